@@ -1,0 +1,27 @@
+"""Read chest X-rays for pneumonia and COVID-19. For research; not for patient care."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from hilum.errors import HilumError
+    from hilum.film import Film, load
+    from hilum.reading import Reader, Reading, read
+
+__all__ = ["Film", "HilumError", "Reader", "Reading", "load", "read"]
+
+# Imported on first use, so that `hilum --help` does not wait for numpy and ONNX Runtime.
+_HOMES = {
+    "Film": "film",
+    "HilumError": "errors",
+    "Reader": "reading",
+    "Reading": "reading",
+    "load": "film",
+    "read": "reading",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'hilum' has no attribute {name!r}")
+    return getattr(import_module(f"hilum.{_HOMES[name]}"), name)

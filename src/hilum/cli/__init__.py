@@ -1,0 +1,28 @@
+"""The `hilum` command. A command imports its library when it runs, so that `--help` is quick."""
+
+import sys
+
+import typer
+
+from hilum.errors import HilumError
+
+app = typer.Typer(
+    help="Read chest X-rays for pneumonia and COVID-19. For research; not for patient care.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+
+@app.callback()
+def _hilum() -> None:
+    pass
+
+
+def main() -> None:
+    """Run the command; a user's mistake gives its message and exit status 2."""
+    try:
+        app()
+    except (HilumError, OSError) as error:
+        print(f"hilum: {error}", file=sys.stderr)
+        sys.exit(2)

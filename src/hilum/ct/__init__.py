@@ -1,0 +1,1 @@
+"""From CT volumes to synthetic films."""

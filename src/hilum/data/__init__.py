@@ -1,0 +1,1 @@
+"""Manifests, annotation formats and splits."""

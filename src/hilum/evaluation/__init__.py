@@ -1,0 +1,1 @@
+"""Scoring readers and auditing data."""

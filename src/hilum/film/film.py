@@ -1,0 +1,29 @@
+"""A radiograph in memory."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Film:
+    """A radiograph as it is meant to be seen.
+
+    `pixels` is float32 `(row, column)`, 0 to 1, bone bright. `spacing` is the size of a pixel in mm,
+    between rows and between columns. The other fields come from a DICOM header, where there is one.
+    """
+
+    pixels: np.ndarray = field(repr=False)
+    source: str = ""
+    spacing: tuple[float, float] | None = None
+    modality: str | None = None
+    view: str | None = None
+    body_part: str | None = None
+
+    @property
+    def width(self) -> int:
+        return self.pixels.shape[1]
+
+    @property
+    def height(self) -> int:
+        return self.pixels.shape[0]

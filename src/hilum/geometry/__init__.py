@@ -1,0 +1,6 @@
+"""Boxes, masks and invertible resizing."""
+
+from hilum.geometry.boxes import box_area, box_intersection, box_iou, box_slices, nms
+from hilum.geometry.frame import Frame, resize
+
+__all__ = ["Frame", "box_area", "box_intersection", "box_iou", "box_slices", "nms", "resize"]

@@ -1,0 +1,1 @@
+"""The network, the loop and export. The only package that imports torch."""

@@ -1,0 +1,32 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of real films and annotation files beside the checkout, which cannot be redistributed."""
+    folder = Path(__file__).resolve().parents[2] / "shared"
+    if not folder.is_dir():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"the real test films are not at {folder}")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def hilum_command():
+    """Run `hilum` as a user does, and hold it to giving no traceback."""
+
+    def run(*arguments, cwd=None):
+        command = [sys.executable, "-m", "hilum", *map(str, arguments)]
+        result = subprocess.run(command, capture_output=True, text=True, cwd=cwd, check=False)
+        assert "Traceback" not in result.stderr, result.stderr
+        return result
+
+    return run
