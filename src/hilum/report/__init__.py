@@ -1,1 +1,3 @@
 """Pictures, pages and tables for people."""
+
+RESEARCH_ONLY = "For research only. Not a medical device, and not for patient care."

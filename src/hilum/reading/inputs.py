@@ -1,0 +1,83 @@
+"""From the paths that a user names to the films that they stand for."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hilum.errors import HilumError
+from hilum.film import find_films, is_film
+
+if TYPE_CHECKING:
+    from hilum.data import Row
+
+_MANIFESTS = {".csv", ".tsv"}
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A film to work on. `source` is its name in the results; `row` is its row, if a manifest named it."""
+
+    source: str
+    path: Path
+    row: "Row | None" = None
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """`strays` counts the files in folders that are not films."""
+
+    films: list[Entry]
+    strays: int
+    _identities: set[tuple[int, int] | None] = field(repr=False)
+
+    def __contains__(self, path: Path) -> bool:
+        """Whether writing to `path` would replace a film, a manifest or a mask that a manifest names."""
+        identity = _identity(path)
+        return identity is not None and identity in self._identities
+
+
+def gather_inputs(paths: Iterable[str | Path], *, split: str | None = None) -> Inputs:
+    """The films of files, folders (searched in depth) and manifests, in order and each once.
+
+    `split` keeps only the manifests' rows of that split.
+    """
+    films: dict[str, Entry] = {}
+    named: list[Path] = []
+    strays = 0
+    for path in map(Path, paths):
+        if not path.exists():
+            raise HilumError(f"{path}: no such file or folder")
+        if path.suffix.lower() in _MANIFESTS and path.is_file() and not is_film(path):
+            entries, files = _from_manifest(path, split)
+        elif split is not None:
+            raise HilumError(f"{path} is not a manifest, so it has no split {split!r}")
+        else:
+            files, others = find_films(path) if path.is_dir() else ([path], [])
+            entries = [Entry(str(file), file) for file in files]
+            strays += len(others)
+        named += files
+        for entry in entries:
+            films.setdefault(os.path.abspath(entry.path), entry)  # noqa: PTH100 (a link is a film of its own)
+    if not films:
+        raise HilumError("found no films" + (f", only {strays} other file(s)" if strays else ""))
+    return Inputs(list(films.values()), strays, set(map(_identity, named)))
+
+
+def _from_manifest(path: Path, split: str | None) -> tuple[list[Entry], list[Path]]:
+    from hilum.data import read_manifest
+
+    manifest = read_manifest(path)
+    rows = manifest.rows if split is None else manifest.select(split).rows
+    files = [file for row in manifest.rows for file in (row.path, row.lung_mask, row.opacity_mask) if file]
+    return [Entry(row.file, row.path, row) for row in rows], [path, *files]
+
+
+def _identity(path: Path) -> tuple[int, int] | None:
+    """The same for every spelling of a file: through links, and in any case on a case-blind disk."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino
