@@ -1,6 +1,21 @@
 """From a file to a `Film`, and from a film to a network's input."""
 
-from hilum.film.film import Film
+from hilum.film.film import Film, FilmError
+from hilum.film.find import find_films, is_film
+from hilum.film.load import film_size, load, load_mask
 from hilum.film.preprocess import Step, preprocess
+from hilum.film.save import save_image, save_mask
 
-__all__ = ["Film", "Step", "preprocess"]
+__all__ = [
+    "Film",
+    "FilmError",
+    "Step",
+    "film_size",
+    "find_films",
+    "is_film",
+    "load",
+    "load_mask",
+    "preprocess",
+    "save_image",
+    "save_mask",
+]

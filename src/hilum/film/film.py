@@ -4,6 +4,23 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from hilum.errors import HilumError
+
+MAX_PIXELS = 100_000_000
+
+
+class FilmError(HilumError):
+    """A file gives no film. The reason holds neither its path nor anything about the patient."""
+
+
+def check_size(width: int, height: int) -> tuple[int, int]:
+    """The size that a header states, unless it is too large to decode."""
+    if width * height > MAX_PIXELS:
+        raise FilmError(f"the image is {width} × {height} pixels, over the limit of 100 megapixels")
+    if min(width, height) < 1:
+        raise FilmError("the image has no pixels")
+    return width, height
+
 
 @dataclass(frozen=True, eq=False)
 class Film:
