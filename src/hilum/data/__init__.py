@@ -1,1 +1,16 @@
-"""Manifests, annotation formats and splits."""
+"""The manifest, annotation formats and splits."""
+
+from hilum.data.box import Box
+from hilum.data.manifest import Manifest, Row, patients_across_splits, read_manifest, write_manifest
+from hilum.data.table import TableError, write_table
+
+__all__ = [
+    "Box",
+    "Manifest",
+    "Row",
+    "TableError",
+    "patients_across_splits",
+    "read_manifest",
+    "write_manifest",
+    "write_table",
+]

@@ -1,0 +1,69 @@
+"""A labelled box, and the JSON in which a manifest's cell holds a film's boxes."""
+
+import json
+import math
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+_NUMBERS = {int, float}
+
+
+class Box(NamedTuple):
+    """A lesion's box in the file's pixels, so that `box[:4]` is its corners.
+
+    `origin` is "person" or "model", where known.
+    """
+
+    x0: float
+    y0: float
+    x1: float
+    y1: float
+    type: str = "opacity"
+    origin: str | None = None
+    score: float | None = None
+    rater: str | None = None
+
+
+def parse_boxes(cell: str) -> tuple[Box, ...]:
+    """The boxes of a cell; `ValueError` says what is wrong with it."""
+    try:
+        items = json.loads(cell)
+    except (ValueError, RecursionError):
+        items = None
+    if not isinstance(items, list):
+        raise ValueError(f'{cell[:60]!r} is not a JSON list such as [[10, 20, 110, 220, "opacity"]]')
+    return tuple(map(_parse_box, items))
+
+
+def format_boxes(boxes: Iterable[Box]) -> str:
+    """The cell for these boxes, with corners to a thousandth of a pixel."""
+    return json.dumps([_box_item(box) for box in boxes], separators=(",", ":"), ensure_ascii=False)
+
+
+def _parse_box(item: Any) -> Box:
+    if type(item) is not list or not 4 <= len(item) <= 6 or not _NUMBERS.issuperset(map(type, item[:4])):
+        raise ValueError(f"{json.dumps(item)[:60]} is not a box: [x0, y0, x1, y1, type]")
+    x0, y0, x1, y1, kind, notes = item + ["opacity", None][len(item) - 4 :]
+    if not (-math.inf < x0 < x1 < math.inf and -math.inf < y0 < y1 < math.inf):
+        raise ValueError(f"box {item[:4]} has no area: give its corners x0, y0, x1, y1, not its size")
+    if type(kind) is not str or not kind:
+        raise ValueError(f'box {item[:4]} needs a name as its type, such as "opacity"')
+    return Box(x0, y0, x1, y1, kind) if notes is None else Box(x0, y0, x1, y1, kind, *_parse_notes(notes))
+
+
+def _parse_notes(notes: Any) -> tuple[str | None, float | None, str | None]:
+    if not isinstance(notes, dict):
+        raise ValueError("a box's sixth element must be an object with origin, score or rater")
+    origin, score, rater = notes.get("origin"), notes.get("score"), notes.get("rater")
+    if origin not in (None, "person", "model"):
+        raise ValueError(f"a box's origin is person or model, not {origin!r}")
+    if score is not None and not (type(score) in _NUMBERS and 0 <= score <= 1):
+        raise ValueError(f"a box's score is a number from 0 to 1, not {score!r}")
+    return origin, score, None if rater is None else str(rater)
+
+
+def _box_item(box: Box) -> list[object]:
+    score = None if box.score is None else float(box.score)
+    given = {"origin": box.origin, "score": score, "rater": box.rater}
+    notes = {key: value for key, value in given.items() if value is not None}
+    return [*(round(float(side), 3) for side in box[:4]), box.type, *([notes] if notes else [])]

@@ -1,0 +1,238 @@
+"""The manifest: a CSV with a row for each film, in which any label may be missing."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, lru_cache
+from pathlib import Path
+
+from hilum.data.box import Box, format_boxes, parse_boxes
+from hilum.data.columns import COLUMNS, PATH_COLUMNS, is_unknown, normalise, parse_number
+from hilum.data.table import Problem, Table, TableError, read_table, write_table
+from hilum.errors import HilumError
+
+
+@lru_cache(maxsize=256)
+def _positions(columns: tuple[str, ...]) -> dict[str, int]:
+    return {column.lower(): index for index, column in enumerate(columns)}
+
+
+@dataclass(slots=True, unsafe_hash=True)
+class Row:
+    """A film and its labels. Treat it as frozen: `updated` gives a changed copy.
+
+    Paths in its cells are relative to the folder of `manifest`, where it is row `line`.
+    """
+
+    columns: tuple[str, ...]
+    values: tuple[str, ...]
+    manifest: Path = field(compare=False)
+    line: int = field(compare=False)
+    _index: dict[str, int] = field(compare=False, repr=False)
+
+    @classmethod
+    def of(cls, file: str | Path, /, **cells: object) -> "Row":
+        """A new row, whose paths are relative to the working directory. See `updated` for the cells."""
+        return cls((), (), Path("films.csv"), 0, {}).updated(file=file, **cells)
+
+    def updated(self, /, **cells: object) -> "Row":
+        """A copy with these cells set: text, a number, a `Path`, `Box`es for `boxes`, or None for unknown."""
+        columns = self.columns + tuple(column for column in cells if column.lower() not in self._index)
+        index = _positions(columns)
+        values = [*self.values, *[""] * (len(columns) - len(self.values))]
+        for column, value in cells.items():
+            try:
+                values[index[column.lower()]] = normalise(column.lower(), self._cell(value))
+            except ValueError as error:
+                raise HilumError(f"{cells.get('file') or self.file}, column {column}: {error}") from error
+        return Row(columns, tuple(values), self.manifest, self.line, index)
+
+    def _cell(self, value: object) -> str:
+        if isinstance(value, Path):
+            return str(value if self.manifest.parent == Path() else value.absolute())
+        if isinstance(value, list | tuple):
+            return format_boxes(value)
+        return "" if value is None else str(value)
+
+    @property
+    def cells(self) -> dict[str, str]:
+        """Every cell by its column, the user's own columns included."""
+        return dict(zip(self.columns, self.values, strict=True))
+
+    def label(self, column: str) -> str | None:
+        """The cell in any column, or None if it is empty or the manifest has no such column."""
+        index = self._index.get(column.lower())
+        return None if index is None else self.values[index] or None
+
+    def number(self, column: str) -> float | None:
+        """The number in any column, or None if it is unknown."""
+        cell = self.label(column) or ""
+        try:
+            return None if is_unknown(cell) else parse_number(cell)
+        except ValueError as error:
+            raise TableError(self.manifest, [Problem(self.line, column, str(error))]) from error
+
+    @property
+    def file(self) -> str:
+        """The film's path as the manifest writes it."""
+        return self.values[self._index["file"]]
+
+    @property
+    def path(self) -> Path:
+        return self._locate(self.file)
+
+    @property
+    def patient(self) -> str | None:
+        return self.label("patient")
+
+    @property
+    def source(self) -> str | None:
+        return self.label("source")
+
+    @property
+    def split(self) -> str | None:
+        return self.label("split")
+
+    @property
+    def boxes(self) -> tuple[Box, ...] | None:
+        """Empty if the film is known to have no lesion; None if nobody has looked."""
+        cell = self.label("boxes")
+        return None if cell is None else parse_boxes(cell)
+
+    @property
+    def lung_mask(self) -> Path | None:
+        return self._locate(cell) if (cell := self.label("lung_mask")) else None
+
+    @property
+    def opacity_mask(self) -> Path | None:
+        return self._locate(cell) if (cell := self.label("opacity_mask")) else None
+
+    def _locate(self, cell: str) -> Path:
+        return self.manifest.parent / cell.replace("\\", "/")
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """The `rows` of the manifest at `path`; it has a length and can be iterated."""
+
+    path: Path
+    columns: tuple[str, ...]
+    rows: Sequence[Row] = field(repr=False)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __iter__(self) -> Iterator[Row]:
+        return iter(self.rows)
+
+    def select(self, split: str | None) -> "Manifest":
+        """The rows of a split, or all of them for None. A split without rows is an error."""
+        if split is None:
+            return self
+        name = normalise("split", split)
+        rows = [row for row in self.rows if row.split == name]
+        if not rows:
+            present = ", ".join(self.splits) or "none; hilum data split makes them"
+            raise HilumError(f"{self.path} has no film in split {split!r}. Its splits: {present}")
+        return replace(self, rows=rows)
+
+    @property
+    def splits(self) -> list[str]:
+        """The names of the splits that have rows."""
+        return sorted({split for row in self.rows if (split := row.split)})
+
+
+def read_manifest(path: str | Path) -> Manifest:
+    """Read and check a manifest. A `TableError` names the row and column of every problem."""
+    return as_manifest(read_table(Path(path), ["file"]))
+
+
+def as_manifest(table: Table) -> Manifest:
+    """Check a table that has a `file` column, and give each known value its one spelling."""
+    columns = tuple(name.lower() if name.lower() in COLUMNS else name for name in table.columns)
+    problems = list(table.problems)
+    cells = [
+        _normalise_column(column, [row[index] for row in table.rows], table.numbers, problems)
+        for index, column in enumerate(columns)
+    ]
+    if problems:
+        raise TableError(table.path, problems)
+    positions = _positions(columns)
+    rows = [
+        Row(columns, values, table.path, number, positions)
+        for number, values in zip(table.numbers, zip(*cells, strict=True), strict=True)
+    ]
+    return Manifest(table.path, columns, rows)
+
+
+def _normalise_column(
+    column: str, cells: list[str], numbers: list[int], problems: list[Problem]
+) -> list[str]:
+    if column not in COLUMNS:
+        return cells
+    spelling, reasons = {}, {}
+    for cell in set(cells):
+        try:
+            spelling[cell] = normalise(column, cell)
+        except ValueError as error:
+            spelling[cell], reasons[cell] = cell, str(error)
+    if reasons:
+        problems += [
+            Problem(n, column, reasons[c]) for n, c in zip(numbers, cells, strict=True) if c in reasons
+        ]
+    return list(map(spelling.__getitem__, cells))
+
+
+def write_manifest(path: str | Path, rows: Iterable[Row]) -> None:
+    """Write rows, from any manifests, with all their columns and with paths that hold from `path`."""
+    path, rows = Path(path), list(rows)
+    columns: dict[str, str] = {}
+    for header in dict.fromkeys(row.columns for row in rows) or [("file",)]:
+        for column in header:
+            columns.setdefault(column.lower(), column)
+    home = path.parent.resolve()
+
+    @cache
+    def way_to(manifest: Path, folder: str) -> str:
+        if os.path.isabs(folder):  # noqa: PTH117 - a Path for each of a million rows is slow
+            return folder
+        target = manifest.parent / folder
+        target = target.resolve() if ".." in target.parts else manifest.parent.resolve() / folder
+        return Path(os.path.relpath(target, home) if target.drive == home.drive else target).as_posix()
+
+    def cells(row: Row) -> Mapping[str, str]:
+        written = {
+            columns[column.lower()]: value for column, value in zip(row.columns, row.values, strict=True)
+        }
+        for column in PATH_COLUMNS:
+            if written.get(column):
+                folder, name = os.path.split(written[column].replace("\\", "/"))
+                way = way_to(row.manifest, folder)
+                written[column] = name if way == "." else f"{way.rstrip('/')}/{name}"
+        return written
+
+    write_table(path, list(columns.values()), map(cells, rows))
+
+
+def patients_across_splits(rows: Iterable[Row]) -> dict[str, list[Row]]:
+    """The rows of each patient who is in several splits; empty if none is.
+
+    A file that is listed in several splits counts too, under its name, whatever its `patient` says.
+    """
+    patients: dict[str, list[Row]] = defaultdict(list)
+    files: dict[str, list[Row]] = defaultdict(list)
+    for row in rows:
+        if row.split:
+            files[os.path.normpath(row.file.replace("\\", "/"))].append(row)
+            if row.patient:
+                patients[row.patient.casefold()].append(row)
+
+    def spans(group: list[Row]) -> bool:
+        return len(group) > 1 and len({row.split for row in group}) > 1
+
+    leaks = {str(group[0].patient): group for group in patients.values() if spans(group)}
+    named = {row.file for group in leaks.values() for row in group}
+    return leaks | {
+        file: group for file, group in files.items() if spans(group) and group[0].file not in named
+    }

@@ -1,0 +1,200 @@
+"""CSV tables as spreadsheets save and open them."""
+
+import csv
+import gzip
+import re
+import zlib
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+from typing import TextIO
+
+from hilum.errors import HilumError
+from hilum.files import replacing
+
+_SEPARATORS = ",;\t|"
+_LINES_ABOVE_HEADER = 30
+_FORMULA = re.compile(r"'*\s*[=+\-@]")
+_NEGATIVE_NUMBER = re.compile(r"-\d+(\.\d+)?(e[+-]?\d+)?")
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What is wrong with a cell, or with a row if `column` is empty. Rows count as in a spreadsheet."""
+
+    row: int
+    column: str
+    reason: str
+
+    def __str__(self) -> str:
+        return f"row {self.row}" + (f", column {self.column}" if self.column else "") + f": {self.reason}"
+
+
+class TableError(HilumError):
+    """All the `problems` of a table. The message spells out the first 20 of each column."""
+
+    def __init__(self, path: Path, problems: Iterable[Problem]) -> None:
+        self.path = path
+        self.problems = sorted(problems, key=lambda problem: problem.row)
+        seen: Counter[str] = Counter()
+        lines = []
+        for problem in self.problems:
+            seen[problem.column] += 1
+            if seen[problem.column] <= 20:
+                lines.append(f"{path}, {problem}")
+        for column, count in seen.items():
+            if count > 20:
+                lines.append(f"and {count - 20:,} more " + (f"in column {column}" if column else "rows"))
+        super().__init__("\n".join(lines))
+
+
+@dataclass(frozen=True)
+class Table:
+    """Trimmed cells under a header. `numbers` gives each row's number in a spreadsheet."""
+
+    path: Path
+    columns: tuple[str, ...]
+    rows: list[tuple[str, ...]]
+    numbers: list[int]
+    problems: list[Problem]
+
+    def records(self) -> Iterator[tuple[int, dict[str, str]]]:
+        """Each row's number and its cells, keyed by the column's name in lower case."""
+        keys = [column.lower() for column in self.columns]
+        for number, cells in zip(self.numbers, self.rows, strict=True):
+            yield number, dict(zip(keys, cells, strict=True))
+
+
+def read_table(path: Path, required: Collection[str]) -> Table:
+    """Read a UTF-8 CSV, gzipped or not, whose header is the first row that has the `required` columns.
+
+    That row also tells the separator. Rows that do not fit the header are left in `problems`.
+    """
+    try:
+        with _open(path) as stream:
+            top = list(islice(stream, _LINES_ABOVE_HEADER))
+            found = _find_header(top, required)
+            if found is None:
+                raise HilumError(_no_header(path, top, required))
+            skipped, separator = found
+            return _read_rows(path, chain(top[skipped:], stream), separator, skipped + 1)
+    except UnicodeDecodeError as error:
+        raise HilumError(f"{path} is not UTF-8 text. In a spreadsheet, save it as 'CSV UTF-8'") from error
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise HilumError(f"{path} is a damaged gzip file: {error}") from error
+
+
+def has_columns(path: Path, columns: Collection[str]) -> bool:
+    """Whether a file is a table with these columns, from its first lines alone."""
+    try:
+        with _open(path, errors="replace") as stream:
+            return _find_header(list(islice(stream, _LINES_ABOVE_HEADER)), columns) is not None
+    except (EOFError, zlib.error, gzip.BadGzipFile):
+        return False
+
+
+def write_table(
+    path: str | Path, columns: Sequence[str], rows: Iterable[Sequence[object] | Mapping[str, object]]
+) -> None:
+    """Write a CSV in which no cell runs as a formula, whole or not at all.
+
+    A row is a sequence in the order of `columns` or a mapping by column; None is an empty cell.
+    Text that a spreadsheet would compute gets a leading apostrophe, which `read_table` takes off.
+    """
+    with replacing(Path(path)) as draft, _open(draft, "wt", encoding="utf-8") as stream:
+        writer = csv.writer(stream)
+        writer.writerow(map(_as_text, columns))
+        for row in rows:
+            writer.writerow(map(_as_text, map(row.get, columns) if isinstance(row, Mapping) else row))
+
+
+def _as_text(value: object) -> object:
+    if isinstance(value, str) and _FORMULA.match(value) and not _NEGATIVE_NUMBER.fullmatch(value):
+        return "'" + value
+    return value
+
+
+def _from_text(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+
+
+def _open(path: Path, mode: str = "rt", encoding: str = "utf-8-sig", errors: str = "strict") -> TextIO:
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    return opener(path, mode, encoding=encoding, errors=errors, newline="")  # type: ignore[return-value]
+
+
+def _find_header(lines: Sequence[str], required: Collection[str]) -> tuple[int, str] | None:
+    wanted = {column.lower() for column in required}
+    for index, line in enumerate(lines):
+        names = {
+            mark: [name.strip().strip('"').strip().lower() for name in _split(line, mark)]
+            for mark in _SEPARATORS
+        }
+        if fitting := [mark for mark in _SEPARATORS if wanted <= set(names[mark])]:
+            return index, max(fitting, key=lambda mark: len(names[mark]))
+    return None
+
+
+def _split(line: str, separator: str) -> list[str]:
+    try:
+        return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+    except csv.Error:
+        return []
+
+
+def _no_header(path: Path, lines: Sequence[str], required: Collection[str]) -> str:
+    first = next((line.strip() for line in lines if line.strip()), None)
+    if first is None:
+        return f"{path} is empty"
+    names = " and ".join(f"'{column}'" for column in required)
+    return f"{path} has no header row with {names}. Its first row is {first[:200]!r}"
+
+
+def _read_rows(path: Path, lines: Iterable[str], separator: str, first: int) -> Table:
+    csv.field_size_limit(2**28)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    rows, numbers, problems = [], [], []
+    header: tuple[str, ...] = ()
+    number = first - 1
+    try:
+        header = tuple(_from_text(name.strip()) for name in next(reader))
+        width, number = len(header), first
+        for number, raw in enumerate(reader, first + 1):
+            cells = tuple(map(str.strip, raw))
+            text = "".join(cells)
+            if not text or cells == header:
+                continue
+            if "'" in text:
+                cells = tuple(map(_from_text, cells))
+            if len(cells) != width:
+                if any(cells[width:]):
+                    reason = (
+                        f"{len(cells)} cells under {width} columns; quote any cell that holds {separator!r}"
+                    )
+                    problems.append(Problem(number, "", reason))
+                    continue
+                cells = (cells + ("",) * width)[:width]
+            rows.append(cells)
+            numbers.append(number)
+    except csv.Error as error:
+        problems.append(
+            Problem(number + 1, "", f"a quotation mark is out of place or never closed ({error})")
+        )
+    return _name_columns(Table(path, header, rows, numbers, problems), first)
+
+
+def _name_columns(table: Table, header_row: int) -> Table:
+    """Drop the empty columns that spreadsheets leave, name the other nameless ones, and refuse twins."""
+    names = {
+        index: name or f"column_{index + 1}"
+        for index, name in enumerate(table.columns)
+        if name or any(row[index] for row in table.rows)
+    }
+    counts = Counter(name.lower() for name in names.values())
+    twins = [Problem(header_row, name, "two columns have this name") for name in counts if counts[name] > 1]
+    rows = table.rows
+    if len(names) < len(table.columns):
+        rows = [tuple(row[index] for index in names) for row in rows]
+    return Table(table.path, tuple(names.values()), rows, table.numbers, table.problems + twins)
