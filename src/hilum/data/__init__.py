@@ -1,6 +1,7 @@
 """The manifest, annotation formats and splits."""
 
 from hilum.data.box import Box
+from hilum.data.coco_ids import coco_ids
 from hilum.data.manifest import Manifest, Row, patients_across_splits, read_manifest, write_manifest
 from hilum.data.table import TableError, write_table
 
@@ -9,6 +10,7 @@ __all__ = [
     "Manifest",
     "Row",
     "TableError",
+    "coco_ids",
     "patients_across_splits",
     "read_manifest",
     "write_manifest",

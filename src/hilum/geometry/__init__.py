@@ -2,5 +2,6 @@
 
 from hilum.geometry.boxes import box_area, box_intersection, box_iou, box_slices, nms
 from hilum.geometry.frame import Frame, resize
+from hilum.geometry.fusion import fuse_boxes
 
-__all__ = ["Frame", "box_area", "box_intersection", "box_iou", "box_slices", "nms", "resize"]
+__all__ = ["Frame", "box_area", "box_intersection", "box_iou", "box_slices", "fuse_boxes", "nms", "resize"]
