@@ -1,0 +1,79 @@
+"""What is kept of a film to recognise its copies: a thumbnail and keypoints, about 12 kB in all."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from hilum.film import preprocess
+
+SIZE = 192
+
+_SCALES = 2.0 * 2 ** (np.arange(6) / 4)  # the blurs at which keypoints are sought, in thumbnail pixels
+_PER_SCALE = (36, 30, 26, 20, 16, 12)
+_PATCH = 12  # samples along a side of the patch around a keypoint, one blur apart
+_FAINT = 1e-3  # a weaker response is rounding noise on a blank film
+_FREQUENCIES = np.array([(u, v) for u in range(8) for v in range(8) if 0 < u * u + v * v <= 50])
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Fingerprint:
+    """`points` (n, 2) are `x, y` in the thumbnail; `descriptors` are int8 rows of length 127."""
+
+    jpeg: bytes
+    points: np.ndarray
+    descriptors: np.ndarray
+
+    @property
+    def thumbnail(self) -> np.ndarray:
+        """The film without its plain borders, as a uint8 square."""
+        return np.asarray(cv2.imdecode(np.frombuffer(self.jpeg, np.uint8), cv2.IMREAD_GRAYSCALE))
+
+
+def fingerprint(pixels: np.ndarray) -> Fingerprint:
+    thumbnail = cv2.convertScaleAbs(preprocess(pixels, SIZE, ("trim", "stretch"))[0], alpha=255)
+    image = equalised(thumbnail)
+    points, patches = [], []
+    for scale, count in zip(_SCALES, _PER_SCALE, strict=True):
+        blurred = cv2.GaussianBlur(image, (0, 0), scale)
+        points.append(_keypoints(blurred, scale, count))
+        patches.append(_patches(blurred, points[-1], scale))
+    jpeg = cv2.imencode(".jpg", thumbnail, [cv2.IMWRITE_JPEG_QUALITY, 92])[1].tobytes()
+    return Fingerprint(jpeg, np.concatenate(points).astype(np.uint8), _describe(np.concatenate(patches)))
+
+
+def equalised(thumbnail: np.ndarray) -> np.ndarray:
+    """Each grey level as its rank, which no change of contrast alters."""
+    return cv2.equalizeHist(thumbnail).astype(np.float32)
+
+
+def _keypoints(blurred: np.ndarray, scale: float, count: int) -> np.ndarray:
+    """The strongest blobs and saddles, by the determinant of the Hessian."""
+    xx, yy, xy = (cv2.Sobel(blurred, cv2.CV_32F, dx, dy) for dx, dy in ((2, 0), (0, 2), (1, 1)))
+    response = np.abs(xx * yy - xy * xy)
+    peaks = (response == cv2.dilate(response, np.ones((7, 7), np.uint8))) & (response > _FAINT)
+    margin = int(scale * _PATCH / 2) + 1
+    rows, columns = np.nonzero(peaks[margin:-margin, margin:-margin])
+    best = np.argsort(-response[rows + margin, columns + margin], kind="stable")[:count]
+    return np.column_stack([columns[best], rows[best]]) + margin
+
+
+def _patches(blurred: np.ndarray, points: np.ndarray, scale: float) -> np.ndarray:
+    offsets = np.rint((np.arange(_PATCH) - (_PATCH - 1) / 2) * scale).astype(int)
+    return blurred[points[:, 1, None, None] + offsets[:, None], points[:, 0, None, None] + offsets]
+
+
+def _cosines() -> np.ndarray:
+    """The low cosine waves of a patch, weighted so that fine detail counts as much as coarse shading."""
+    waves = np.cos(np.pi * _FREQUENCIES[:, :, None] * (np.arange(_PATCH) + 0.5) / _PATCH)
+    basis = (waves[:, 0, None, :] * waves[:, 1, :, None]).reshape(len(waves), -1)
+    weights = (_FREQUENCIES**2).sum(axis=1) ** 1.25 / np.linalg.norm(basis, axis=1)
+    return (basis * weights[:, None]).T.astype(np.float32)
+
+
+_COSINES = _cosines()
+
+
+def _describe(patches: np.ndarray) -> np.ndarray:
+    terms = patches.reshape(-1, _PATCH**2) @ _COSINES
+    return np.rint(127 * terms / np.linalg.norm(terms, axis=1, keepdims=True).clip(1e-6)).astype(np.int8)
