@@ -1,0 +1,110 @@
+"""Figures with 95% intervals, from a bootstrap over patients.
+
+A resample is a weight for each film: the number of times that its patient was drawn. So films are ranked and
+boxes matched once, however many resamples there are.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from hilum.errors import HilumError
+
+MAX_RESAMPLES = 100_000
+_BATCH = 400_000  # weights held at once, few enough to stay in the processor's cache
+
+
+@dataclass(frozen=True)
+class Measure:
+    """Figures that rest on the same films.
+
+    `patients` numbers each film's patient, and `answered` says whether the reader gave an answer for it.
+    `figures` maps weights `(weightings, films)` to each figure's values. `details` gives curves and tables.
+    """
+
+    name: str
+    patients: np.ndarray
+    answered: np.ndarray
+    figures: Callable[[np.ndarray], dict[str, np.ndarray]]
+    details: Callable[[], dict[str, Any]] = dict
+
+
+@dataclass(frozen=True, slots=True)
+class Figure:
+    """A `value` with its 95% interval, from `films` labelled films, of which `unanswered` got no answer.
+
+    `answered_only` is the value without those films, if there are any. `draws` holds the resampled values.
+    """
+
+    value: float
+    low: float | None
+    high: float | None
+    films: int
+    unanswered: int = 0
+    answered_only: float | None = None
+    draws: np.ndarray = field(default_factory=lambda: np.empty(0), repr=False, compare=False)
+
+    def to_dict(self) -> dict[str, float]:
+        names = ("value", "low", "high", "films", "unanswered", "answered_only")
+        return {name: value for name in names if (value := getattr(self, name)) is not None}
+
+
+@dataclass(frozen=True)
+class Bootstrap:
+    """The same seed draws the same patients from the same films, which is what pairs two readers."""
+
+    resamples: int
+    seed: int
+
+    def __post_init__(self) -> None:
+        if self.resamples and not 100 <= self.resamples <= MAX_RESAMPLES:
+            raise HilumError(f"resamples must be 0, for no intervals, or from 100 to {MAX_RESAMPLES:,}")
+        if self.seed < 0:
+            raise HilumError("the seed must not be negative")
+
+    def figures(self, measure: Measure) -> dict[str, Figure]:
+        """Each of a measure's figures that is defined on its films."""
+        films, unanswered = len(measure.patients), int(np.count_nonzero(~measure.answered))
+        if not films:
+            return {}
+        plain = measure.figures(np.array([np.ones(films), measure.answered]))
+        batches = [measure.figures(weights) for weights in self._weights(measure.patients)]
+        figures = {}
+        for name, (value, answered_only) in plain.items():
+            if np.isnan(value):
+                continue
+            draws = np.concatenate([np.empty(0), *(batch[name] for batch in batches)])
+            without = float(answered_only) if unanswered and not np.isnan(answered_only) else None
+            low, high = interval(draws)
+            figures[f"{measure.name}.{name}"] = Figure(
+                float(value), low, high, films, unanswered, without, draws
+            )
+        return figures
+
+    def _weights(self, patients: np.ndarray) -> Iterator[np.ndarray]:
+        distinct, patient_of = np.unique(patients, return_inverse=True)
+        count, random = len(distinct), np.random.default_rng(self.seed)
+        if count < 2:
+            return
+        batch = max(1, _BATCH // len(patients))
+        for done in range(0, self.resamples, batch):
+            size = min(batch, self.resamples - done)
+            drawn = random.integers(count, size=(size, count)) + count * np.arange(size)[:, None]
+            times = np.bincount(drawn.ravel(), minlength=size * count).reshape(size, count)
+            yield times.take(patient_of, axis=1).astype(float)
+
+
+def interval(draws: np.ndarray) -> tuple[float, float] | tuple[None, None]:
+    """The middle 95% of the resamples in which the figure is defined."""
+    defined = draws[~np.isnan(draws)]
+    if not len(defined):
+        return None, None
+    low, high = np.percentile(defined, [2.5, 97.5])
+    return float(low), float(high)
+
+
+def patients_of(films: Sequence[Any]) -> np.ndarray:
+    """The `patient` numbers of some films, for a `Measure`."""
+    return np.array([film.patient for film in films], int)

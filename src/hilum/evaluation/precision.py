@@ -1,0 +1,77 @@
+"""Precision against recall for matched boxes, under many weightings of the films."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from hilum.evaluation.matching import Pairs
+from hilum.evaluation.weighted import envelope, ratio
+
+_COCO_RECALLS = np.linspace(0, 1, 101)
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """At each hit, best first: its `weight`, and the hits `found` and boxes `listed` so far.
+
+    These are `(weightings, hits)`; `true` is the number of true boxes under each weighting.
+    """
+
+    weight: np.ndarray
+    found: np.ndarray
+    listed: np.ndarray
+    true: np.ndarray
+
+    @property
+    def precision(self) -> np.ndarray:
+        return envelope(self.found / self.listed.clip(1))
+
+    def voc_ap(self) -> np.ndarray:
+        """The area under the precision's envelope."""
+        return ratio(np.vecdot(self.weight, self.precision), self.true)
+
+    def coco_ap(self) -> np.ndarray:
+        """The mean of the precision's envelope at recalls 0, 0.01 ... 1."""
+        true = self.true.clip(1)[:, None]
+        needed = np.ceil(_COCO_RECALLS * true)
+        needed -= (needed - 1) / true >= _COCO_RECALLS  # round as pycocotools' own comparison does
+        needed += needed / true < _COCO_RECALLS
+        precision = np.pad(self.precision, [(0, 0), (0, 1)])
+        sampled = np.take_along_axis(precision, _search_rows(self.found, needed), axis=1)
+        return np.where(self.true > 0, sampled.mean(axis=1), np.nan)
+
+    def sensitivity(self, false_boxes: np.ndarray) -> np.ndarray:
+        """The share of true boxes found within each allowance of false ones `(weightings, allowances)`."""
+        reached = _search_rows(self.listed - self.found, np.floor(false_boxes) + 1)
+        found = np.take_along_axis(np.pad(self.found, [(0, 0), (1, 0)]), reached, axis=1)
+        return ratio(found, self.true[:, None])
+
+
+class Sweeps:
+    """The sweeps of several matchings of the same boxes, as by several IoU thresholds."""
+
+    def __init__(self, pairs: Pairs, hits: Mapping[float, np.ndarray]) -> None:
+        from scipy.sparse import csr_array
+
+        # Only the totals at hits matter, so the boxes between two hits are summed by one sparse product.
+        stops = np.unique(np.concatenate(list(hits.values())))
+        films = pairs.film[: stops.max(initial=-1) + 1]
+        shape = len(stops), len(pairs.true_counts)
+        self._between = csr_array((np.ones(len(films)), films, np.append(0, stops + 1)), shape=shape)
+        self._hits = {iou: (pairs.film[ranks], np.searchsorted(stops, ranks)) for iou, ranks in hits.items()}
+        self._true_counts = pairs.true_counts.astype(float)
+
+    def under(self, weights: np.ndarray) -> Iterator[tuple[float, Sweep]]:
+        listed = np.ascontiguousarray((self._between @ weights.T).T).cumsum(axis=1)
+        true = weights @ self._true_counts
+        for iou, (films, stops) in self._hits.items():
+            weight = weights.take(films, axis=1)
+            yield iou, Sweep(weight, weight.cumsum(axis=1), listed.take(stops, axis=1), true)
+
+
+def _search_rows(rising: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """`searchsorted` in each row, for whole numbers from 0."""
+    rows = np.arange(len(rising))[:, None]
+    step = max(rising[:, -1:].max(initial=0), values.max()) + 1
+    return np.searchsorted((rising + rows * step).ravel(), values + rows * step) - rows * rising.shape[1]

@@ -1,0 +1,92 @@
+"""What can be scored: the findings that a reader gives for any film, and the user's choices."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from hilum.errors import HilumError
+from hilum.evaluation.cases import Case
+from hilum.evaluation.overlap import MASK_COLUMNS
+
+UNTYPED = "opacity"
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """Some classes of a label against others, or against the rest if `negative` is empty."""
+
+    column: str
+    positive: tuple[str, ...]
+    negative: tuple[str, ...] = ()
+
+    @classmethod
+    def parse(cls, text: str) -> "Grouping":
+        """From `triage=covid/other+normal`, or `grade=typical+indeterminate` for against the rest."""
+        column, _, classes = text.casefold().partition("=")
+        sides = [tuple(name.strip() for name in side.split("+")) for side in classes.split("/")]
+        names = [name for side in sides for name in side]
+        if len(sides) > 2 or not all([column, *names]) or len(set(names)) < len(names):
+            raise HilumError(f"{text!r} is not a grouping such as triage=covid/other+normal")
+        return cls(column.strip(), *sides)
+
+    @property
+    def name(self) -> str:
+        return f"{'+'.join(self.positive)}_vs_{'+'.join(self.negative) or 'rest'}"
+
+    def check(self, classes: Sequence[str]) -> None:
+        if unknown := [name for name in self.positive + self.negative if name not in classes]:
+            known = f"Its classes: {', '.join(classes)}" if classes else "It needs both readings and labels"
+            raise HilumError(f"{self.column} has no class {unknown[0]!r} to group. {known}")
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Fixed for all films, so that a subgroup whose every film was refused is still scored."""
+
+    findings: frozenset[str]
+    classes: dict[str, tuple[str, ...]]
+    lesion_types: tuple[str, ...]
+    groupings: tuple[Grouping, ...]
+    lesion_threshold: float | None
+
+    @classmethod
+    def of(cls, cases: Sequence[Case], groupings: Iterable[Grouping], threshold: float | None) -> "Scope":
+        findings = {name for case in cases for name in case.masks_given}
+        findings |= {name for name in ("pneumonia", "lesions") if any(getattr(case, name) for case in cases)}
+        severities = [case.severity for case in cases if case.severity]
+        findings |= {n for n in ("extent", "involved") if any(getattr(s, n) is not None for s in severities)}
+        scope = cls(frozenset(findings), _classes(cases), _lesion_types(cases), tuple(groupings), threshold)
+        for grouping in scope.groupings:
+            grouping.check(scope.classes.get(grouping.column, ()))
+        return scope
+
+    @property
+    def masks(self) -> list[str]:
+        return [name for name in MASK_COLUMNS if name in self.findings]
+
+    @property
+    def truth_columns(self) -> list[str]:
+        """The manifest's columns that are scored."""
+        columns = {"pneumonia": ["pneumonia"], "lesions": ["boxes"], "lungs": ["lung_mask"]}
+        columns |= {
+            "opacity": ["opacity_mask", "boxes"],
+            "extent": ["extent", "brixia"],
+            "involved": ["brixia"],
+        }
+        return ["frontal", *self.classes, *(c for finding in sorted(self.findings) for c in columns[finding])]
+
+
+def _classes(cases: Sequence[Case]) -> dict[str, tuple[str, ...]]:
+    """For each head that has labels, the reader's classes and then any others among the labels."""
+    heads: dict[str, dict[str, float]] = {}
+    for case in cases:
+        for head, classes in case.classes.items():
+            heads.setdefault(head, {}).update(classes)
+    labels = {head: {(case.row.label(head) or "").casefold() for case in cases} - {""} for head in heads}
+    return {h: (*given, *sorted(labels[h] - set(given))) for h, given in heads.items() if labels[h] and given}
+
+
+def _lesion_types(cases: Sequence[Case]) -> tuple[str, ...]:
+    """The types among the true boxes, if the reader tells types apart."""
+    found = {kind for case in cases if case.lesions for kind in case.lesions.types}
+    true = {kind.casefold() for case in cases if case.true_boxes for kind in case.true_boxes.types}
+    return tuple(sorted(true - {UNTYPED})) if {kind.casefold() for kind in found} - {UNTYPED} else ()

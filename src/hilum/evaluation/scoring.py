@@ -1,0 +1,171 @@
+"""Scoring a reader against a manifest."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from hilum.data import Manifest, read_manifest
+from hilum.errors import HilumError
+from hilum.evaluation.bootstrap import Bootstrap, Figure, Measure
+from hilum.evaluation.cases import Case, Paired, Readings, pair, unread_cases, with_empty_masks
+from hilum.evaluation.detection import GRADES, boxes_measure, siim_measure, types_measure
+from hilum.evaluation.diagnosis import classes_measure, frontal_measure, pneumonia_measure
+from hilum.evaluation.masks import mask_measure, touched_measure
+from hilum.evaluation.notes import notes
+from hilum.evaluation.scope import Grouping, Scope
+from hilum.evaluation.severity import severity_measure
+from hilum.evaluation.subgroups import DEFAULT_BY, subgroups
+from hilum.evaluation.truth import require_agreement, require_columns, rows_by_film, select_rows
+from hilum.work import Progress, silent, threaded
+
+STATUSES = ("ok", "unsuitable", "error", "missing")
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Some films' `figures`, by name, and `counts` of the films, their patients and their statuses."""
+
+    counts: dict[str, int]
+    figures: dict[str, Figure]
+
+    @property
+    def values(self) -> dict[str, float]:
+        """The figures as plain numbers: `{"pneumonia.auc": 0.91, ...}`."""
+        return {name: figure.value for name, figure in self.figures.items()}
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"counts": self.counts, "figures": {name: f.to_dict() for name, f in self.figures.items()}}
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """A reader's scores `overall` and `by` column and value, as in `by["source"]["siim"]`.
+
+    `notes` are cautions for whoever quotes the figures. `details` has curves and confusion matrices.
+    """
+
+    models: tuple[str, ...]
+    overall: Scores
+    by: dict[str, dict[str, Scores]]
+    notes: list[str]
+    bootstrap: Bootstrap
+    details: dict[str, dict[str, Any]] = field(repr=False)
+    cases: list[Case] = field(repr=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "models": self.models,
+            "resamples": self.bootstrap.resamples,
+            "seed": self.bootstrap.seed,
+            "notes": self.notes,
+            **self.overall.to_dict(),
+            "by": {c: {name: s.to_dict() for name, s in groups.items()} for c, groups in self.by.items()},
+            "details": self.details,
+        }
+
+
+def evaluate(
+    readings: Readings,
+    truth: Manifest | str | Path,
+    *,
+    split: str | None = None,
+    where: Mapping[str, str] | None = None,
+    by: Sequence[str] | None = None,
+    groupings: Iterable[str] = (),
+    lesion_threshold: float | None = None,
+    resamples: int = 1000,
+    seed: int = 0,
+    progress: Progress = silent,
+) -> Evaluation:
+    """Score readings against a manifest, on whatever labels both have.
+
+        result = evaluate(reader.read_many(paths), manifest, split="val", by=["source"], resamples=0)
+        result.overall.values["pneumonia.auc"]
+        result.by["source"]["siim"].figures["boxes.ap50"].low
+
+    `readings` is the path of a `readings.jsonl`, or any iterable of `Reading`s. They are taken one at a time,
+    and no mask is kept. A reading's `source` is its row's `file`, or any path to the same film.
+
+    Every film of `split` whose cells are as in `where` is scored. One that was refused, failed or has no
+    reading counts as wrong in decisions, boxes and masks; each `Figure` also has its value without those.
+
+    `by` names the columns of the subgroups: by default source, view, sex, age and fold. `groupings` asks for
+    further AUCs, as in "triage=covid/other". AP wants lesions down to a low score; the RSNA score and the
+    share of boxes found count those from `lesion_threshold` up, or all. Intervals come from `resamples` draws
+    of patients, and 0 gives none.
+    """
+    bootstrap, chosen = Bootstrap(resamples, seed), [Grouping.parse(text) for text in groupings]
+    if lesion_threshold is not None and not math.isfinite(lesion_threshold):
+        raise HilumError("the lesion threshold must be a number")
+    manifest = truth if isinstance(truth, Manifest) else read_manifest(truth)
+    require_columns(manifest, by or ())
+    films = rows_by_film(select_rows(manifest, split, where or {}))
+    paired = pair(readings, manifest, unread_cases(films), progress)
+    scope = Scope.of(list(paired.cases.values()), chosen, lesion_threshold)
+    require_agreement(films, scope.truth_columns)
+    return _score(paired, scope, DEFAULT_BY if by is None else by, bootstrap, progress)
+
+
+def _score(
+    paired: Paired, scope: Scope, by: Sequence[str], bootstrap: Bootstrap, progress: Progress
+) -> Evaluation:
+    cases = [with_empty_masks(case, scope.masks) for case in paired.cases.values()]
+    groups = {column: found for column in map(str.lower, by) if (found := subgroups(cases, column))}
+    measures = [measure for measure in _measures(cases, scope) if len(measure.patients)]
+    if not measures:
+        raise HilumError(
+            "nothing can be scored: the manifest has no label for what the readings give "
+            f"({', '.join(dict.fromkeys(scope.truth_columns))})"
+        )
+    parts = [group for found in groups.values() for group in found.values() if len(group) < len(cases)]
+    total, done = len(cases) + sum(map(len, parts)), 0
+
+    def scores(films: list[Case], of: Iterable[Measure]) -> Scores:
+        nonlocal done
+        progress("Scoring", done, total)
+        figures = [*(threaded if bootstrap.resamples else map)(bootstrap.figures, of)]
+        done += len(films)
+        return Scores(_counts(films), {name: figure for some in figures for name, figure in some.items()})
+
+    overall = scores(cases, measures)
+    scored = {
+        column: {
+            name: overall if len(group) == len(cases) else scores(group, _measures(group, scope))
+            for name, group in found.items()
+        }
+        for column, found in groups.items()
+    }
+    progress("Scoring", total, total)
+    details = {measure.name: found for measure in measures if (found := measure.details())}
+    models = tuple(dict.fromkeys(case.model for case in cases if case.model))
+    return Evaluation(models, overall, scored, notes(paired, scope), bootstrap, details, cases)
+
+
+def _counts(cases: Sequence[Case]) -> dict[str, int]:
+    statuses = Counter(case.status for case in cases)
+    patients = len({case.patient for case in cases})
+    return {"films": len(cases), "patients": patients} | {status: statuses[status] for status in STATUSES}
+
+
+def _measures(cases: Sequence[Case], scope: Scope) -> Iterator[Measure]:
+    films = [case for case in cases if case.row.label("frontal") != "0"]
+    if "pneumonia" in scope.findings:
+        yield pneumonia_measure(films)
+    for head, classes in scope.classes.items():
+        yield classes_measure(films, head, classes, scope.groupings)
+    if "lesions" in scope.findings:
+        yield boxes_measure(films, scope.lesion_threshold)
+    if scope.lesion_types:
+        yield types_measure(films, scope.lesion_types)
+    if set(GRADES) <= set(scope.classes.get("grade", ())):
+        yield siim_measure(films, scope)
+    yield from (mask_measure(films, name) for name in scope.masks)
+    if "opacity" in scope.findings:
+        yield touched_measure(films)
+    for column, finding in [("extent", "extent"), ("brixia", "involved"), ("brixia", "extent")]:
+        if finding in scope.findings:
+            yield severity_measure(films, column, finding)
+    yield frontal_measure(cases)
