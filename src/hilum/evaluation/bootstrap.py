@@ -13,6 +13,7 @@ import numpy as np
 from hilum.errors import HilumError
 
 MAX_RESAMPLES = 100_000
+MIN_PATIENTS = 5  # fewer give no interval
 _BATCH = 400_000  # weights held at once, few enough to stay in the processor's cache
 
 
@@ -86,7 +87,7 @@ class Bootstrap:
     def _weights(self, patients: np.ndarray) -> Iterator[np.ndarray]:
         distinct, patient_of = np.unique(patients, return_inverse=True)
         count, random = len(distinct), np.random.default_rng(self.seed)
-        if count < 2:
+        if count < MIN_PATIENTS:
             return
         batch = max(1, _BATCH // len(patients))
         for done in range(0, self.resamples, batch):

@@ -46,7 +46,7 @@ def pneumonia_measure(cases: Sequence[Case]) -> Measure:
     called = np.where(answered, np.array([bool(f and is_positive(f)) for f in findings], bool), ~truth)
 
     def figures(weights: np.ndarray) -> dict[str, np.ndarray]:
-        values = _ranking_figures(weights, probability, truth) | decision_figures(weights, called, truth)
+        values = ranking_figures(weights, probability, truth) | decision_figures(weights, called, truth)
         values["uncertain"] = mean(weights, uncertain)
         sure = decision_figures(weights * ~uncertain, called, truth) if uncertain.any() else values
         values |= {f"{name}_when_sure": sure[name] for name in ("sensitivity", "specificity", "accuracy")}
@@ -79,7 +79,7 @@ def decision_figures(weights: np.ndarray, called: np.ndarray, truth: np.ndarray)
     }
 
 
-def _ranking_figures(weights: np.ndarray, scores: np.ndarray, truth: np.ndarray) -> dict[str, np.ndarray]:
+def ranking_figures(weights: np.ndarray, scores: np.ndarray, truth: np.ndarray) -> dict[str, np.ndarray]:
     """The AUC of the answered films, and the AUC if every other film were ranked on the wrong side of all."""
     area, answered = auc(weights, scores, truth), ~np.isnan(scores)
     pairs_answered = mean(weights, answered, truth) * mean(weights, answered, ~truth)
@@ -96,15 +96,14 @@ def class_table(films: Sequence[Case], head: str, classes: Sequence[str]) -> tup
     return labels[:, None] == np.array(classes), np.array(probabilities).reshape(-1, len(classes))
 
 
-def grouped(
-    grouping: Grouping, classes: Sequence[str], truth: np.ndarray, probabilities: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The positive classes' share of the two sides' probability (NaN for films of neither), and the truth."""
-    positive = np.isin(classes, grouping.positive)
-    either = positive | (np.isin(classes, grouping.negative) if grouping.negative else True)
-    part, whole = probabilities[:, positive].sum(axis=1), probabilities[:, either].sum(axis=1)
-    scores = part if either.all() else np.where(whole == 0, 0.5, ratio(part, whole))
-    return np.where(truth[:, either].any(axis=1), scores, np.nan), truth @ positive
+def _grouped(films: Sequence[Case], grouping: Grouping) -> tuple[np.ndarray, np.ndarray]:
+    """Each film's score, NaN if it is unanswered or of neither side, and its truth."""
+    labels = np.array([(case.row.label(grouping.column) or "").casefold() for case in films], str)
+    given = [case.classes.get(grouping.column) for case in films]
+    scores = np.array([grouping.score(classes) if classes else np.nan for classes in given])
+    if grouping.negative:
+        scores[~np.isin(labels, grouping.positive + grouping.negative)] = np.nan
+    return scores, np.isin(labels, grouping.positive)
 
 
 def classes_measure(
@@ -116,12 +115,12 @@ def classes_measure(
     choice = np.nan_to_num(probabilities).argmax(axis=1)
     called = np.where(answered[:, None], choice[:, None] == np.arange(len(classes)), ~truth)
     right, confidence = (called & truth).any(axis=1), probabilities.max(axis=1)
-    groups = {g.name: grouped(g, classes, truth, probabilities) for g in groupings if g.column == head}
+    groups = {g.name: _grouped(films, g) for g in groupings if g.column == head}
     present = [index for index in range(len(classes)) if truth[:, index].any()]
 
     def figures(weights: np.ndarray) -> dict[str, np.ndarray]:
         each = {
-            classes[index]: _ranking_figures(weights, probabilities[:, index], truth[:, index])
+            classes[index]: ranking_figures(weights, probabilities[:, index], truth[:, index])
             | decision_figures(weights, called[:, index], truth[:, index])
             for index in present
         }

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from hilum.evaluation.cases import Case, Paired
 from hilum.evaluation.diagnosis import DEFAULT_THRESHOLD
+from hilum.evaluation.results import FOLD
 from hilum.evaluation.scope import Scope
 
 LOW_SCORE = 0.1  # a list of lesions that reaches below this was made for AP, and one that does not was not
@@ -53,6 +54,9 @@ def _on_truth(cases: Sequence[Case], scope: Scope) -> Iterator[str]:
     rows = [case.row for case in cases]
     if len(splits := sorted({row.split for row in rows if row.split})) > 1:
         yield f"Splits {', '.join(splits)} are scored together. Training films flatter a model; use --split."
+    folds = {(case.patient, fold) for case in cases if (fold := case.row.label(FOLD))}
+    if spanning := sum(count > 1 for count in Counter(patient for patient, _ in folds).values()):
+        yield f"Patients with films in several folds: {spanning:,}. The folds leak, and flatter the model."
     if anonymous := sum(not row.patient for row in rows):
         yield f"Without a patient: {_films(anonymous)}. Each counts as one, so intervals may be too narrow."
     if others := sum(row.label("frontal") == "0" for row in rows):

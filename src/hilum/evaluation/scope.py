@@ -1,6 +1,6 @@
 """What can be scored: the findings that a reader gives for any film, and the user's choices."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from hilum.errors import HilumError
@@ -31,6 +31,13 @@ class Grouping:
     @property
     def name(self) -> str:
         return f"{'+'.join(self.positive)}_vs_{'+'.join(self.negative) or 'rest'}"
+
+    def score(self, classes: Mapping[str, float]) -> float:
+        """The positive classes' probability, as a share of both sides' if the other side is named."""
+        part, other = (sum(classes.get(name, 0) for name in side) for side in (self.positive, self.negative))
+        if not self.negative:
+            return part
+        return part / (part + other) if part + other else 0.5
 
     def check(self, classes: Sequence[str]) -> None:
         if unknown := [name for name in self.positive + self.negative if name not in classes]:

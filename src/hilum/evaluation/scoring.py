@@ -3,18 +3,18 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from hilum.data import Manifest, read_manifest
 from hilum.errors import HilumError
-from hilum.evaluation.bootstrap import Bootstrap, Figure, Measure
+from hilum.evaluation.bootstrap import Bootstrap, Measure
 from hilum.evaluation.cases import Case, Paired, Readings, pair, unread_cases, with_empty_masks
 from hilum.evaluation.detection import GRADES, boxes_measure, siim_measure, types_measure
 from hilum.evaluation.diagnosis import classes_measure, frontal_measure, pneumonia_measure
+from hilum.evaluation.folds import averaged, pooled
 from hilum.evaluation.masks import mask_measure, touched_measure
 from hilum.evaluation.notes import notes
+from hilum.evaluation.results import FOLD, Evaluation, Scores
 from hilum.evaluation.scope import Grouping, Scope
 from hilum.evaluation.severity import severity_measure
 from hilum.evaluation.subgroups import DEFAULT_BY, subgroups
@@ -24,51 +24,8 @@ from hilum.work import Progress, silent, threaded
 STATUSES = ("ok", "unsuitable", "error", "missing")
 
 
-@dataclass(frozen=True)
-class Scores:
-    """Some films' `figures`, by name, and `counts` of the films, their patients and their statuses."""
-
-    counts: dict[str, int]
-    figures: dict[str, Figure]
-
-    @property
-    def values(self) -> dict[str, float]:
-        """The figures as plain numbers: `{"pneumonia.auc": 0.91, ...}`."""
-        return {name: figure.value for name, figure in self.figures.items()}
-
-    def to_dict(self) -> dict[str, Any]:
-        return {"counts": self.counts, "figures": {name: f.to_dict() for name, f in self.figures.items()}}
-
-
-@dataclass(frozen=True)
-class Evaluation:
-    """A reader's scores `overall` and `by` column and value, as in `by["source"]["siim"]`.
-
-    `notes` are cautions for whoever quotes the figures. `details` has curves and confusion matrices.
-    """
-
-    models: tuple[str, ...]
-    overall: Scores
-    by: dict[str, dict[str, Scores]]
-    notes: list[str]
-    bootstrap: Bootstrap
-    details: dict[str, dict[str, Any]] = field(repr=False)
-    cases: list[Case] = field(repr=False)
-
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            "models": self.models,
-            "resamples": self.bootstrap.resamples,
-            "seed": self.bootstrap.seed,
-            "notes": self.notes,
-            **self.overall.to_dict(),
-            "by": {c: {name: s.to_dict() for name, s in groups.items()} for c, groups in self.by.items()},
-            "details": self.details,
-        }
-
-
 def evaluate(
-    readings: Readings,
+    readings: Readings | Mapping[str, Readings],
     truth: Manifest | str | Path,
     *,
     split: str | None = None,
@@ -88,6 +45,7 @@ def evaluate(
 
     `readings` is the path of a `readings.jsonl`, or any iterable of `Reading`s. They are taken one at a time,
     and no mask is kept. A reading's `source` is its row's `file`, or any path to the same film.
+    Several folds are a mapping from each fold's name to its readings.
 
     Every film of `split` whose cells are as in `where` is scored. One that was refused, failed or has no
     reading counts as wrong in decisions, boxes and masks; each `Figure` also has its value without those.
@@ -103,10 +61,19 @@ def evaluate(
     manifest = truth if isinstance(truth, Manifest) else read_manifest(truth)
     require_columns(manifest, by or ())
     films = rows_by_film(select_rows(manifest, split, where or {}))
-    paired = pair(readings, manifest, unread_cases(films), progress)
-    scope = Scope.of(list(paired.cases.values()), chosen, lesion_threshold)
-    require_agreement(films, scope.truth_columns)
-    return _score(paired, scope, DEFAULT_BY if by is None else by, bootstrap, progress)
+    unread, columns = unread_cases(films), DEFAULT_BY if by is None else by
+
+    def score(paired: Paired, columns: Sequence[str]) -> Evaluation:
+        scope = Scope.of(list(paired.cases.values()), chosen, lesion_threshold)
+        require_agreement(films, scope.truth_columns, "Choose the truth, as by --where rater=A")
+        return _score(paired, scope, columns, bootstrap, progress)
+
+    if not isinstance(readings, Mapping):
+        return score(pair(readings, manifest, unread, progress), columns)
+    folds = {name: pair(fold, manifest, unread, progress) for name, fold in readings.items()}
+    if together := pooled(folds):
+        return score(together, [*columns, FOLD])
+    return averaged({name: score(fold, columns) for name, fold in folds.items()})
 
 
 def _score(
@@ -116,9 +83,10 @@ def _score(
     groups = {column: found for column in map(str.lower, by) if (found := subgroups(cases, column))}
     measures = [measure for measure in _measures(cases, scope) if len(measure.patients)]
     if not measures:
+        read = sum(case.status == "ok" for case in cases)
         raise HilumError(
-            "nothing can be scored: the manifest has no label for what the readings give "
-            f"({', '.join(dict.fromkeys(scope.truth_columns))})"
+            f"nothing can be scored: the {read:,} readings with status ok give no finding that is labelled "
+            f"in the manifest. They could be scored on: {', '.join(dict.fromkeys(scope.truth_columns))}"
         )
     parts = [group for found in groups.values() for group in found.values() if len(group) < len(cases)]
     total, done = len(cases) + sum(map(len, parts)), 0
@@ -141,7 +109,9 @@ def _score(
     progress("Scoring", total, total)
     details = {measure.name: found for measure in measures if (found := measure.details())}
     models = tuple(dict.fromkeys(case.model for case in cases if case.model))
-    return Evaluation(models, overall, scored, notes(paired, scope), bootstrap, details, cases)
+    return Evaluation(
+        models, overall, scored, notes(paired, scope), bootstrap, scope.lesion_threshold, details, cases
+    )
 
 
 def _counts(cases: Sequence[Case]) -> dict[str, int]:

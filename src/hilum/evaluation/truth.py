@@ -42,7 +42,7 @@ def joined(rows: list[Row]) -> Row:
     return replace(rows[0], values=tuple(next(filter(None, cells), "") for cells in columns))
 
 
-def require_agreement(films: Mapping[str, list[Row]], columns: Collection[str]) -> None:
+def require_agreement(films: Mapping[str, list[Row]], columns: Collection[str], remedy: str) -> None:
     """Refuse to choose among rows that give a film different truths."""
     for rows in films.values():
         for column in columns if len(rows) > 1 else ():
@@ -50,6 +50,5 @@ def require_agreement(films: Mapping[str, list[Row]], columns: Collection[str]) 
                 lines = ", ".join(str(row.line) for row in rows)
                 raise HilumError(
                     f"{rows[0].manifest}: rows {lines} give {rows[0].file} "
-                    f"different values of {column}. Choose the truth with --where, such as --where rater=A "
-                    "or --where mask_origin=person"
+                    f"different values of {column}. {remedy}"
                 )

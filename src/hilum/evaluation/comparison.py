@@ -1,0 +1,82 @@
+"""Two readers on the same films and the same resamples of them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hilum.errors import HilumError
+from hilum.evaluation.bootstrap import Figure, interval
+from hilum.evaluation.results import FOLD, Evaluation
+
+
+@dataclass(frozen=True)
+class Difference:
+    """`value` is the `first` figure minus the `second`, with its 95% interval and two-sided `p`."""
+
+    first: Figure
+    second: Figure
+    value: float
+    low: float | None
+    high: float | None
+    p: float | None
+
+    def to_dict(self) -> dict[str, Any]:
+        own = {"difference": self.value, "low": self.low, "high": self.high, "p": self.p}
+        sides = {"first": self.first.to_dict(), "second": self.second.to_dict()}
+        return sides | {name: value for name, value in own.items() if value is not None}
+
+
+Differences = dict[str, Difference]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The differences from the `second` reader, `overall` and `by` column and value."""
+
+    second: Evaluation
+    overall: Differences
+    by: dict[str, dict[str, Differences]]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "models": self.second.models,
+            "notes": self.second.notes,
+            "counts": self.second.overall.counts,
+            "figures": as_dicts(self.overall),
+            "by": {c: {name: as_dicts(of) for name, of in groups.items()} for c, groups in self.by.items()},
+        }
+
+
+def as_dicts(figures: Mapping[str, Figure | Difference]) -> dict[str, dict[str, Any]]:
+    return {name: figure.to_dict() for name, figure in figures.items()}
+
+
+def compare(first: Evaluation, second: Evaluation) -> Comparison:
+    """A paired bootstrap test of each figure that both have. Evaluate both with the same truth and options."""
+    if first.bootstrap != second.bootstrap or _films(first) != _films(second):
+        raise HilumError("a paired comparison needs the same films, resamples and seed for both readers")
+    by = {
+        column: {name: differences(s.figures, second.by[column][name].figures) for name, s in groups.items()}
+        for column, groups in first.by.items()
+        if column != FOLD and column in second.by
+    }
+    return Comparison(second, differences(first.overall.figures, second.overall.figures), by)
+
+
+def _films(evaluation: Evaluation) -> list[tuple[str, int]]:
+    return [(case.row.file, case.patient) for case in evaluation.cases]
+
+
+def differences(first: Mapping[str, Figure], second: Mapping[str, Figure]) -> Differences:
+    return {name: _difference(figure, second[name]) for name, figure in first.items() if name in second}
+
+
+def _difference(first: Figure, second: Figure) -> Difference:
+    draws = (first.draws - second.draws).round(12)  # so that rounding gives neither reader a tie
+    draws = draws[~np.isnan(draws)]
+    rarer = int(min(np.count_nonzero(draws <= 0), np.count_nonzero(draws >= 0)))
+    p = min(2 * (rarer + 1) / (len(draws) + 1), 1.0) if len(draws) else None
+    low, high = interval(draws)
+    return Difference(first, second, first.value - second.value, low, high, p)

@@ -1,0 +1,85 @@
+"""What each person in a reader study, the model and the truth say of a film, in one form."""
+
+import math
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from hilum.data import Manifest, Row
+from hilum.errors import HilumError
+from hilum.evaluation.cases import Case
+from hilum.evaluation.diagnosis import is_positive
+from hilum.evaluation.overlap import MASK_COLUMNS
+from hilum.evaluation.pairing import FilmIndex, film_key
+from hilum.evaluation.scope import Grouping
+from hilum.evaluation.truth import joined, require_agreement, require_columns
+
+MODEL, TRUTH = "model", "truth"
+SEVERITIES = ("extent", "brixia")
+MAX_RATERS = 30
+
+
+@dataclass(frozen=True)
+class Opinion:
+    """`score` rises with suspicion of the target, and `called` is the yes or no to it."""
+
+    score: float = math.nan
+    called: bool | None = None
+    labels: dict[str, str] = field(default_factory=dict)
+    severity: dict[str, float] = field(default_factory=dict)
+    masks: dict[str, Path] = field(default_factory=dict)
+
+
+def ratings_by_rater(
+    ratings: Manifest, cases: dict[str, Case], columns: list[str]
+) -> dict[str, dict[str, Row]]:
+    """Each rater's row for each film, by the film's key in `cases`. Other films are left out."""
+    require_columns(ratings, ["rater"])
+    index = FilmIndex(case.row for case in cases.values())
+    raters: dict[str, dict[str, list[Row]]] = {}
+    for row in ratings:
+        rater = row.label("rater")
+        if rater in (None, MODEL, TRUTH):
+            raise HilumError(
+                f"{ratings.path}, row {row.line}: name the rater, as neither {MODEL} nor {TRUTH}"
+            )
+        if match := index.find(row.file if film_key(row.file) in cases else str(row.path.absolute())):
+            raters.setdefault(str(rater), {}).setdefault(match[0], []).append(row)
+    if not raters:
+        raise HilumError(f"no film in {ratings.path} is among those that are scored")
+    if len(raters) > MAX_RATERS:
+        raise HilumError(f"{ratings.path} has {len(raters):,} raters; the limit is {MAX_RATERS}")
+    for films in raters.values():
+        require_agreement(
+            films, ["rating", *columns, *SEVERITIES, *MASK_COLUMNS.values()], "Keep one a rater"
+        )
+    return {rater: {key: joined(rows) for key, rows in films.items()} for rater, films in raters.items()}
+
+
+def opinion_of_row(row: Row, target: Grouping, columns: list[str]) -> Opinion:
+    """Without a `rating`, the yes or no is the score."""
+    labels = {column: label.casefold() for column in columns if (label := row.label(column))}
+    called = labels[target.column] in target.positive if target.column in labels else None
+    rating = row.number("rating") if "rating" in map(str.lower, row.columns) else called
+    return Opinion(
+        math.nan if rating is None else float(rating),
+        called,
+        labels,
+        {column: number for column in SEVERITIES if (number := row.number(column)) is not None},
+        {name: path for name, column in MASK_COLUMNS.items() if (path := getattr(row, column))},
+    )
+
+
+def opinion_of_model(case: Case, target: Grouping) -> Opinion:
+    classes = {head: given for head, given in case.classes.items() if given}
+    labels = {head: max(given, key=given.__getitem__) for head, given in classes.items()}
+    if case.pneumonia:
+        classes["pneumonia"] = {"1": case.pneumonia.probability, "0": 1 - case.pneumonia.probability}
+        labels["pneumonia"] = str(int(is_positive(case.pneumonia)))
+    severity = {"extent": case.severity.extent, "brixia": case.severity.involved} if case.severity else {}
+    return Opinion(
+        target.score(classes[target.column]) if target.column in classes else math.nan,
+        labels[target.column] in target.positive if target.column in labels else None,
+        labels,
+        {column: number for column, number in severity.items() if number is not None},
+        {name: path for name, path in case.mask_files.items() if name in case.masks_given},
+    )
