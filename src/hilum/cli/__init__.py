@@ -4,6 +4,10 @@ import sys
 
 import typer
 
+from hilum.cli import ct
+from hilum.cli.calibrate import calibrate
+from hilum.cli.read import read
+from hilum.cli.train import train
 from hilum.errors import HilumError
 
 app = typer.Typer(
@@ -17,6 +21,12 @@ app = typer.Typer(
 @app.callback()
 def _hilum() -> None:
     pass
+
+
+app.command()(read)
+app.command()(train)
+app.add_typer(ct.app, name="ct")
+app.command()(calibrate)
 
 
 def main() -> None:

@@ -1,0 +1,146 @@
+"""Synthetic films on disk, with their masks and a manifest for training."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from hilum.ct.chest import Chest, LesionMethod, Projection, check_size, prepare
+from hilum.ct.loading import load_ct, load_labels
+from hilum.ct.pose import Pose
+from hilum.ct.volume import Volume
+from hilum.data import Box, Row, read_manifest, write_manifest
+from hilum.errors import HilumError
+from hilum.film import save_image, save_mask
+from hilum.geometry import box_area, box_intersection
+from hilum.work import Progress, silent, threaded
+
+_WHITE = 2**16 - 1
+_RAW_LEVELS = 4096  # grey levels for each unit of optical depth
+
+
+def project_ct(
+    ct: Path | str,
+    out: Path | str,
+    *,
+    mask: Path | str | None = None,
+    mask_labels: Sequence[int] = (),
+    lungs: Path | str | None = None,
+    lung_labels: Sequence[int] = (),
+    lesions: LesionMethod | None = None,
+    poses: Sequence[Pose] = (Pose(),),
+    size: int = 1024,
+    seed: int = 0,
+    series: int | None = None,
+    patient: str | None = None,
+    raw: bool = False,
+    progress: Progress = silent,
+) -> list[Row]:
+    """Write a film for each pose into `out`, add them to its `films.csv`, and return the new rows.
+
+    The options are those of `hilum ct project`. Files are named for the CT and the settings, so several
+    CTs can share a folder, and a second run replaces only what the same run wrote.
+    """
+    if mask and lesions:
+        raise HilumError("give a lesion mask or have lesions made, not both")
+    if (mask_labels and not mask) or (lung_labels and not lungs):
+        raise HilumError("labels were given without the mask that holds them")
+    check_size(size)
+    manifest = Path(out, "films.csv")
+    _earlier_rows(manifest)  # refuses before the work, not after it
+
+    volume = load_ct(ct, series=series, progress=progress)
+    lung_mask = load_labels(lungs, volume, lung_labels) if lungs else None
+    lesion_mask = load_labels(mask, volume, mask_labels) if mask else None
+    chest = prepare(volume, lungs=lung_mask, lesions=lesion_mask or lesions, seed=seed, plain=raw)
+    scan = f"ct-{_fingerprint(volume)}"
+    run = _fingerprint(chest.lungs, chest.lesions, lesions, list(poses), size, seed, raw)
+    shared = {"patient": patient or scan, "series": volume.series, **_chest_cells(chest, lesions)}
+
+    def write(index: int) -> Row:
+        projection = chest.project(poses[index], size=size, seed=(seed, index))
+        files = _save(projection, manifest.parent, f"{scan}-{run}-{index:03}", raw)
+        row = Row.of(files.pop("file"), **shared, **files, **_film_cells(projection))
+        return replace(row, manifest=manifest)
+
+    rows = []
+    for row in threaded(write, range(len(poses))):
+        rows.append(row)
+        progress("Projecting", len(rows), len(poses))
+    names = {row.path.name for row in rows}
+    earlier = [row for row in _earlier_rows(manifest) if row.path.name not in names]
+    write_manifest(manifest, earlier + rows)
+    return rows
+
+
+def _earlier_rows(manifest: Path) -> Sequence[Row]:
+    rows = read_manifest(manifest).rows if manifest.exists() else []
+    if any(row.label("synthetic") != "1" for row in rows):
+        raise HilumError(f"{manifest} lists films that are not synthetic; write to another folder")
+    return rows
+
+
+def _fingerprint(*parts: object) -> str:
+    """A short name that tells nothing about the patient, as a file's name might."""
+    digest = hashlib.blake2b(digest_size=4)
+    for part in parts:
+        for piece in part.voxels[:, ::2, ::2] if isinstance(part, Volume) else [np.array(repr(part))]:
+            digest.update(piece.tobytes())
+    return digest.hexdigest()
+
+
+def _save(projection: Projection, folder: Path, name: str, raw: bool) -> dict[str, str]:
+    """Write the film and its masks; their paths by column, relative to `folder`."""
+    pixels = projection.optical_depth * (_RAW_LEVELS / _WHITE) if raw else projection.film.pixels
+    files = {"file": f"films/{name}.png"}
+    save_image(folder / files["file"], pixels, bits=16)
+    for column, kind, mask in [
+        ("lung_mask", "lungs", projection.lungs),
+        ("opacity_mask", "opacity", projection.opacity),
+    ]:
+        if mask is not None:
+            files[column] = f"masks/{name}.{kind}.png"
+            save_mask(folder / files[column], mask)
+    if projection.lesion_depth is not None:
+        files["depth_mask"] = f"masks/{name}.depth.png"
+        save_image(folder / files["depth_mask"], np.rint(projection.lesion_depth) / _WHITE, bits=16)
+    return files
+
+
+def _chest_cells(chest: Chest, method: LesionMethod | None) -> dict[str, object]:
+    cells: dict[str, object] = {"source": "synthetic", "synthetic": 1, "split": "train", "frontal": 1}
+    cells |= {"truncated": int(bool(chest.cut_sides)), "cut_sides": " ".join(chest.cut_sides)}
+    if chest.lesions is not None:
+        millilitres = chest.lesions.millilitres
+        # Dense lung may as well be collapse or scar, so a threshold gives no diagnosis.
+        pneumonia = None if method == "threshold" else int(millilitres > 0)
+        cells |= {
+            "pneumonia": pneumonia,
+            "mask_origin": method or "projected",
+            "lesion_ml": round(millilitres, 2),
+        }
+    return cells
+
+
+def _film_cells(projection: Projection) -> dict[str, object]:
+    pose, opacity = projection.beam.pose, projection.opacity
+    return {
+        "boxes": None if opacity is None else _boxes(opacity),
+        "view": pose.view,
+        "rotation": pose.rotation,
+        "tilt": pose.tilt,
+        "source_mm": pose.source_mm,
+        "detector_mm": pose.detector_mm,
+        "pixel_mm": round(projection.beam.pixel_mm, 5),
+    }
+
+
+def _boxes(mask: np.ndarray) -> list[Box]:
+    """A box for each patch of the mask, but none for a speck that lies within another's box."""
+    stats = cv2.connectedComponentsWithStats(mask.view(np.uint8))[2][1:]
+    corners = np.c_[stats[:, :2], stats[:, :2] + stats[:, 2:4]]
+    within = (box_intersection(corners, corners) == box_area(corners)[:, None]).sum(axis=1) > 1
+    return [Box(*box) for box in corners[~within].tolist()]

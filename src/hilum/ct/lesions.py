@@ -1,0 +1,59 @@
+"""Lesions for a CT that has no mask: found by a threshold, or simulated."""
+
+import numpy as np
+from scipy import ndimage
+
+from hilum.ct.anatomy import fine_slice
+from hilum.ct.volume import Volume
+
+_GROUND_GLASS = -700  # HU; aerated lung is near -850
+_SOLID = -250  # HU; a vessel is denser, and so is consolidation, which must be 14 mm thick to count
+_FLUID = 30  # HU
+_VISIBLE = 0.15  # the share of the air that fluid has replaced, from which a voxel counts as lesion
+
+
+def dense_regions(cells: Volume, lungs: Volume) -> Volume:
+    """Lung above -700 HU, less the pleura's edge and what is as thin as a vessel. Both grids are coarse."""
+    cube = np.ones((3, 3, 3), bool)
+    inside = lungs.voxels > 0.5
+    dense = ndimage.binary_erosion(inside) & (cells.voxels > _GROUND_GLASS)
+    ground_glass = ndimage.binary_opening(dense & (cells.voxels < _SOLID), cube)
+    consolidation = ndimage.binary_opening(dense, cube, iterations=3)
+    return cells.holding(ndimage.binary_dilation(ground_glass | consolidation, mask=dense))
+
+
+def simulate(lungs: Volume, seed: int, share: float | None = None) -> Volume:
+    """The share of each cell's air that fluid replaces: about 0.4 in ground glass, 0.95 in consolidation.
+
+    The patches favour the periphery and the bases of both lungs, as COVID-19 does, and take up `share` of
+    the lungs (by default 8 to 30%, by the seed).
+    """
+    random = np.random.default_rng(seed)
+    share = random.uniform(0.08, 0.3) if share is None else share
+    inside = lungs.voxels > 0.5
+    cells = np.nonzero(inside)
+    down, _, across = ((index - index.min()) / max(np.ptp(index), 1) for index in cells)
+
+    def texture(mm: float) -> np.ndarray:
+        noise = ndimage.gaussian_filter(random.standard_normal(inside.shape, np.float32), mm / lungs.spacing)
+        return noise[inside] / noise[inside].std()
+
+    liability = 7 * np.abs(across - 0.5) - 5 * np.abs(down - 0.55) + 0.6 * texture(13) + 0.25 * texture(4)
+    for side in (across < 0.5, across >= 0.5):
+        liability[side] -= np.quantile(liability[side], 1 - share * random.uniform(0.8, 1.2))
+    core = np.quantile(liability[liability > 0], 0.6)
+    ground_glass = np.clip(liability + 0.15, 0, 0.4) * (1 + 0.25 * texture(1.5))
+    consolidation = np.clip(4 * (liability - core), 0, 0.95)
+    fluid = np.zeros(inside.shape, np.float32)
+    fluid[inside] = np.maximum(ground_glass, consolidation).clip(0, 0.95)
+    return lungs.holding(fluid)
+
+
+def flood(ct: Volume, fluid: Volume) -> tuple[Volume, Volume]:
+    """A copy of the CT with that share of its air replaced by fluid, and the mask of the lesions."""
+    voxels, mask = ct.voxels.copy(), np.zeros(ct.voxels.shape, bool)
+    for index, plane in enumerate(voxels):
+        share = fine_slice(fluid, ct, index)
+        plane += np.rint(share * (_FLUID - plane).clip(0, 1050)).astype(plane.dtype)
+        mask[index] = share > _VISIBLE
+    return ct.holding(voxels), ct.holding(mask)
