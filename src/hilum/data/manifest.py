@@ -65,6 +65,10 @@ class Row:
         index = self._index.get(column.lower())
         return None if index is None else self.values[index] or None
 
+    def class_label(self, column: str) -> str | None:
+        """The cell as the name of a class, in which letter case does not count."""
+        return (cell := self.label(column)) and cell.casefold()
+
     def number(self, column: str) -> float | None:
         """The number in any column, or None if it is unknown."""
         cell = self.label(column) or ""

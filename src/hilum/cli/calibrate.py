@@ -1,0 +1,33 @@
+"""`hilum calibrate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hilum.cli.progress import progress_bar
+
+
+def calibrate(
+    films: Annotated[Path, typer.Argument(help="A manifest of your labelled films.")],
+    out: Annotated[Path, typer.Option(help="The new model folder.")],
+    model: Annotated[str | None, typer.Option(help="The model to refit; by default the shipped one.")] = None,
+    sensitivity: Annotated[float, typer.Option(help="The share of pneumonias to call positive.")] = 0.9,
+    split: Annotated[
+        str | None,
+        typer.Option(help="The split to fit on; by default val, or all films if there are no splits."),
+    ] = None,
+) -> None:
+    """Refit a model's probabilities and thresholds on your own labelled films."""
+    from hilum.data import read_manifest
+    from hilum.reading.calibration import calibrate as refit
+
+    manifest = read_manifest(films)
+    rows = manifest.select(split or ("val" if manifest.splits else None)).rows
+    with progress_bar() as progress:
+        fitted = refit(rows, out, model, sensitivity, progress).calibration
+    low, high = fitted.uncertain
+    print(
+        f"Fitted on {fitted.films} films: threshold {fitted.threshold:g}, uncertain from {low:g} to {high:g}."
+    )
+    print(f"Read with it: hilum read FILMS --model {out} --out readings")

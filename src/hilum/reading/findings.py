@@ -1,0 +1,108 @@
+"""Making one story of the network's heads: the decision, the opacity mask and the boxes agree."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hilum.geometry import bounds, box_slices, pieces
+from hilum.reading.card import Calibration
+from hilum.reading.detections import Detections, detect
+from hilum.reading.probability import sigmoid
+from hilum.reading.reading import Decision, Pneumonia
+from hilum.reading.sight import Sight
+
+_OPAQUE = 0.5  # a pixel is opaque above this share of the film's highest probability
+_FAINT = 0.1  # with no pixel above this probability, the mask shows nothing
+_SPECK = 0.01  # pieces of the mask under this share of the lungs are dropped
+_PLAIN_MASK = 0.15  # a negative film is in doubt if this share of its lungs is more likely opaque than not
+_PLAIN_BOX = 1.3  # or if a box scores this many times the threshold
+_UNDER = 0.99
+
+
+@dataclass(frozen=True)
+class Findings:
+    """`opacity` is a mask in the frame, which may reach past the lungs. What a model cannot give is None."""
+
+    pneumonia: Pneumonia | None
+    opacity: np.ndarray | None
+    detections: Detections | None
+
+
+def findings(sight: Sight, probability: float | None, calibration: Calibration) -> Findings:
+    """A negative film has an empty mask and no box over the threshold, and a positive one has both.
+
+    Where the heads plainly disagree, neither gives way: the decision is `uncertain`, and says why.
+    """
+    outputs, threshold = sight.outputs, calibration.lesion_threshold
+    detections = detect(outputs, sight.lungs).given(probability) if "box.score" in outputs else None
+    chance = sigmoid(outputs["mask.opacity"]) if "mask.opacity" in outputs else None
+    field: np.ndarray = (
+        sight.lungs.mask if sight.lungs else np.ones(() if chance is None else chance.shape, bool)
+    )
+    best = detections.scores.max(initial=0) if detections else 0
+    decision, doubt = _decide(probability, calibration)
+
+    plain_mask = chance is not None and (chance[field] > 0.5).mean() > _PLAIN_MASK
+    if decision == "negative" and (plain_mask or best > _PLAIN_BOX * threshold):
+        decision, doubt = "uncertain", "pneumonia is unlikely, yet an opacity was found"
+    if decision == "negative":
+        opacity = None if chance is None else np.zeros(chance.shape, bool)
+        if detections and best > _UNDER * threshold:
+            detections = Detections(detections.boxes, detections.scores * (_UNDER * threshold / best))
+    else:
+        opacity = None if chance is None else _opacity(chance, field, expected=decision is not None)
+        if detections and chance is not None and opacity is not None:
+            opacity = _fill_boxes(opacity, chance, field, detections.boxes[detections.scores >= threshold])
+            detections = _box_pieces(detections, opacity & field, threshold)
+        placed = best >= threshold or (opacity is not None and opacity.any())
+        if decision == "positive" and (detections or chance is not None) and not placed:
+            decision, doubt = "uncertain", "pneumonia is likely, yet no opacity was found"
+
+    if probability is None:
+        return Findings(None, opacity, detections)
+    verdict = Pneumonia(
+        probability=probability, threshold=calibration.threshold, decision=decision, doubt=doubt
+    )
+    return Findings(verdict, opacity, detections)
+
+
+def _decide(probability: float | None, calibration: Calibration) -> tuple[Decision | None, str | None]:
+    low, high = calibration.uncertain
+    if probability is None:
+        return None, None
+    if low < probability < high:
+        return "uncertain", "the probability is close to the threshold"
+    return "positive" if probability >= calibration.threshold else "negative", None
+
+
+def _opacity(chance: np.ndarray, field: np.ndarray, expected: bool) -> np.ndarray:
+    """Where an opacity is `expected`, the question is only where, so the level follows the film's peak."""
+    region = chance > (max(_OPAQUE * chance[field].max(), _FAINT) if expected else 0.5)
+    inside = np.any([np.zeros_like(region), *pieces(region & field, _SPECK * field.sum())], 0)
+    return inside | (region & ~field & inside.any())
+
+
+def _fill_boxes(opacity: np.ndarray, chance: np.ndarray, field: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+    """Give each box that the mask all but misses the likelier half of the lung inside it."""
+    opacity = opacity.copy()
+    for box in boxes * len(opacity):
+        part = box_slices(box)
+        lung = field[part]
+        if opacity[part][lung].mean() < 0.1:
+            opacity[part] |= lung & (chance[part] >= np.median(chance[part][lung]))
+    return opacity
+
+
+def _box_pieces(detections: Detections, opacity: np.ndarray, threshold: float) -> Detections:
+    """Give each piece of the mask a box at the threshold: the best that holds much of it, or a new one."""
+    boxes, scores = list(detections.boxes), list(detections.scores)
+    for piece in pieces(opacity):
+        held = np.array([piece[box_slices(box * len(piece))].sum() for box in boxes]) / piece.sum()
+        if (held[np.array(scores) >= threshold] > 0).any():
+            continue
+        if (held > 0.3).any():
+            scores[int(np.argmax(held > 0.3))] = threshold
+        else:
+            boxes, scores = [*boxes, bounds(piece) / len(piece)], [*scores, threshold]
+    order = np.argsort(-np.array(scores), kind="stable")
+    return Detections(np.reshape(boxes, (-1, 4))[order], np.array(scores)[order])

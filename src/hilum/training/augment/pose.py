@@ -1,0 +1,53 @@
+"""Moving a film, and its masks and boxes with it."""
+
+import math
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from hilum.training.augment.chance import chosen, uniform
+from hilum.training.batch import Batch
+from hilum.training.recipe import Augment
+
+
+def vary_pose(batch: Batch, settings: Augment) -> Batch:
+    """Turn, zoom, stretch, shift and mirror each film. One in eight is also made small or tilted further."""
+    films = batch.films
+    angle = math.radians(settings.rotate) * uniform(films, -1, 1) * (1 + chosen(films, 1 / 8))
+    zoom = settings.zoom * (uniform(films, -1, 1) - chosen(films, 1 / 8) * uniform(films, 0, 2.5))
+    stretch = settings.zoom * uniform(films, -0.4, 0.4)
+    mirror = 1 - 2.0 * chosen(films, settings.flip)
+    shift = torch.cat([2 * settings.shift * uniform(films, -1, 1) for _ in "xy"], 1).flatten(1)
+    return move(batch, angle, mirror * (zoom + stretch).exp(), (zoom - stretch).exp(), shift)
+
+
+def move(batch: Batch, angle: Tensor, zoom_x: Tensor, zoom_y: Tensor, shift: Tensor) -> Batch:
+    """Zoom about the centre, then turn, then shift by `(n, 2)` half widths."""
+    cos, sin = angle.cos(), angle.sin()
+    forward = torch.stack([cos * zoom_x, -sin * zoom_y, sin * zoom_x, cos * zoom_y], -1).view(-1, 2, 2)
+    back = torch.stack([cos / zoom_x, sin / zoom_x, -sin / zoom_y, cos / zoom_y], -1).view(-1, 2, 2)
+    sampling = torch.cat([back, -back @ shift[..., None]], -1)
+    return replace(
+        batch,
+        films=warp(batch.films, sampling),
+        masks=warp(batch.masks, sampling),
+        boxes=_move_boxes(batch.boxes, forward, shift),
+    )
+
+
+def warp(images: Tensor, sampling: Tensor, bend: Tensor | None = None) -> Tensor:
+    """Fill each pixel from where the affine `sampling` puts it, plus `bend`; both count from -1 to 1."""
+    steps = (torch.arange(images.shape[-1], device=images.device) + 0.5) * (2 / images.shape[-1]) - 1
+    x, y, offset = sampling[:, None, None].unbind(-1)
+    grid = x * steps[:, None] + (y * steps[:, None, None] + offset)
+    grid = grid if bend is None else grid + bend.permute(0, 2, 3, 1)
+    return functional.grid_sample(images, grid, align_corners=False)
+
+
+def _move_boxes(boxes: Tensor, forward: Tensor, shift: Tensor) -> Tensor:
+    """The bounds of the moved ellipse in each box, since those of its moved corners would grow."""
+    centre = (boxes[..., :2] + boxes[..., 2:] - 1) @ forward.mT + shift[:, None]
+    half = ((boxes[..., 2:] - boxes[..., :2]).square() @ forward.square().mT).sqrt()
+    return ((torch.cat([centre - half, centre + half], -1) + 1) / 2).clamp(0, 1)

@@ -1,0 +1,84 @@
+"""Labels as tensors, and the order in which films are drawn."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from hilum.data import Row
+from hilum.reading.card import CHECKS, Heads
+from hilum.training.batch import Batch
+from hilum.training.prepared import Prepared
+
+
+class Examples(torch.utils.data.Dataset[Batch]):
+    """Gives the `Batch` of any films, by their indices. Films and masks are still bytes."""
+
+    def __init__(self, prepared: Prepared, heads: Heads, implied: bool) -> None:
+        self.prepared = prepared
+        rows = prepared.rows
+        self.known = {
+            "lungs": np.array([row.lung_mask is not None for row in rows]),
+            "opacity": np.array([row.opacity_mask is not None for row in rows]),
+            "boxes": np.array([row.boxes is not None for row in rows]),
+            "chest": np.array([row.label("frontal") != "0" for row in rows]),
+            "sick": np.zeros(len(rows), bool),
+        }
+        self.known["lungs"] |= ~self.known["chest"]  # what is no frontal chest has no lungs to find
+        self.classes = {
+            name: _allowed(rows, name, each) for name, each in heads.classes.items() if name not in CHECKS
+        }
+        if implied:
+            self._imply(heads)
+
+    def _imply(self, heads: Heads) -> None:
+        """A marked opacity means pneumonia; no pneumonia means no opacity, no box and the grade negative."""
+        said = np.array([row.label("pneumonia") or "" for row in self.prepared.rows])
+        opaque = np.array([masks[1].any() for masks in self.prepared.masks])
+        sick = (said == "1") | ((said == "") & (opaque | self.prepared.boxes.any((1, 2))))
+        well = (said == "0") & ~self.prepared.boxes.any((1, 2))
+        self.known["sick"] = sick
+        self.known["opacity"] |= well
+        self.known["boxes"] |= well
+        for head, healthy in (("pneumonia", "0"), ("grade", "negative")):
+            if head in self.classes and healthy in heads.classes[head]:
+                allowed, is_healthy = self.classes[head], np.array(heads.classes[head]) == healthy
+                unknown = allowed.all(1)
+                allowed[unknown & sick], allowed[unknown & well] = ~is_healthy, is_healthy
+
+    def __getitem__(self, indices: np.ndarray) -> Batch:
+        return Batch(
+            films=torch.from_numpy(self.prepared.films[indices])[:, None],
+            masks=torch.from_numpy(self.prepared.masks[indices]),
+            boxes=torch.from_numpy(self.prepared.boxes[indices]),
+            classes={name: torch.from_numpy(each[indices]) for name, each in self.classes.items()},
+            known={name: torch.from_numpy(each[indices]) for name, each in self.known.items()},
+        )
+
+
+def _allowed(rows: Sequence[Row], head: str, classes: tuple[str, ...]) -> np.ndarray:
+    marked = np.array([[row.class_label(head) == name for name in classes] for row in rows])
+    return marked | ~marked.any(1, keepdims=True)
+
+
+class Draws:
+    """An endless, seeded stream of film indices, which can be entered at any place.
+
+    In each round a film of weight 2.3 comes twice, and a third time with chance 0.3.
+    """
+
+    def __init__(self, weights: np.ndarray, seed: int) -> None:
+        self.edges, self.seed = np.cumsum(weights), seed
+        self.length = max(round(self.edges[-1]), len(weights))
+        self.rounds: dict[int, np.ndarray] = {}
+
+    def take(self, start: int, count: int) -> np.ndarray:
+        places = (divmod(place, self.length) for place in range(start, start + count))
+        return np.array([self._round(number)[place] for number, place in places])
+
+    def _round(self, number: int) -> np.ndarray:
+        if number not in self.rounds:
+            random = np.random.default_rng([self.seed, number])
+            teeth = (np.arange(self.length) + random.random()) * (self.edges[-1] / self.length)
+            self.rounds = {number: random.permutation(np.searchsorted(self.edges, teeth))}
+        return self.rounds[number]

@@ -1,0 +1,62 @@
+"""A network as an ONNX graph that gives what torch gives."""
+
+import logging
+import warnings
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxscript.optimizer
+import torch
+from onnx import helper, numpy_helper
+
+from hilum.errors import HilumError
+from hilum.files import replacing
+from hilum.reading.model import open_graph
+from hilum.training.network import Network
+
+_TOLERANCE = 1e-3  # of an output's largest value
+
+
+def export(network: Network, film: np.ndarray, path: Path) -> None:
+    """Write the graph, after checking it against torch on `film`, a preprocessed square."""
+    network = network.cpu().eval().to(memory_format=torch.contiguous_format)
+    films = torch.from_numpy(film)[None, None]
+    with torch.no_grad():
+        expected = network(films)
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"):
+        # Unoptimised, because folding the normalisations in would take the kernels off float16's values.
+        program = torch.onnx.export(
+            network,
+            (films,),
+            input_names=["film"],
+            output_names=list(expected),
+            optimize=False,
+            verbose=False,
+        )
+    assert program is not None
+    onnxscript.optimizer.fold_constants(program.model)
+    onnxscript.optimizer.remove_unused_nodes(program.model)
+    with replacing(path) as draft:
+        onnx.save(_compact(program.model_proto), draft)
+        found = open_graph(draft, threads=1).run(list(expected), {"film": films.numpy()})
+        for (name, wanted), got in zip(expected.items(), found, strict=True):
+            if not np.abs(got - wanted.numpy()).max() <= _TOLERANCE * max(float(wanted.abs().max()), 1):
+                raise HilumError(f"the exported graph does not give what torch gives for {name}")
+
+
+def _compact(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Store as float16 what loses nothing by it, and drop the exporter's notes, which hold file paths."""
+    graph, casts = model.graph, []
+    for weights in graph.initializer:
+        values = numpy_helper.to_array(weights)
+        if values.dtype == np.float32 and values.ndim > 1 and np.array_equal(values, values.astype("f2")):
+            name = weights.name
+            weights.CopyFrom(numpy_helper.from_array(values.astype("f2"), f"{name}.half"))
+            casts.append(helper.make_node("Cast", [weights.name], [name], to=onnx.TensorProto.FLOAT))
+    nodes = [*casts, *graph.node]
+    for part in (*nodes, *graph.initializer, *graph.input, *graph.output):
+        part.ClearField("metadata_props")
+    compact = helper.make_graph(nodes, "hilum", graph.input, graph.output, graph.initializer)
+    return helper.make_model(compact, opset_imports=model.opset_import, ir_version=model.ir_version)

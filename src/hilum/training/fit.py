@@ -1,0 +1,64 @@
+"""Running the loop: the device, the precision, checkpoints and logs."""
+
+import logging
+import warnings
+from datetime import timedelta
+from pathlib import Path
+from typing import Literal
+
+import torch
+from lightning import Trainer
+from lightning.pytorch.callbacks import LambdaCallback, ModelCheckpoint
+from lightning.pytorch.loggers import TensorBoardLogger
+
+from hilum.errors import HilumError
+from hilum.training.loop import Loop
+from hilum.work import Progress
+
+_VALIDATIONS, _LEAST_STEPS_BETWEEN = 8, 200
+
+
+def fit(loop: Loop, folder: Path, progress: Progress) -> int:
+    """Train to the end of the schedule, going on from the checkpoint in `folder`. Gives the steps made."""
+    recipe, checkpoint = loop.recipe, folder / "last.ckpt"
+    for name in ("lightning.pytorch", "lightning.fabric"):
+        logging.getLogger(name).setLevel(logging.WARNING)
+
+    def report(trainer: Trainer, *_: object) -> None:
+        progress(f"Training {recipe.name}", trainer.global_step, recipe.max_steps)
+
+    saver = ModelCheckpoint(
+        folder,
+        checkpoint.stem,
+        train_time_interval=timedelta(seconds=recipe.checkpoint_seconds),
+        enable_version_counter=False,
+    )
+    trainer = Trainer(
+        accelerator="cuda" if torch.cuda.is_available() else "cpu",
+        devices=1,
+        precision=_precision() if recipe.precision == "auto" else recipe.precision,
+        benchmark=True,
+        max_steps=recipe.max_steps,
+        accumulate_grad_batches=loop.parts,
+        gradient_clip_val=5.0,
+        val_check_interval=max(recipe.max_steps // _VALIDATIONS, _LEAST_STEPS_BETWEEN) * loop.parts,
+        check_val_every_n_epoch=None,
+        num_sanity_val_steps=0,
+        callbacks=[loop.timer, saver, LambdaCallback(on_train_batch_end=report)],
+        logger=TensorBoardLogger(folder, name="logs", version="", default_hp_metric=False),
+        enable_progress_bar=False,
+        enable_model_summary=False,
+    )
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="lightning")  # advice on loaders that does not apply
+        trainer.fit(loop, ckpt_path=checkpoint if checkpoint.exists() else None, weights_only=True)
+        if not all(weights.isfinite().all() for weights in loop.average.parameters()):
+            raise HilumError("training diverged: lower optimiser.learning_rate")
+        trainer.save_checkpoint(checkpoint)
+    return trainer.global_step
+
+
+def _precision() -> Literal["32-true", "bf16-mixed", "16-mixed"]:
+    if not torch.cuda.is_available():
+        return "32-true"
+    return "bf16-mixed" if torch.cuda.is_bf16_supported(including_emulation=False) else "16-mixed"

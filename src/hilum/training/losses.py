@@ -1,0 +1,137 @@
+"""Each head's loss, film by film, against the labels that a film has and against teachers."""
+
+import math
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from hilum.training.batch import Batch
+from hilum.training.network import Outputs, cell_centres
+
+Losses = dict[str, Tensor]
+
+_WEIGHTS = {"lungs": 4.0, "opacity": 1.5, "pneumonia": 0.7, "posture": 0.5, "polarity": 0.5}
+_BOX_SCORE, _BOX_SHAPE = 8.0, 1.5
+_CORE, _BODY = 0.55, 0.8  # cells this far from a box's centre, its edge being 1, learn its score; its shape
+_WEAK = 0.3  # what a label counts for that says only roughly where an opacity is
+
+
+def label_losses(outputs: Outputs, batch: Batch) -> Losses:
+    """For each head, a loss for each film: zero where the film has no label for it."""
+    losses = {name: _partial_entropy(outputs[f"class.{name}"], each) for name, each in batch.classes.items()}
+    for channel, name in enumerate(("lungs", "opacity")):
+        if f"mask.{name}" in outputs:
+            losses[name] = _mask_loss(outputs[f"mask.{name}"], batch.masks[:, channel]) * batch.known[name]
+    if "box.score" in outputs:
+        losses["boxes"] = _box_loss(outputs, batch) * batch.known["boxes"]
+    return losses
+
+
+def implied_losses(outputs: Outputs, batch: Batch) -> Losses:
+    """What other labels say of opacity masks and boxes that a film lacks."""
+    losses = {}
+    unplaced = batch.known["sick"] & ~batch.known["boxes"]
+    if "mask.opacity" in outputs:
+        logits = outputs["mask.opacity"]
+        lungs = outputs["mask.lungs"].detach().sigmoid() if "mask.lungs" in outputs else 1.0
+        rough = _boxes_as_mask(logits, batch, lungs) * batch.known["boxes"]
+        rough = rough + _somewhere((logits - 8 * (1 - lungs)).flatten(1), 0.03, 0.7) * unplaced * _WEAK
+        losses["opacity"] = rough * ~batch.known["opacity"] * _WEAK
+    if "box.score" in outputs:
+        losses["boxes"] = _somewhere(outputs["box.score"], 0.02, 0.4) * unplaced * _WEAK
+    return losses
+
+
+def teacher_losses(outputs: Outputs, taught: Outputs) -> Losses:
+    """For each head that the teachers have, how far each film's output is from their probabilities."""
+    losses = {}
+    for name, target in taught.items():
+        kind, _, head = name.partition(".")
+        if kind == "class":
+            losses[head] = functional.cross_entropy(outputs[name], target, reduction="none")
+        elif kind == "mask":
+            losses[head] = 2 * _entropy(outputs[name], target).mean((1, 2))
+    if "box.score" in taught:
+        score = taught["box.score"]
+        shape = _shape_loss(outputs["box.corners"], taught["box.corners"], score * score)
+        losses["boxes"] = _BOX_SCORE * _entropy(outputs["box.score"], score).mean(1) + _BOX_SHAPE * shape
+    return losses
+
+
+def labelled(batch: Batch, head: str) -> Tensor:
+    """Which films have a full label for a head."""
+    return batch.classes[head].sum(1) == 1 if head in batch.classes else batch.known[head]
+
+
+def total(losses: Losses) -> Tensor:
+    return torch.stack([_WEIGHTS.get(head, 1.0) * loss.mean() for head, loss in losses.items()]).sum()
+
+
+def _entropy(logits: Tensor, target: Tensor) -> Tensor:
+    return functional.binary_cross_entropy_with_logits(logits, target, reduction="none")
+
+
+def _partial_entropy(logits: Tensor, allowed: Tensor) -> Tensor:
+    """-log of the probability of all the classes that a film may be in."""
+    return logits.logsumexp(1) - logits.masked_fill(~allowed, -math.inf).logsumexp(1)
+
+
+def _mask_loss(logits: Tensor, target: Tensor) -> Tensor:
+    """Cross-entropy, plus soft Dice where the true mask is not empty."""
+    found, area = logits.sigmoid(), target.sum((1, 2))
+    dice = 2 * (found * target).sum((1, 2)) / (found.sum((1, 2)) + area + 1)
+    return _entropy(logits, target).mean((1, 2)) + 0.5 * (1 - dice) * (area > 1)
+
+
+def _offsets(cells: int, batch: Batch, least: float = 1e-3) -> Tensor:
+    """Each cell's `x, y` from each box's centre, as `(n, box, cell, 2)`; 1 at the box's edge."""
+    boxes = batch.boxes[:, :, None]
+    half = ((boxes[..., 2:] - boxes[..., :2]) / 2).clamp(min=least)
+    offsets = (cell_centres(cells, boxes.device) - (boxes[..., :2] + boxes[..., 2:]) / 2) / half
+    return offsets.masked_fill(~batch.lesions()[:, :, None, None], 1e3)
+
+
+def _box_loss(outputs: Outputs, batch: Batch) -> Tensor:
+    """Cells near a box's centre learn its corners, and as their score the overlap that they reach."""
+    corners = outputs["box.corners"]
+    cells = math.isqrt(corners.shape[1])
+    # A small box is widened until its core holds a cell.
+    distance, nearest = _offsets(cells, batch, least=1.3 / cells).norm(dim=-1).min(1)
+    target = batch.boxes.gather(1, nearest[..., None].expand(-1, -1, 4))
+    score = _entropy(outputs["box.score"], _overlap(corners.detach(), target) * (distance < _CORE))
+    weight = (1 - distance / _BODY).clamp(min=0)
+    box_weight = torch.zeros_like(batch.boxes[..., 0]).scatter_add(1, nearest, weight).gather(1, nearest)
+    shape = _shape_loss(corners, target, weight / (box_weight + 1e-6))
+    return _BOX_SCORE * score.mean(1) + _BOX_SHAPE * shape
+
+
+def _area(low: Tensor, high: Tensor) -> Tensor:
+    sides = (high - low).clamp(min=0)
+    return sides[..., 0] * sides[..., 1]
+
+
+def _overlap(a: Tensor, b: Tensor) -> Tensor:
+    shared = _area(a[..., :2].maximum(b[..., :2]), a[..., 2:].minimum(b[..., 2:]))
+    return shared / (_area(a[..., :2], a[..., 2:]) + _area(b[..., :2], b[..., 2:]) - shared + 1e-7)
+
+
+def _shape_loss(corners: Tensor, target: Tensor, weight: Tensor) -> Tensor:
+    """1 - IoU. A cell's box holds the cell, so it meets its target, and the loss has a slope."""
+    return ((1 - _overlap(corners, target)) * weight).sum(1) / weight.sum(1).clamp(min=1)
+
+
+def _boxes_as_mask(logits: Tensor, batch: Batch, lungs: Tensor | float) -> Tensor:
+    """Nothing is opaque well outside the boxes, and the lung in the ellipse inside a box is."""
+    coarse = functional.avg_pool2d(logits, 4)
+    offsets = _offsets(coarse.shape[-1], batch)
+    inside = (offsets.norm(dim=-1).amin(1) < 0.9).view_as(coarse)
+    outside = (offsets.abs().amax(-1).amin(1) > 1.15).view_as(coarse)
+    target = inside * (functional.avg_pool2d(lungs, 4) if isinstance(lungs, Tensor) else lungs)
+    return (_entropy(coarse, target) * (4 * target + 2 * outside)).mean((1, 2))
+
+
+def _somewhere(logits: Tensor, share: float, least: float) -> Tensor:
+    """Pushes the highest `share` of the logits up to the probability `least`."""
+    highest = logits.topk(math.ceil(share * logits.shape[1]), sorted=False).values.mean(1)
+    return (math.log(least) - functional.logsigmoid(highest)).clamp(min=0)

@@ -1,0 +1,119 @@
+"""Checking a recipe against a manifest before any work is done: which films, and which heads."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from hilum.data import Manifest, Row, patients_across_splits
+from hilum.errors import HilumError
+from hilum.reading.card import CHECKS, PNEUMONIA, Calibration, Card, Heads, Source
+from hilum.training.recipe import HeadSettings, Recipe
+
+_HELD_OUT = 0.15
+_MOST_CLASSES = 100
+_KNOWN_CLASSES = {"pneumonia": PNEUMONIA, "grade": ("negative", "typical", "indeterminate", "atypical")}
+_MASK_COLUMNS = {"lungs": "lung_mask", "opacity": "opacity_mask"}
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`calibration` is what holds until val gives better: that of the model to go on from, if any."""
+
+    train: list[Row]
+    val: list[Row]
+    heads: Heads
+    sources: tuple[Source, ...]
+    calibration: Calibration
+
+
+def plan(recipe: Recipe, manifest: Manifest, start: Card | None, say: Callable[[str], None]) -> Plan:
+    """What a run will learn from. `start` is the card of the model that it goes on from."""
+    _refuse_leaks(manifest)
+    train, val = _train_and_val([row for row in manifest if recipe.source(row.source).weight], recipe, say)
+    heads = _heads(recipe.heads, train, start.heads if start else Heads(), say)
+    counts = Counter(row.source or "unnamed" for row in train)
+    own = [Source(name=name, films=films, terms=recipe.source(name).terms) for name, films in counts.items()]
+    if start is None:
+        return Plan(train, val, heads, tuple(own), Calibration())
+    same = {name for name, classes in start.heads.classes.items() if heads.classes.get(name) == classes}
+    scalings = {name: scaling for name, scaling in start.calibration.scalings.items() if name in same}
+    calibration = start.calibration.model_copy(update={"scalings": scalings})
+    return Plan(train, val, heads, (*start.sources, *own), calibration)
+
+
+def _refuse_leaks(manifest: Manifest) -> None:
+    if leaks := patients_across_splits(manifest):
+        examples = (
+            " and ".join(f"{row.file} ({split})" for split, row in {r.split: r for r in rows}.items())
+            for rows in list(leaks.values())[:5]
+        )
+        raise HilumError(
+            f"{manifest.path}: {len(leaks)} patient(s) are in more than one split, as with "
+            f"{'; '.join(examples)}. hilum data split makes splits by patient."
+        )
+
+
+def _train_and_val(
+    rows: list[Row], recipe: Recipe, say: Callable[[str], None]
+) -> tuple[list[Row], list[Row]]:
+    splits = {row.split for row in rows}
+    train = [row for row in rows if row.split == ("train" if "train" in splits else None)]
+    if not train:
+        raise HilumError("the manifest has no film in split train, from the sources that the recipe uses")
+    if {"train", None} <= splits:
+        say(f"{sum(row.split is None for row in rows)} films have no split and are not used.")
+    if "val" in splits:
+        return train, [row for row in rows if row.split == "val"]
+
+    patients = {_patient(row) for row in train}
+    order = sorted(patients, key=lambda patient: hashlib.sha256(f"{recipe.seed}{patient}".encode()).digest())
+    held = set(order[: round(_HELD_OUT * len(order))])
+    val = [row for row in train if _patient(row) in held]
+    say(f"There is no split val, so {len(val)} films are held out, by patient, for calibration.")
+    return [row for row in train if _patient(row) not in held], val
+
+
+def _patient(row: Row) -> str:
+    return (row.patient or row.file).casefold()
+
+
+def _heads(wanted: HeadSettings, train: Sequence[Row], inherited: Heads, say: Callable[[str], None]) -> Heads:
+    """The wanted heads that have labels, or that the model to go on from already has."""
+    classes = [name.casefold() for name in wanted.classes]
+    if taken := set(classes) & {*CHECKS, *_MASK_COLUMNS, "boxes"}:
+        raise HilumError(f"heads.classes: the name {taken.pop()} is taken; give the column another")
+    columns = {name: name for name in classes} | {name: _MASK_COLUMNS[name] for name in wanted.masks}
+    columns |= {"boxes": "boxes"} if wanted.boxes else {}
+    taught = {name for name, column in columns.items() if any(row.label(column) for row in train)}
+    if not any(row.boxes for row in train):
+        taught.discard("boxes")
+    if not taught:
+        raise HilumError(
+            f"no training film has a label for any head: the recipe looks in {', '.join(columns.values())}. "
+            "To learn a column of your own, add --set 'heads.classes=[COLUMN]'."
+        )
+    kept = taught | set(columns) & set(inherited.names())
+    if own := [name for name in classes if name not in kept and name not in _KNOWN_CLASSES]:
+        raise HilumError(f"heads.classes: no training film has a label in the column {', '.join(own)}")
+    if dropped := [name for name in columns if name not in kept]:
+        say(f"No training film has a label for {', '.join(dropped)}, so the model will not give that.")
+
+    found = {name: _classes(name, train, inherited.classes.get(name, ())) for name in classes if name in kept}
+    return Heads(
+        classes=found | (CHECKS if wanted.checks else {}),
+        masks=tuple(name for name in wanted.masks if name in kept),
+        boxes="boxes" in kept,
+    )
+
+
+def _classes(head: str, train: Sequence[Row], inherited: tuple[str, ...]) -> tuple[str, ...]:
+    seen = {label for row in train if (label := row.class_label(head))}
+    if seen <= set(inherited):
+        return inherited
+    if not 2 <= len(seen) <= _MOST_CLASSES:
+        raise HilumError(
+            f"the training films have {len(seen)} class(es) in the column {head} "
+            f"({', '.join(sorted(seen)[:3])}), and a head needs 2 to {_MOST_CLASSES}"
+        )
+    return tuple(name for name in _KNOWN_CLASSES.get(head, sorted(seen)) if name in seen)

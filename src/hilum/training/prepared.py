@@ -1,0 +1,89 @@
+"""Films and masks decoded and preprocessed once, and kept on disk at the network's size."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from hilum.data import Row
+from hilum.errors import HilumError
+from hilum.files import replacing
+from hilum.film import load, load_mask, preprocess
+from hilum.reading.card import Input
+from hilum.work import Progress, threaded
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """For each row: its film and its two masks as bytes, and its boxes from 0 to 1, filled up with zeros."""
+
+    rows: Sequence[Row]
+    films: np.ndarray
+    masks: np.ndarray
+    boxes: np.ndarray
+
+
+def fingerprint(rows: Sequence[Row], *settings: object) -> str:
+    """Changes when a row, one of its files or a setting does."""
+    digest = hashlib.sha256(repr(settings).encode())
+    for row in rows:
+        files = [
+            path.stat() for path in (row.path, row.lung_mask, row.opacity_mask) if path and path.exists()
+        ]
+        digest.update(repr((row.values, [(file.st_size, file.st_mtime_ns) for file in files])).encode())
+    return digest.hexdigest()[:16]
+
+
+def prepare(rows: Sequence[Row], settings: Input, folder: Path, progress: Progress) -> Prepared:
+    """The prepared rows, from `folder` if they are there. Every file that cannot be read is named."""
+    path = folder / f"{fingerprint(rows, settings)}.npy"
+    if not path.exists():
+        with replacing(path) as draft:
+            _write(draft, rows, settings, progress)
+    stored = np.load(path, mmap_mode="r")
+    return Prepared(rows, stored["film"], stored["masks"], stored["boxes"])
+
+
+def _write(path: Path, rows: Sequence[Row], settings: Input, progress: Progress) -> None:
+    size, most = settings.size, max(len(row.boxes or ()) for row in rows) or 1
+    layout = [
+        ("film", "u1", (size, size)),
+        ("masks", "u1", (2, size // 2, size // 2)),
+        ("boxes", "f4", (most, 4)),
+    ]
+    stored = np.lib.format.open_memmap(path, "w+", np.dtype(layout), (len(rows),))
+
+    def fill(index: int) -> str | None:
+        try:
+            _fill(stored[index], rows[index], settings)
+        except HilumError as error:
+            return f"row {rows[index].line}, {rows[index].file}: {error}"
+        return None
+
+    problems = []
+    for done, problem in enumerate(threaded(fill, range(len(rows))), 1):
+        problems += [problem] if problem else []
+        progress("Preparing films", done, len(rows))
+    if problems:
+        listed = "\n  ".join(problems[:20])
+        raise HilumError(f"{rows[0].manifest}: {len(problems)} film(s) cannot be used:\n  {listed}")
+    stored.flush()
+
+
+def _fill(record: np.void, row: Row, settings: Input) -> None:
+    image, frame = preprocess(load(row.path).pixels, settings.size, settings.steps)
+    record["film"] = np.rint(image * 255)
+    for channel, path in enumerate((row.lung_mask, row.opacity_mask)):
+        if path:
+            try:
+                mask = load_mask(path)
+            except HilumError as error:
+                raise HilumError(f"its mask {path.name}: {error}") from error
+            record["masks"][channel] = frame.take(mask * np.uint8(255), settings.size // 2)
+    if row.boxes:
+        corners = np.array([(box.x0, box.y0, box.x1, box.y1) for box in row.boxes])
+        if (corners[:, :2] >= (frame.width, frame.height)).any():
+            raise HilumError(f"a box lies outside the film, which is {frame.width} by {frame.height} pixels")
+        record["boxes"][: len(corners)] = frame.take_boxes(corners).clip(0, 1)

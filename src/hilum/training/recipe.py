@@ -1,0 +1,167 @@
+"""Recipes: validated TOML that says what to train and how."""
+
+import difflib
+import tomllib
+from collections.abc import Sequence
+from functools import reduce
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, ValidationError
+
+from hilum.errors import HilumError, explain
+from hilum.reading.card import Architecture, Input, MaskName, Settings
+
+RECIPES = Path(__file__).parent / "recipes"
+
+Chance = Annotated[float, Field(ge=0, le=1)]
+
+
+class NetworkSettings(Architecture):
+    """`pretrained` is true for timm's own weights, false for random ones, or a file of the encoder's."""
+
+    pretrained: bool | Path = True
+    drop_path: Chance = 0.0
+
+
+class HeadSettings(Settings):
+    """`classes` are columns of the manifest. `checks` teaches the network which films it cannot read."""
+
+    classes: tuple[str, ...] = ("pneumonia", "grade")
+    masks: tuple[MaskName, ...] = ("lungs", "opacity")
+    boxes: bool = True
+    checks: bool = True
+
+
+class Optimiser(Settings):
+    """AdamW with a linear warm-up and a cosine decay; the weights kept are a running average."""
+
+    learning_rate: float = Field(1e-3, gt=0)
+    encoder_rate: float = Field(1.0, ge=0)
+    weight_decay: float = Field(0.05, ge=0)
+    warm_up: float = Field(0.05, gt=0, lt=1)
+
+
+class Augment(Settings):
+    rotate: float = Field(10, ge=0, le=30)
+    zoom: float = Field(0.18, ge=0, le=0.5)
+    shift: float = Field(0.07, ge=0, le=0.3)
+    flip: Chance = 0.5
+    tone: Chance = 0.8
+    texture: Chance = 0.6
+    marks: Chance = 0.3
+    blank_outside: Chance = 0.1
+
+
+class SourceSettings(Settings):
+    """`weight` is how often each of a source's films is drawn; 0 leaves the source out."""
+
+    weight: float = Field(1.0, ge=0)
+    terms: str = "not stated"
+
+
+class Recipe(Settings):
+    name: str
+    description: str = ""
+    terms: str = "For research; not for patient care. The weights carry the terms of their training data."
+    seed: int = Field(0, ge=0, lt=2**31)
+    max_steps: int = Field(3000, ge=1)
+    max_minutes: float | None = Field(None, gt=0)
+    batch_size: int = Field(16, ge=2)
+    precision: Literal["auto", "32-true", "bf16-mixed", "16-mixed"] = "auto"
+    checkpoint_seconds: float = Field(120, gt=0)
+    sensitivity: float = Field(0.9, gt=0, lt=1)
+    implied_labels: bool = False
+    start_from: str | None = None
+    imitation: float = Field(1.0, ge=0)
+    input: Input = Input()
+    network: NetworkSettings = NetworkSettings(encoder="mobilenetv3_large_100.ra_in1k")
+    heads: HeadSettings = HeadSettings()
+    optimiser: Optimiser = Optimiser()
+    augment: Augment = Augment()
+    sources: dict[str, SourceSettings] = {}
+    teachers: dict[str, dict[str, Any]] = {}
+
+    def source(self, name: str | None) -> SourceSettings:
+        return self.sources.get(name or "", SourceSettings())
+
+    def teacher(self, name: str) -> "Recipe":
+        """A teacher's recipe: this one, with the teacher's own keys on top."""
+        own = self.model_dump() | {"name": name, "teachers": {}, "start_from": None}
+        recipe = _validate(_merge(own, self.teachers[name]), f"teacher {name}")
+        if (recipe.input, recipe.heads) != (self.input, self.heads):
+            raise HilumError(f"teacher {name} must have the same input and heads as its student")
+        return recipe
+
+
+def recipe_names() -> list[str]:
+    return sorted(path.stem for path in RECIPES.glob("*.toml"))
+
+
+def recipe_file(recipe: str | Path, folder: Path = Path()) -> Path:
+    """The file of a recipe, given as a built-in recipe's name or as a path from `folder`."""
+    path = RECIPES / f"{recipe}.toml" if recipe in recipe_names() else folder / recipe
+    if not path.is_file():
+        raise HilumError(f"no recipe {recipe}: give a TOML file or one of {', '.join(recipe_names())}")
+    return path
+
+
+def load_recipe(recipe: str | Path, changes: Sequence[str] = ()) -> Recipe:
+    """A recipe with `changes`, each `key=value`, where a dot in the key goes into a table."""
+    path = recipe_file(recipe)
+    table = reduce(_merge, map(_change, changes), _read(path))
+    loaded = _validate(table, f"recipe {recipe}")
+    for teacher in loaded.teachers:
+        loaded.teacher(teacher)
+    return loaded
+
+
+def _read(path: Path, extended_by: tuple[Path, ...] = ()) -> dict[str, Any]:
+    if path.resolve() in extended_by:
+        raise HilumError(f"{path} extends itself")
+    try:
+        table = {"name": path.stem} | tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except ValueError as error:
+        raise HilumError(f"{path} is not valid TOML: {error}") from error
+    if "extends" not in table:
+        return _merge({"network": Recipe.model_fields["network"].default.model_dump()}, table)
+    parent = recipe_file(str(table.pop("extends")), path.parent)
+    return _merge(_read(parent, (*extended_by, path.resolve())), table)
+
+
+def _change(text: str) -> dict[str, Any]:
+    key, equals, written = text.partition("=")
+    if not equals:
+        raise HilumError(f"--set takes key=value, not {text}")
+    try:
+        value = tomllib.loads(f"value = {written}")["value"]
+    except tomllib.TOMLDecodeError:  # words whose quotes the shell took away
+        is_list = written.startswith("[") and written.endswith("]")
+        value = [word.strip() for word in written[1:-1].split(",")] if is_list else written
+    return reduce(lambda inner, part: {part: inner}, reversed(key.strip().split(".")), value)
+
+
+def _merge(base: dict[str, Any], top: dict[str, Any]) -> dict[str, Any]:
+    """Tables merge key by key, except that an empty table empties the one under it."""
+    merged = dict(base)
+    for key, value in top.items():
+        deep = value and isinstance(value, dict) and isinstance(base.get(key), dict)
+        merged[key] = _merge(base[key], value) if deep else value
+    return merged
+
+
+def _validate(table: dict[str, Any], what: str) -> Recipe:
+    try:
+        return Recipe.model_validate(table)
+    except ValidationError as error:
+        unknown = [".".join(map(str, e["loc"])) for e in error.errors() if e["type"] == "extra_forbidden"]
+        problem = "; ".join(map(_unknown_key, unknown)) or explain(error)
+        raise HilumError(f"{what}: {problem}") from error
+
+
+def _unknown_key(key: str) -> str:
+    defaults = Recipe(name="").model_dump()
+    tables = {name: table for name, table in defaults.items() if isinstance(table, dict)}
+    known = [*defaults, *(f"{name}.{inner}" for name, table in tables.items() for inner in table)]
+    close = difflib.get_close_matches(key, known, 1)
+    return f"unknown key {key}" + (f" (did you mean {close[0]}?)" if close else "")
