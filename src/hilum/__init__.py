@@ -7,8 +7,9 @@ if TYPE_CHECKING:
     from hilum.errors import HilumError
     from hilum.film import Film, load
     from hilum.reading import Reader, Reading, read
+    from hilum.report.batch import read_batch
 
-__all__ = ["Film", "HilumError", "Reader", "Reading", "load", "read"]
+__all__ = ["Film", "HilumError", "Reader", "Reading", "load", "read", "read_batch"]
 
 # Imported on first use, so that `hilum --help` does not wait for numpy and ONNX Runtime.
 _HOMES = {
@@ -18,6 +19,7 @@ _HOMES = {
     "Reading": "reading",
     "load": "film",
     "read": "reading",
+    "read_batch": "report.batch",
 }
 
 

@@ -1,13 +1,16 @@
 """From the paths that a user names to the films that they stand for."""
 
 import os
+from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hilum.errors import HilumError
 from hilum.film import find_films, is_film
+from hilum.reading.names import printable
+from hilum.reading.signed import is_signed
 
 if TYPE_CHECKING:
     from hilum.data import Row
@@ -26,7 +29,7 @@ class Entry:
 
 @dataclass(frozen=True)
 class Inputs:
-    """`strays` counts the files in folders that are not films."""
+    """`strays` counts the other files in the folders, an earlier run's masks and overlays among them."""
 
     films: list[Entry]
     strays: int
@@ -54,15 +57,27 @@ def gather_inputs(paths: Iterable[str | Path], *, split: str | None = None) -> I
         elif split is not None:
             raise HilumError(f"{path} is not a manifest, so it has no split {split!r}")
         else:
-            files, others = find_films(path) if path.is_dir() else ([path], [])
-            entries = [Entry(str(file), file) for file in files]
-            strays += len(others)
+            files, skipped = _from_folder(path) if path.is_dir() else ([path], 0)
+            strays += skipped
+            entries = [Entry(printable(file), file) for file in files]
         named += files
         for entry in entries:
             films.setdefault(os.path.abspath(entry.path), entry)  # noqa: PTH100 (a link is a film of its own)
     if not films:
         raise HilumError("found no films" + (f", only {strays} other file(s)" if strays else ""))
-    return Inputs(list(films.values()), strays, set(map(_identity, named)))
+    return Inputs(_told_apart(list(films.values())), strays, set(map(_identity, named)))
+
+
+def _told_apart(films: list[Entry]) -> list[Entry]:
+    """Two manifests can write one name for two films, which then go by their whole paths."""
+    uses = Counter(film.source for film in films)
+    return [film if uses[film.source] == 1 else replace(film, source=printable(film.path)) for film in films]
+
+
+def _from_folder(folder: Path) -> tuple[list[Path], int]:
+    found, strays = find_films(folder)
+    films = [file for file in found if not is_signed(file)]
+    return films, len(strays) + len(found) - len(films)
 
 
 def _from_manifest(path: Path, split: str | None) -> tuple[list[Entry], list[Path]]:

@@ -1,5 +1,6 @@
 """Names for the files that are written for each film."""
 
+import os
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
@@ -8,7 +9,12 @@ from pathlib import Path
 _LONGEST = 160  # bytes; file systems allow 255, and a number and suffixes are added
 
 
-def film_stem(path: Path) -> str:
+def printable(path: str | Path) -> str:
+    """A path as text that JSON can hold: a byte that is not UTF-8 is written as `\\xe9`."""
+    return os.fsencode(path).decode(errors="backslashreplace")
+
+
+def _stem(path: Path) -> str:
     """A film's name without its suffix. The last part of a UID is no suffix."""
     return path.name if path.suffix[1:].isdigit() else path.stem
 
@@ -21,7 +27,7 @@ def output_names(films: Iterable[Path], is_free: Callable[[str], bool] = lambda 
     taken: set[str] = set()
     next_number: dict[str, int] = {}
     for film in films:
-        name = stem = _portable(film_stem(film))
+        name = stem = _portable(_stem(film))
         while name.casefold() in taken or not is_free(name):
             number = next_number.get(stem.casefold(), 2)
             next_number[stem.casefold()] = number + 1

@@ -79,6 +79,17 @@ class Reading(_Record):
         """The reading as a line of `readings.jsonl`."""
         return self.model_dump_json(exclude_none=True)
 
+    def overlay(self, size: int = 1024) -> np.ndarray:
+        """The film with its findings drawn on it, as uint8 RGB, `size` pixels on its long side."""
+        from hilum.report.overlay import overlay
+
+        return overlay(self, size)
+
+    def _repr_html_(self) -> str:
+        from hilum.report.worklist import notebook_html
+
+        return notebook_html(self)
+
 
 def load_readings(path: Path) -> Iterator[Reading]:
     """The readings in a `readings.jsonl`, without their arrays."""

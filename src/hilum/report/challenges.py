@@ -1,0 +1,96 @@
+"""Readings in the formats that others score: COCO results, and a SIIM-FISABIO-RSNA submission for Kaggle."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from statistics import fmean
+
+from hilum.data import coco_ids, write_table
+from hilum.film.find import HEAD, format_of
+from hilum.reading.inputs import Entry
+from hilum.reading.names import output_names
+from hilum.reading.reading import Reading
+from hilum.reading.run import Run
+
+_STUDY_COLUMNS = ("study", "StudyInstanceUID", "study_uid", "study_id")
+_KAGGLE_ID = re.compile(r"[0-9a-f]{12}")
+_NO_BOX = "0 0 1 1"
+
+
+def write_coco(path: Path, readings: Iterable[Reading]) -> None:
+    """A result for each lesion, with the ids that `hilum data export` gives the same manifest's films."""
+    with path.open("w", encoding="utf-8") as file:
+        file.write("[")
+        for number, result in enumerate(result for reading in readings for result in _coco_results(reading)):
+            file.write(("," if number else "") + "\n" + json.dumps(result))
+        file.write("\n]\n")
+
+
+def _coco_results(reading: Reading) -> Iterator[dict[str, object]]:
+    for lesion in reading.lesions or ():
+        image, category = coco_ids(reading.source, lesion.type)
+        x0, y0, x1, y1 = lesion.box
+        box = [x0, y0, round(x1 - x0, 3), round(y1 - y0, 3)]
+        yield {"image_id": image, "category_id": category, "bbox": box, "score": lesion.score}
+
+
+def write_siim(path: Path, run: Run, films: Sequence[Entry]) -> int:
+    """Write a row for each film and each study, and return how many films had no known study.
+
+    Such a film stands for a study of its own name. Kaggle wants every row, so a film that was not read
+    has its rows too, at confidence 0.
+    """
+    grades = run.card.classes["grade"]
+    studies = [_study_of(film) for film in films]
+
+    def rows() -> Iterator[tuple[str, str]]:
+        by_study: dict[str, list[list[float]]] = defaultdict(list)
+        names = output_names(film.path for film in films)
+        for reading, name, study in zip(run, names, studies, strict=True):
+            yield f"{name}_image", _image_prediction(reading)
+            of_study = by_study[study or name]
+            if reading.classes:
+                of_study.append([reading.classes["grade"][grade] for grade in grades])
+        for study, of_study in by_study.items():
+            means = map(fmean, zip(*(of_study or [[0.0] * len(grades)]), strict=True))
+            predictions = (f"{grade} {mean:.6f} {_NO_BOX}" for grade, mean in zip(grades, means, strict=True))
+            yield f"{study}_study", " ".join(predictions)
+
+    write_table(path, ["id", "PredictionString"], rows())
+    return studies.count(None)
+
+
+def _image_prediction(reading: Reading) -> str:
+    lesions = reading.lesions or ()
+    if reading.pneumonia:
+        clear = 1 - reading.pneumonia.probability
+    else:
+        clear = 1 - max((lesion.score for lesion in lesions), default=0) if reading.status == "ok" else 0
+    boxes = ["opacity {:.6f} {:.1f} {:.1f} {:.1f} {:.1f}".format(each.score, *each.box) for each in lesions]
+    return " ".join([*boxes, f"none {clear:.6f} {_NO_BOX}"])
+
+
+def _study_of(film: Entry) -> str | None:
+    """A film's study: from its manifest, from Kaggle's `STUDY/SERIES/IMAGE` folders, or from its header."""
+    if film.row and (study := next(filter(None, map(film.row.label, _STUDY_COLUMNS)), None)):
+        return study.removesuffix("_study")
+    folders = film.path.absolute().parts[-3:-1]
+    if len(folders) == 2 and all(map(_KAGGLE_ID.fullmatch, folders)):
+        return folders[0]
+    return _study_in_header(film.path)
+
+
+def _study_in_header(path: Path) -> str | None:
+    import pydicom
+
+    # Whatever is wrong with a file, its reading has said so already.
+    with suppress(Exception), path.open("rb") as file:
+        if format_of(file.read(HEAD)) == "DICOM":
+            file.seek(0)
+            header = pydicom.dcmread(file, force=True, stop_before_pixels=True)
+            # The raw bytes, because the challenge's ids are not valid UIDs and pydicom would warn of each.
+            return header.get_item("StudyInstanceUID").value.decode().strip("\0 ") or None
+    return None
