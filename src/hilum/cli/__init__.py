@@ -6,6 +6,7 @@ import typer
 
 from hilum.cli import ct
 from hilum.cli.calibrate import calibrate
+from hilum.cli.evaluate import evaluate
 from hilum.cli.read import read
 from hilum.cli.train import train
 from hilum.errors import HilumError
@@ -24,6 +25,7 @@ def _hilum() -> None:
 
 
 app.command()(read)
+app.command()(evaluate)
 app.command()(train)
 app.add_typer(ct.app, name="ct")
 app.command()(calibrate)

@@ -96,7 +96,7 @@ def pair(readings: Readings, manifest: Manifest, unread: dict[str, Case], progre
     for key, found in candidates.items():
         likeness, cases[key] = _closest(found)
         strangers += [str(case.source) for other, case in found if other != likeness]
-        loose += [str(cases[key].source)] * (likeness == Likeness.ENDS_WITH_ITS_NAME)
+        loose += [str(cases[key].source)] * (likeness > Likeness.SAME_FILE)
     return Paired(cases, strangers, loose)
 
 

@@ -54,7 +54,7 @@ def as_dicts(figures: Mapping[str, Figure | Difference]) -> dict[str, dict[str, 
 
 
 def compare(first: Evaluation, second: Evaluation) -> Comparison:
-    """A paired bootstrap test of each figure that both have. Evaluate both with the same truth and options."""
+    """A paired bootstrap test of each figure that both have. Evaluate both with the same options."""
     if first.bootstrap != second.bootstrap or _films(first) != _films(second):
         raise HilumError("a paired comparison needs the same films, resamples and seed for both readers")
     by = {

@@ -1,10 +1,12 @@
 """Which film of a manifest a reading is of."""
 
+import filecmp
 import os
 from collections import defaultdict
 from collections.abc import Iterable
 from enum import IntEnum
 from functools import cached_property
+from pathlib import Path
 
 from hilum.data import Row
 from hilum.errors import HilumError
@@ -32,18 +34,18 @@ class FilmIndex:
 
     def find(self, source: str) -> tuple[str, Likeness] | None:
         """The `film_key` of the film that `source` names, if any. Naming several is an error."""
-        name = film_key(source)
+        name = film_key(source).replace("\0", "")
         if name in self._rows:
             return name, Likeness.AS_WRITTEN
+        if same := self._by_location.get(os.path.realpath(name)):
+            return same, Likeness.SAME_FILE
         parts = _parts(name)
         likeness, keys = Likeness.END_OF_ITS_PATH, self._by_ending.get(parts)
-        if not keys or len(keys) > 1:
-            if same := self._by_location.get(os.path.realpath(name)):
-                return same, Likeness.SAME_FILE
-            if not keys:
-                endings = (self._by_name.get(parts[start:]) for start in range(len(parts)))
-                likeness, keys = Likeness.ENDS_WITH_ITS_NAME, next(filter(None, endings), None)
-        if keys and len(keys) > 1:
+        if not keys:
+            endings = (self._by_name.get(parts[start:]) for start in range(len(parts)))
+            likeness, keys = Likeness.ENDS_WITH_ITS_NAME, next(filter(None, endings), [])
+        keys = [key for key in keys if not _differ(name, self._rows[key].path)]
+        if len(keys) > 1:
             raise HilumError(
                 f"the reading of {source} could be of {len(keys)} films, such as {keys[0]} and {keys[1]}. "
                 "Read the manifest itself, so that each reading names its row"
@@ -69,6 +71,14 @@ class FilmIndex:
         for key in self._rows:
             films[_parts(key)].append(key)
         return films
+
+
+def _differ(source: str, film: Path) -> bool:
+    """Whether both files are at hand, and so can be seen to share no more than a name."""
+    try:
+        return not filecmp.cmp(source, film, shallow=False)
+    except OSError:
+        return False
 
 
 def _parts(key: str) -> tuple[str, ...]:

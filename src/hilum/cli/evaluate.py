@@ -1,0 +1,79 @@
+"""`hilum evaluate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hilum.cli.progress import progress_bar
+
+
+def evaluate(
+    readings: Annotated[
+        list[Path], typer.Argument(metavar="READINGS...", help="A readings.jsonl, or one for each fold.")
+    ],
+    truth: Annotated[Path, typer.Option(metavar="CSV", help="The manifest with the labels.")],
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The folder for evaluation.json and evaluation.html.")
+    ] = None,
+    split: Annotated[str | None, typer.Option(metavar="NAME", help="Score only this split.")] = None,
+    where: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN=VALUE", help="Score only such rows. May be repeated.")
+    ] = None,
+    by: Annotated[
+        str | None,
+        typer.Option(metavar="A,B", help="The subgroups' columns, in place of source,view,sex,age,fold."),
+    ] = None,
+    grouping: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="SIDES", help="A further AUC, such as triage=covid/other+normal. May be repeated."
+        ),
+    ] = None,
+    lesion_threshold: Annotated[
+        float | None,
+        typer.Option(metavar="S", help="The score from which a lesion counts in the RSNA score."),
+    ] = None,
+    compare: Annotated[
+        list[Path] | None, typer.Option(metavar="READINGS", help="A second reader, for a paired test.")
+    ] = None,
+    compare_threshold: Annotated[
+        float | None, typer.Option(metavar="S", help="The second reader's --lesion-threshold, if it differs.")
+    ] = None,
+    ratings: Annotated[
+        Path | None, typer.Option(metavar="CSV", help="People's ratings and masks, for a reader study.")
+    ] = None,
+    target: Annotated[
+        str, typer.Option(metavar="SIDES", help="What the people rated: pneumonia, or such as triage=covid.")
+    ] = "pneumonia",
+    resamples: Annotated[
+        int, typer.Option(metavar="N", help="Resamples of patients; 0 for no intervals.")
+    ] = 1000,
+    seed: Annotated[int, typer.Option(metavar="N", help="The seed of the resamples.")] = 0,
+    worst: Annotated[
+        int, typer.Option(metavar="N", min=0, max=100, help="Films shown for each kind of mistake.")
+    ] = 4,
+) -> None:
+    """Score any reader's readings against a manifest, with 95% intervals by patient."""
+    from hilum.report.evaluation import assess, print_assessment
+
+    with progress_bar() as progress:
+        assessment = assess(
+            readings,
+            truth,
+            out=out,
+            second=compare or (),
+            second_threshold=compare_threshold,
+            ratings=ratings,
+            target=target,
+            worst=worst,
+            progress=progress,
+            split=split,
+            where=where or (),
+            by=None if by is None else [column.strip() for column in by.split(",") if column.strip()],
+            groupings=grouping or (),
+            lesion_threshold=lesion_threshold,
+            resamples=resamples,
+            seed=seed,
+        )
+    print_assessment(assessment, out)

@@ -1,0 +1,122 @@
+"""The tables of an evaluation, as text for the terminal and the page alike."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from hilum.evaluation import Comparison, Difference, Evaluation, Figure, Scores, Study
+from hilum.report.evaluation.meanings import headlines, is_fine_detail, meaning
+
+
+class Cell(NamedTuple):
+    """`aside` is fainter, and may be set below the text."""
+
+    text: str
+    aside: str = ""
+
+
+@dataclass(frozen=True)
+class Table:
+    """Each row has a name, then a cell for each further column. A column without any text is left out."""
+
+    title: str
+    columns: list[str]
+    rows: list[list[Cell]]
+
+    @classmethod
+    def of(cls, title: str, corner: str, rows: Mapping[Cell, Mapping[str, Cell | str]]) -> "Table":
+        columns = list(dict.fromkeys(column for row in rows.values() for column in row))
+        columns = [column for column in columns if any(row.get(column) for row in rows.values())]
+        cells = [[name, *(row.get(column, "") for column in columns)] for name, row in rows.items()]
+        return cls(
+            title, [corner, *columns], [[c if isinstance(c, Cell) else Cell(c) for c in r] for r in cells]
+        )
+
+
+def span(figure: Figure | Difference, sign: str = "") -> str:
+    return "" if figure.low is None else f"{figure.low:{sign}.3f} to {figure.high:{sign}.3f}"
+
+
+def _shown(name: str, figures: list[Figure], brief: bool) -> bool:
+    redundant = name.endswith("auc_worst_case") and not any(figure.unanswered for figure in figures)
+    return not redundant and not (brief and is_fine_detail(name))
+
+
+def _figure_cells(figure: Figure) -> dict[str, str]:
+    value, without = f"{figure.value:.3f}", figure.answered_only
+    return {
+        "Value": value,
+        "95% interval": span(figure),
+        "Films": f"{figure.films:,}",
+        "No answer": f"{figure.unanswered:,}" if figure.unanswered else "",
+        "Answered only": "" if without is None else f"{without:.3f}",
+    }
+
+
+def figures_table(title: str, figures: Mapping[str, Figure], *, brief: bool = False) -> Table:
+    rows = {Cell(n, meaning(n)): _figure_cells(f) for n, f in figures.items() if _shown(n, [f], brief)}
+    return Table.of(title, "Figure", rows)
+
+
+def confusion_table(name: str, matrix: Mapping[str, Mapping[str, int]]) -> Table:
+    rows = {Cell(true): {said: f"{count:,}" for said, count in row.items()} for true, row in matrix.items()}
+    return Table.of(f"Confusion matrix of {name}", "Truth, called as", rows)
+
+
+def subgroup_table(evaluation: Evaluation, column: str) -> Table:
+    titles = headlines(list(evaluation.overall.figures))
+
+    def cells(scores: Scores) -> dict[str, Cell | str]:
+        unread = scores.counts["films"] - scores.counts["ok"]
+        row: dict[str, Cell | str] = {"Films": f"{scores.counts['films']:,}", "Not read": f"{unread:,}"}
+        for name, title in titles.items():
+            figure = scores.figures.get(name)
+            row[title] = Cell(f"{figure.value:.3f}", span(figure)) if figure else ""
+        return row
+
+    rows = {Cell(name): cells(scores) for name, scores in evaluation.by[column].items()}
+    return Table.of(f"By {column}", column.capitalize(), rows)
+
+
+def folds_table(evaluation: Evaluation, *, brief: bool = False) -> Table:
+    rows = {
+        Cell(name): {"Mean": f"{s.mean:.3f}", "SD": f"{s.sd:.3f}", "Range": f"{s.min:.3f} to {s.max:.3f}"}
+        | {"Folds": str(s.folds)}
+        for name, s in evaluation.folds.items()
+        if _shown(name, [evaluation.overall.figures[name]], brief)
+    }
+    return Table.of("Over the folds", "Figure", rows)
+
+
+def differences_table(
+    title: str, sides: tuple[str, str], differences: Mapping[str, Difference], *, brief: bool = False
+) -> Table:
+    rows = {
+        Cell(name): {
+            sides[0]: f"{each.first.value:.3f}",
+            sides[1]: f"{each.second.value:.3f}",
+            "Difference": f"{each.value:+.3f}",
+            "95% interval": span(each, "+"),
+            "p": "" if each.p is None else "<0.001" if each.p < 0.001 else f"{each.p:.3f}",
+        }
+        for name, each in differences.items()
+        if _shown(name, [each.first, each.second], brief)
+    }
+    return Table.of(title, "Figure", rows)
+
+
+def reader_name(evaluation: Evaluation) -> str:
+    return ", ".join(evaluation.models) or "an unnamed reader"
+
+
+def comparison_table(evaluation: Evaluation, comparison: Comparison, *, brief: bool = False) -> Table:
+    title = f"First, {reader_name(evaluation)}, against second, {reader_name(comparison.second)}"
+    return differences_table(title, ("First", "Second"), comparison.overall, brief=brief)
+
+
+def study_tables(study: Study) -> Iterator[Table]:
+    for rater, differences in study.accuracy.items():
+        yield differences_table(f"The model and {rater} against the truth", ("Model", "Rater"), differences)
+    for (a, b), figures in study.agreement.items():
+        rows = {Cell(name): _figure_cells(figure) for name, figure in figures.items()}
+        yield Table.of(f"Agreement of {a} and {b}", "Figure", rows)

@@ -1,0 +1,66 @@
+"""An evaluation in the terminal."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import rich.table
+from rich.console import Console
+
+from hilum.report.evaluation import tables
+from hilum.report.evaluation.assessment import Assessment
+from hilum.report.evaluation.page import FILES
+from hilum.report.terminal_table import _plain as printable
+
+
+def print_assessment(assessment: Assessment, folder: Path | None = None) -> None:
+    """The main figures, and last the counts and cautions. The page and the JSON have every figure."""
+    console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
+    for table in _tables(assessment):
+        if table.rows:
+            console.print(printable(table.title), style="bold")
+            for part in _parts(table, console.width):
+                console.print(part, soft_wrap=False)
+                console.print()
+    console.print(f"{assessment.summary} {assessment.method}")
+    for note in assessment.notes:
+        console.print(printable(f"Note: {note}"), style="yellow")
+    if folder:
+        console.print(printable(f"In {folder}: {', '.join(FILES)}"))
+
+
+def _tables(assessment: Assessment) -> Iterator[tables.Table]:
+    evaluation = assessment.evaluation
+    yield tables.figures_table(
+        f"Figures of {tables.reader_name(evaluation)}", evaluation.overall.figures, brief=True
+    )
+    for name, details in evaluation.details.items():
+        yield tables.confusion_table(name, details.get("confusion", {}))
+    yield from (
+        tables.subgroup_table(evaluation, column) for column, of in evaluation.by.items() if len(of) > 1
+    )
+    yield tables.folds_table(evaluation, brief=True)
+    if assessment.comparison:
+        yield tables.comparison_table(evaluation, assessment.comparison, brief=True)
+    if assessment.study:
+        yield from tables.study_tables(assessment.study)
+
+
+def _parts(table: tables.Table, width: int) -> Iterator[rich.table.Table]:
+    """The table in as many parts as the terminal's width needs, so that no number is cut."""
+    texts = [[printable(cell.text) for cell in row] for row in table.rows]
+    columns = list(zip(map(printable, table.columns), *texts, strict=True))
+    widths = [max(map(len, [*column[0].split(), *column[1:]])) for column in columns]
+    parts = [[0]]
+    for index in range(1, len(columns)):
+        if len(parts[-1]) > 1 and sum(widths[i] + 2 for i in parts[-1]) + widths[index] > width:
+            parts.append([0])
+        parts[-1].append(index)
+    for chosen in parts:
+        part = rich.table.Table(box=None, pad_edge=False, header_style="dim")
+        for i in chosen:
+            part.add_column(
+                columns[i][0], justify="right" if i else "left", overflow="fold", max_width=widths[i]
+            )
+        for row in texts:
+            part.add_row(*(row[i] for i in chosen))
+        yield part
