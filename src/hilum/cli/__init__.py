@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from hilum.cli import ct
+from hilum.cli import ct, data
 from hilum.cli.calibrate import calibrate
 from hilum.cli.evaluate import evaluate
 from hilum.cli.read import read
@@ -27,6 +27,7 @@ def _hilum() -> None:
 app.command()(read)
 app.command()(evaluate)
 app.command()(train)
+app.add_typer(data.app, name="data")
 app.add_typer(ct.app, name="ct")
 app.command()(calibrate)
 

@@ -32,7 +32,7 @@ def parse_boxes(cell: str) -> tuple[Box, ...]:
         items = None
     if not isinstance(items, list):
         raise ValueError(f'{cell[:60]!r} is not a JSON list such as [[10, 20, 110, 220, "opacity"]]')
-    return tuple(map(_parse_box, items))
+    return tuple(map(parse_box, items))
 
 
 def format_boxes(boxes: Iterable[Box]) -> str:
@@ -40,7 +40,8 @@ def format_boxes(boxes: Iterable[Box]) -> str:
     return json.dumps([_box_item(box) for box in boxes], separators=(",", ":"), ensure_ascii=False)
 
 
-def _parse_box(item: Any) -> Box:
+def parse_box(item: Any) -> Box:
+    """A box from `[x0, y0, x1, y1, type, notes]`, the last two being optional."""
     if type(item) is not list or not 4 <= len(item) <= 6 or not _NUMBERS.issuperset(map(type, item[:4])):
         raise ValueError(f"{json.dumps(item)[:60]} is not a box: [x0, y0, x1, y1, type]")
     x0, y0, x1, y1, kind, notes = item + ["opacity", None][len(item) - 4 :]
@@ -62,8 +63,21 @@ def _parse_notes(notes: Any) -> tuple[str | None, float | None, str | None]:
     return origin, score, None if rater is None else str(rater)
 
 
+def box_notes(box: Box) -> dict[str, object]:
+    """Those of a box's origin, score and rater that are known."""
+    given = {
+        "origin": box.origin,
+        "score": None if box.score is None else float(box.score),
+        "rater": box.rater,
+    }
+    return {key: value for key, value in given.items() if value is not None}
+
+
+def corner_and_size(box: Box) -> list[float]:
+    """`x, y, width, height`, as COCO and VIA write a box."""
+    return [round(side, 3) for side in (box.x0, box.y0, box.x1 - box.x0, box.y1 - box.y0)]
+
+
 def _box_item(box: Box) -> list[object]:
-    score = None if box.score is None else float(box.score)
-    given = {"origin": box.origin, "score": score, "rater": box.rater}
-    notes = {key: value for key, value in given.items() if value is not None}
+    notes = box_notes(box)
     return [*(round(float(side), 3) for side in box[:4]), box.type, *([notes] if notes else [])]

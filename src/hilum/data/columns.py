@@ -4,17 +4,32 @@ import math
 import re
 from collections.abc import Callable, Mapping
 from functools import partial
+from pathlib import Path
 
 from hilum.data.box import parse_boxes
 
 PATH_COLUMNS = ("file", "lung_mask", "opacity_mask")
 
-_UNKNOWN = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-"}
+LOOKALIKES = {
+    "file": (
+        *("filename", "file_name", "file name", "path", "filepath", "file_path", "image_path"),
+        *("image", "image_name", "image name", "image_id", "image id"),
+    ),
+    "patient": ("patient_id", "patientid", "patient id", "subject_id", "subject id", "subject", "mrn"),
+    "sex": ("gender",),
+}
+"""Other people's usual names for some of the columns."""
+
+_UNKNOWN = {"", "na", "n/a", "#n/a", "nan", "null", "-"}
 # Excel writes its booleans in the language of its menus.
-_TRUE = "1 1.0 1,0 1.00 1,00 yes y t positive true wahr vrai verdadero vero verdadeiro waar sant sand sann tosi prawda pravda igaz doğru истина"
-_FALSE = "0 0.0 0,0 0.00 0,00 no n f negative false falsch faux falso onwaar falskt falsk usann epätosi fałsz nepravda hamis yanliş yanlış ложь"
-_BINARY = dict.fromkeys(_TRUE.split(), "1") | dict.fromkeys(_FALSE.split(), "0")
-_SPLITS = {"training": "train", "valid": "val", "validation": "val", "testing": "test"}
+_TRUE = "1|yes|y|t|positive|true|wahr|vrai|verdadero|vero|verdadeiro|waar|sant|sand|sann|tosi|prawda|истина"
+_FALSE = "0|no|n|f|negative|false|falsch|faux|falso|onwaar|falskt|falsk|usann|epätosi|fałsz|ложь"
+_BINARY = dict.fromkeys(_FALSE.split("|"), "0") | dict.fromkeys(_TRUE.split("|"), "1")
+_SPLITS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation"), "val"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
 _SEXES = {"male": "M", "female": "F"}
 _ROUNDED_ID = re.compile(r"\d([.,]\d+)?E\+\d+")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
@@ -38,6 +53,16 @@ def is_unknown(cell: str) -> bool:
     return cell.lower() in _UNKNOWN
 
 
+def split_named(name: str) -> str | None:
+    """`train`, `val` or `test`, if a folder's name is one of theirs, such as `Validation` or `val2017`."""
+    return _SPLITS.get(re.sub(r"20\d\d$", "", name.lower()))
+
+
+def split_of(path: Path) -> str | None:
+    """A label file's split, by its folder or the last word of its name: `instances_val.json`."""
+    return split_named(re.split(r"[\W_]", path.stem)[-1]) or split_named(path.parent.name)
+
+
 def normalise(column: str, cell: str) -> str:
     """A cell of `column` (in lower case) in its one spelling; `ValueError` says what is wrong with it."""
     if column == "file" and not cell:
@@ -51,6 +76,10 @@ def _choice(spellings: Mapping[str, str], cell: str) -> str:
     if cell.lower() not in spellings:
         raise ValueError(f"{cell[:60]!r} is not one of {', '.join(dict.fromkeys(spellings.values()))}")
     return spellings[cell.lower()]
+
+
+def _binary(cell: str) -> str:
+    return _choice(_BINARY, re.sub(r"(?<=^[01])[.,]0+$", "", cell))
 
 
 def _one_of(*values: str, **aliases: str) -> Callable[[str], str]:
@@ -80,8 +109,8 @@ COLUMNS: dict[str, Callable[[str], str]] = {
     "source": str,
     "patient": _patient,
     "split": lambda cell: _SPLITS.get(cell.lower(), cell.lower()),
-    "frontal": partial(_choice, _BINARY),
-    "pneumonia": partial(_choice, _BINARY),
+    "frontal": _binary,
+    "pneumonia": _binary,
     "grade": _one_of("negative", "typical", "indeterminate", "atypical"),
     "triage": _one_of("covid", "other", "normal", **{"covid-19": "covid", "covid19": "covid"}),
     "boxes": _boxes,

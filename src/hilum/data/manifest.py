@@ -2,10 +2,10 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, lru_cache
-from pathlib import Path
+from functools import cache, lru_cache, partial
+from pathlib import Path, PureWindowsPath
 
 from hilum.data.box import Box, format_boxes, parse_boxes
 from hilum.data.columns import COLUMNS, PATH_COLUMNS, is_unknown, normalise, parse_number
@@ -188,35 +188,40 @@ def _normalise_column(
     return list(map(spelling.__getitem__, cells))
 
 
-def write_manifest(path: str | Path, rows: Iterable[Row]) -> None:
-    """Write rows, from any manifests, with all their columns and with paths that hold from `path`."""
+def write_manifest(path: str | Path, rows: Iterable[Row], *, order: Iterable[str] = ()) -> None:
+    """Write rows, from any manifests, with all their columns and with paths that hold from `path`.
+
+    Relative paths stay relative, and absolute ones become so if they lie under the manifest's folder.
+    The columns in `order` come first.
+    """
     path, rows = Path(path), list(rows)
     columns: dict[str, str] = {}
     for header in dict.fromkeys(row.columns for row in rows) or [("file",)]:
         for column in header:
             columns.setdefault(column.lower(), column)
-    home = path.parent.resolve()
+    columns = {key: columns[key] for key in order if key in columns} | columns
+    paths = [index for index, column in enumerate(columns) if column in PATH_COLUMNS]
+    prefix = cache(partial(_prefix, path.parent.resolve()))
 
-    @cache
-    def way_to(manifest: Path, folder: str) -> str:
-        if os.path.isabs(folder):  # noqa: PTH117 - a Path for each of a million rows is slow
-            return folder
-        target = manifest.parent / folder
-        target = target.resolve() if ".." in target.parts else manifest.parent.resolve() / folder
-        return Path(os.path.relpath(target, home) if target.drive == home.drive else target).as_posix()
-
-    def cells(row: Row) -> Mapping[str, str]:
-        written = {
-            columns[column.lower()]: value for column, value in zip(row.columns, row.values, strict=True)
-        }
-        for column in PATH_COLUMNS:
-            if written.get(column):
-                folder, name = os.path.split(written[column].replace("\\", "/"))
-                way = way_to(row.manifest, folder)
-                written[column] = name if way == "." else f"{way.rstrip('/')}/{name}"
+    def cells(row: Row) -> list[str]:
+        written = [row.values[row._index[key]] if key in row._index else "" for key in columns]
+        for index in paths:
+            if written[index]:
+                folder, slash, name = written[index].replace("\\", "/").rpartition("/")
+                written[index] = prefix(row.manifest, folder + slash) + name
         return written
 
     write_table(path, list(columns.values()), map(cells, rows))
+
+
+def _prefix(home: Path, manifest: Path, folder: str) -> str:
+    """The way from `home` to a folder that `manifest` names. A link inside `home` is kept as a link."""
+    target = manifest.parent.resolve() / folder
+    if ".." in target.parts or not target.is_relative_to(home):
+        target = target.resolve()
+    if not target.is_relative_to(home) and (PureWindowsPath(folder).anchor or target.drive != home.drive):
+        return folder if PureWindowsPath(folder).anchor else f"{target.as_posix()}/"
+    return "" if target == home else f"{Path(os.path.relpath(target, home)).as_posix()}/"
 
 
 def patients_across_splits(rows: Iterable[Row]) -> dict[str, list[Row]]:

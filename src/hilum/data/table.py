@@ -2,10 +2,11 @@
 
 import csv
 import gzip
+import io
 import re
 import zlib
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
@@ -60,17 +61,12 @@ class Table:
     numbers: list[int]
     problems: list[Problem]
 
-    def records(self) -> Iterator[tuple[int, dict[str, str]]]:
-        """Each row's number and its cells, keyed by the column's name in lower case."""
-        keys = [column.lower() for column in self.columns]
-        for number, cells in zip(self.numbers, self.rows, strict=True):
-            yield number, dict(zip(keys, cells, strict=True))
-
 
 def read_table(path: Path, required: Collection[str]) -> Table:
-    """Read a UTF-8 CSV, gzipped or not, whose header is the first row that has the `required` columns.
+    """Read a UTF-8 CSV, gzipped or not, or the first sheet of an Excel workbook.
 
-    That row also tells the separator. Rows that do not fit the header are left in `problems`.
+    The header is the first row that has the `required` columns, and
+    it also tells the separator. Rows that do not fit the header are left in `problems`.
     """
     try:
         with _open(path) as stream:
@@ -84,6 +80,11 @@ def read_table(path: Path, required: Collection[str]) -> Table:
         raise HilumError(f"{path} is not UTF-8 text. In a spreadsheet, save it as 'CSV UTF-8'") from error
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise HilumError(f"{path} is a damaged gzip file: {error}") from error
+
+
+def is_table(path: Path) -> bool:
+    """Whether a file's name is that of a table."""
+    return path.name.lower().endswith((".csv", ".csv.gz", ".tsv", ".xlsx")) and path.is_file()
 
 
 def has_columns(path: Path, columns: Collection[str]) -> bool:
@@ -121,6 +122,10 @@ def _from_text(cell: str) -> str:
 
 
 def _open(path: Path, mode: str = "rt", encoding: str = "utf-8-sig", errors: str = "strict") -> TextIO:
+    if path.suffix.lower() == ".xlsx" and mode == "rt":
+        from hilum.data.workbook import sheet_as_csv
+
+        return io.StringIO(sheet_as_csv(path, path.stat().st_mtime_ns), newline="")
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     return opener(path, mode, encoding=encoding, errors=errors, newline="")  # type: ignore[return-value]
 

@@ -1,0 +1,1 @@
+"""Readers and writers of other people's annotation formats, a module for each."""

@@ -1,0 +1,95 @@
+"""Polygons and run-length codes, and the masks that they draw."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from hilum.film.film import check_size
+
+_SUBPIXEL_BITS = 4
+
+
+@dataclass(frozen=True)
+class Polygons:
+    """One or more rings, each (n, 2) as `x, y`."""
+
+    rings: Sequence[np.ndarray]
+
+    def bounds(self) -> tuple[float, float, float, float]:
+        points = np.concatenate(self.rings)
+        return (*points.min(axis=0).tolist(), *points.max(axis=0).tolist())
+
+    def is_rectangle(self) -> bool:
+        """Whether it only repeats its box, as tools write for a box, and so tells nothing of a shape."""
+        x0, y0, x1, y1 = self.bounds()
+        corners = {(x0, y0), (x1, y0), (x1, y1), (x0, y1)}
+        return len(self.rings) == 1 and set(map(tuple, self.rings[0].tolist())) == corners
+
+    def draw(self, mask: np.ndarray, scale: tuple[float, float]) -> None:
+        for ring in self.rings:
+            # OpenCV counts from the centre of the first pixel.
+            points = np.rint((ring * scale - 0.5).clip(-1e6, 1e6) * 2**_SUBPIXEL_BITS).astype(np.int32)
+            cv2.fillPoly(mask, [points], (1,), shift=_SUBPIXEL_BITS)
+
+
+@dataclass(frozen=True)
+class Runs:
+    """COCO's run-length code: the lengths of runs outside and inside in turn, column by column."""
+
+    width: int
+    height: int
+    counts: Sequence[int]
+
+    def __post_init__(self) -> None:
+        check_size(self.width, self.height)
+        if min(self.counts) < 0 or sum(self.counts) != self.width * self.height:
+            raise ValueError(f"its run lengths do not fill {self.width} × {self.height} pixels")
+
+    def bounds(self) -> tuple[float, float, float, float]:
+        x, y, width, height = cv2.boundingRect(self._pixels())
+        return x, y, x + width, y + height
+
+    def draw(self, mask: np.ndarray, scale: tuple[float, float]) -> None:
+        mask |= cv2.resize(self._pixels(), mask.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+
+    def _pixels(self) -> np.ndarray:
+        inside = (np.arange(len(self.counts)) % 2).astype(np.uint8)
+        return np.ascontiguousarray(np.repeat(inside, self.counts).reshape(self.width, self.height).T)
+
+
+Outline = Polygons | Runs
+
+
+def polygons(rings: Iterable[Sequence[float] | np.ndarray]) -> Polygons | None:
+    """Polygons from lists of `x, y, x, y...`; None if no ring has three points."""
+    points = [np.asarray(ring, float).reshape(-1, 2) for ring in rings]
+    if not all(np.isfinite(ring).all() for ring in points):
+        raise ValueError("a polygon has a point that is not a number")
+    points = [ring for ring in points if len(ring) >= 3]
+    return Polygons(points) if points else None
+
+
+def unpack_counts(text: str) -> list[int]:
+    """Run lengths from COCO's packed text: signed five-bit groups, each from the run two before it."""
+    counts: list[int] = []
+    value = shift = 0
+    for character in text:
+        group = ord(character) - 48
+        value |= (group & 0b11111) << shift
+        shift += 5
+        if not group & 0b100000:
+            if group & 0b10000:
+                value -= 1 << shift
+            counts.append(value + (counts[-2] if len(counts) > 2 else 0))
+            value = shift = 0
+    return counts
+
+
+def draw_mask(outlines: Iterable[Outline], size: tuple[int, int], scale: tuple[float, float]) -> np.ndarray:
+    """The union of outlines, multiplied by `scale`, on a film of `size`."""
+    mask = np.zeros(size[::-1], np.uint8)
+    for outline in outlines:
+        outline.draw(mask, scale)
+    return mask

@@ -1,0 +1,88 @@
+"""A user's own table, or a manifest, with its columns and values mapped to hilum's."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from hilum.data.box import parse_boxes
+from hilum.data.columns import COLUMNS, LOOKALIKES, PATH_COLUMNS
+from hilum.data.formats.labels import Entry, Labels
+from hilum.data.formats.records import Record, records_of
+from hilum.data.table import Table, has_columns, read_table
+from hilum.errors import HilumError
+
+_CORNERS = ("x0", "y0", "x1", "y1")
+_SIZED = ("x", "y", "width", "height")
+
+
+def file_column(path: Path) -> str | None:
+    """The column that names a table's films, if it has one of the usual names."""
+    return next((name for name in ("file", *LOOKALIKES["file"]) if has_columns(path, [name])), None)
+
+
+def read(path: Path, columns: Mapping[str, str], values: Mapping[str, Mapping[str, str]]) -> Labels:
+    """`columns` gives the user's name for each of hilum's; `values` respells cells, by hilum's column."""
+    theirs = {ours.lower(): name.strip().lower() for ours, name in columns.items()}
+    theirs["file"] = theirs.get("file") or file_column(path) or "file"
+    try:
+        table = read_table(path, [theirs["file"]])
+    except HilumError as error:
+        hint = ". Name the column of file names with --column file=NAME" if "header row" in str(error) else ""
+        raise HilumError(f"{error}{hint}") from error
+    labels = Labels("manifest" if theirs["file"] == "file" else "spreadsheet", path.parent, [path], [])
+    theirs = _complete(theirs, table, labels.notes)
+    table = _respell(table, theirs, values)
+    box = next((names for names in (_CORNERS, _SIZED) if set(names) <= theirs.keys()), ())
+    box_columns = [theirs.pop(name) for name in box]
+    type_column = theirs.pop("type", "") if box else ""
+    spelling = {column.lower(): column for column in table.columns}
+    films: dict[object, Entry] = {}
+    for record in records_of(table):
+        entry = _entry(record, theirs, spelling, path.parent)
+        entry = films.setdefault((entry.name, entry.cells.get("rater")) if box else record.line, entry)
+        if box and (found := record.box(box_columns, record[type_column] or "opacity", sized=box == _SIZED)):
+            entry.mark(found)
+    labels.entries = [*films.values()]
+    return labels
+
+
+def _complete(theirs: dict[str, str], table: Table, notes: list[str]) -> dict[str, str]:
+    """The user's column for each one of the manifest, in the table's order: none is dropped."""
+    present = [column.lower() for column in table.columns]
+    if missing := [name for name in theirs.values() if name not in present]:
+        raise HilumError(f"{table.path} has no column {missing[0]!r}. It has: {', '.join(table.columns)}")
+    for ours, names in LOOKALIKES.items():
+        alike = next((name for name in names if name in present and name not in theirs.values()), None)
+        if alike and ours not in theirs and ours not in present:
+            theirs = theirs | {ours: alike}
+            notes.append(f"column {alike!r} is taken as {ours}")
+    complete: dict[str, str] = {}
+    for name in present:
+        mapped = [ours for ours in theirs if theirs[ours] == name]
+        complete |= dict.fromkeys(mapped or [f"given_{name}" if name in theirs else name], name)
+    return complete
+
+
+def _respell(table: Table, theirs: dict[str, str], values: Mapping[str, Mapping[str, str]]) -> Table:
+    """Add a respelled copy of each column that has `values`, and point `theirs` at it."""
+    for ours, spellings in values.items():
+        if (name := theirs.get(ours.lower())) is None:
+            raise HilumError(f"{table.path} has no column {ours!r}; map one with --column {ours}=NAME")
+        index = [column.lower() for column in table.columns].index(name)
+        folded = {given.lower(): meant for given, meant in spellings.items()}
+        theirs[ours.lower()] = f"{name} (as {ours.lower()})"
+        rows = [(*row, folded.get(row[index].lower(), row[index])) for row in table.rows]
+        table = replace(table, columns=(*table.columns, theirs[ours.lower()]), rows=rows)
+    return table
+
+
+def _entry(record: Record, theirs: Mapping[str, str], spelling: Mapping[str, str], home: Path) -> Entry:
+    cells: dict[str, object] = {
+        ours if ours in COLUMNS else spelling.get(ours, ours): record.label(name, ours)
+        for ours, name in theirs.items()
+    }
+    for column in PATH_COLUMNS[1:]:
+        if cells.get(column):
+            cells[column] = home / str(cells[column]).replace("\\", "/")
+    name, boxes = str(cells.pop("file")), str(cells.pop("boxes", ""))
+    return Entry(name, cells, [*parse_boxes(boxes)] if boxes else None)

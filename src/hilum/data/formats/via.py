@@ -1,0 +1,167 @@
+"""The VGG Image Annotator, versions 1 and 2: projects, JSON exports and CSV exports."""
+
+import json
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hilum.data.box import box_notes, corner_and_size, parse_box
+from hilum.data.formats.labels import Entry, Labels, checking
+from hilum.data.formats.outline import Polygons, polygons
+from hilum.data.formats.picture import Picture
+from hilum.data.formats.records import Record, records
+
+COLUMNS = ("file_attributes", "region_shape_attributes", "region_attributes")
+_NOTES = ("origin", "score", "rater")
+_TYPE_ATTRIBUTES = ("type", "label", "class", "name", "category", "lesion", "finding")
+_NO_LESION = "no_lesion"
+
+
+def fits(document: Any) -> bool:
+    if not isinstance(document, dict):
+        return False
+    first = next(iter(document.values()), None)
+    return isinstance(document.get("_via_img_metadata"), dict) or (
+        isinstance(first, dict) and "regions" in first
+    )
+
+
+def read_json(path: Path, document: dict[str, Any], type_attribute: str | None) -> Labels:
+    return _read(path, document.get("_via_img_metadata", document).items(), type_attribute)
+
+
+def read_csv(path: Path, type_attribute: str | None) -> Labels:
+    images: dict[str, dict[str, Any]] = {}
+    for record in records(path, COLUMNS):
+        name = record.name("filename" if "filename" in record.cells else "#filename")
+        attributes, shape, region = (_object(record, column) for column in COLUMNS)
+        image = images.setdefault(name, {"filename": name, "file_attributes": attributes, "regions": []})
+        if shape:
+            image["regions"].append({"shape_attributes": shape, "region_attributes": region})
+    return _read(path, images.items(), type_attribute)
+
+
+def _object(record: Record, column: str) -> Any:
+    try:
+        return json.loads(record[column] or "{}")
+    except ValueError:
+        record.refuse(column, "is not JSON")
+        return {}
+
+
+def _read(path: Path, images: Iterable[tuple[str, Any]], type_attribute: str | None) -> Labels:
+    """A film without regions may not have been looked at yet, so its boxes are unknown."""
+    labels, flat = Labels("VIA", path.parent, [path], []), 0
+    with checking(path) as at:
+        for key, image in images:
+            with at(f"image {key}"):
+                attributes = dict(image.get("file_attributes") or {})
+                entry = Entry(
+                    image["filename"], boxes=[] if attributes.pop(_NO_LESION, "") == "yes" else None
+                )
+                entry.describe({name: _text(value) for name, value in attributes.items()})
+                regions = image["regions"]
+                for region in regions.values() if isinstance(regions, dict) else regions:
+                    flat += not _mark(entry, region, type_attribute)
+                labels.entries.append(entry)
+    labels.note(flat, "points and other regions without area, left out")
+    return labels
+
+
+def _text(value: Any) -> str:
+    """An attribute as text; VIA keeps ticked boxes as an object."""
+    if isinstance(value, dict):
+        return "|".join(option for option, ticked in value.items() if ticked)
+    return "" if value is None else str(value).strip()
+
+
+def _mark(entry: Entry, region: dict[str, Any], type_attribute: str | None) -> bool:
+    shape = region["shape_attributes"]
+    outline = _outline(shape)
+    if shape["name"] == "rect":
+        x, y, width, height = (float(shape[key]) for key in ("x", "y", "width", "height"))
+        corners = x, y, x + width, y + height
+    else:
+        corners = outline.bounds() if outline else (0, 0, 0, 0)
+    if corners[0] == corners[2] or corners[1] == corners[3]:
+        return False
+    given = {
+        name.lower(): text
+        for name, value in region.get("region_attributes", {}).items()
+        if (text := _text(value))
+    }
+    notes = _take_notes(given)
+    if type_attribute:
+        kind = given.get(type_attribute.lower(), "opacity")
+    else:
+        kind = next((given[name] for name in (*_TYPE_ATTRIBUTES, *given) if name in given), "opacity")
+    return entry.mark(parse_box([*corners, kind, notes]), outline)
+
+
+def _take_notes(attributes: dict[str, str]) -> dict[str, object]:
+    """The attributes that hilum's export wrote; a user's own `score` or `origin` may mean anything."""
+    notes: dict[str, Any] = {name: attributes.pop(f"box_{name}", None) for name in _NOTES}
+    return notes | {"score": notes["score"] and float(notes["score"])}
+
+
+def _outline(shape: dict[str, Any]) -> Polygons | None:
+    if shape["name"] in ("polygon", "polyline"):
+        return polygons([np.column_stack([shape["all_points_x"], shape["all_points_y"]])])
+    if shape["name"] not in ("circle", "ellipse"):
+        return None
+    across, down = (shape["r"], shape["r"]) if shape["name"] == "circle" else (shape["rx"], shape["ry"])
+    angles = np.radians(np.arange(0, 360, 3))
+    ring = (across * np.cos(angles) + 1j * down * np.sin(angles)) * np.exp(1j * shape.get("theta", 0))
+    return polygons([np.column_stack([shape["cx"] + ring.real, shape["cy"] + ring.imag])])
+
+
+def document(pictures: Sequence[Picture]) -> dict[str, Any]:
+    """A VIA 2 project, in which a region's `type` is a menu of the lesion types."""
+    images = {f"{picture.name}{picture.bytes}": _image(picture) for picture in pictures}
+    types = sorted({box.type for picture in pictures for box in picture.boxes or ()}) or ["opacity"]
+    text = {"type": "text", "description": "", "default_value": ""}
+    columns = dict.fromkeys(name for picture in pictures for name in picture.attributes)
+    return {
+        "_via_settings": {
+            "ui": {"image": {"region_label": "type", "region_color": "type"}},
+            "core": {"buffer_size": 18, "filepath": {}, "default_filepath": ""},
+            "project": {"name": "hilum"},
+        },
+        "_via_img_metadata": images,
+        "_via_attributes": {
+            "region": {"type": _menu(types)} | {f"box_{name}": text for name in _NOTES},
+            "file": {_NO_LESION: _menu(["yes", "no"])} | dict.fromkeys(columns, text),
+        },
+        "_via_data_format_version": "2.0.10",
+        "_via_image_id_list": list(images),
+    }
+
+
+def _menu(options: Sequence[str]) -> dict[str, Any]:
+    return {
+        "type": "dropdown",
+        "description": "",
+        "options": dict.fromkeys(options, ""),
+        "default_options": {},
+    }
+
+
+def _image(picture: Picture) -> dict[str, Any]:
+    regions = [
+        {
+            "shape_attributes": {"name": "rect"}
+            | dict(zip(("x", "y", "width", "height"), corner_and_size(box), strict=True)),
+            "region_attributes": {"type": box.type}
+            | {f"box_{key}": str(note) for key, note in box_notes(box).items()},
+        }
+        for box in picture.boxes or ()
+    ]
+    attributes = picture.attributes | ({_NO_LESION: "yes"} if picture.boxes == () else {})
+    return {
+        "filename": picture.name,
+        "size": picture.bytes,
+        "regions": regions,
+        "file_attributes": attributes,
+    }

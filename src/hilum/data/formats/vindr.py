@@ -1,0 +1,39 @@
+"""VinDr-CXR, from PhysioNet or Kaggle: a row for each box of each radiologist."""
+
+from pathlib import Path
+
+from hilum.data.formats.labels import Entry, Labels
+from hilum.data.formats.records import records
+from hilum.data.lesions import PNEUMONIA_LIKE
+
+_BOX = ("x_min", "y_min", "x_max", "y_max")
+TABLES = {"boxes": ("image_id", "class_name", *_BOX)}
+
+
+def read(tables: dict[str, Path]) -> Labels:
+    """An entry for each film and radiologist, so that one who found nothing is heard too."""
+    path = tables["boxes"]
+    split = {"annotations_train": "train", "annotations_test": "test"}.get(path.name.split(".")[0].lower())
+    entries: dict[tuple[str, str], Entry] = {}
+    for record in records(path, TABLES["boxes"]):
+        name, rater = record.name("image_id"), record["rad_id"]
+        if (name, rater) not in entries:
+            cells: dict[str, object] = {
+                "split": split,
+                "frontal": 1,
+                "pneumonia": 0,
+                "view": "PA",
+                "rater": rater,
+            }
+            entries[name, rater] = Entry(name, cells, [], record.size(), study=f"vindr-{name}")
+        entry = entries[name, rater]
+        kind = record["class_name"].lower().replace("lung opacity", "opacity")
+        entry.cells["finding"] = "|".join(sorted({kind, *str(entry.cells.get("finding", kind)).split("|")}))
+        if kind != "no finding" and (box := record.box(_BOX, kind)):
+            entry.mark(box._replace(origin="person", rater=rater or None))
+            if kind in PNEUMONIA_LIKE:
+                entry.cells["pneumonia"] = 1
+    home = path.parent.parent if path.parent.name == "annotations" else path.parent
+    return Labels(
+        "VinDr-CXR", home, [path], [*entries.values()], source="vindr", suffix=".dicom", other_diseases=True
+    )

@@ -1,0 +1,89 @@
+"""Which rows must stay together, and dealing such groups out in proportion."""
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from hashlib import sha256
+from pathlib import Path
+
+from hilum.data.columns import LOOKALIKES
+from hilum.data.copies import find_copies, linked_groups
+from hilum.data.header import header_cells
+from hilum.data.manifest import Row
+from hilum.work import Progress
+
+
+def group_rows(
+    rows: Sequence[Row], columns: Sequence[str], copies: bool, progress: Progress
+) -> tuple[list[list[int]], list[str]]:
+    """The indices of rows that a patient, a file, a value in `columns` or a copy joins; and notes on them."""
+    paths = [os.path.abspath(row.path) for row in rows]  # noqa: PTH100 - it also folds ".."
+    present = {column.lower() for header in {row.columns for row in rows} for column in header}
+    named_by = [column for column in ("patient", *LOOKALIKES["patient"]) if column in present]
+    patients = [
+        next(filter(None, map(row.label, named_by)), None) or header_cells(row.path).get("patient")
+        for row in rows
+    ]
+    keys: list[Sequence[str | None]] = [
+        paths,
+        patients,
+        *([row.label(column) for row in rows] for column in columns),
+    ]
+    links = [link for values in keys for link in _equal_pairs(values, fold=values is not paths)]
+    notes = []
+    if unnamed := patients.count(None):
+        notes.append(f"rows without a patient, taken for different people: {unnamed:,}")
+    if copies:
+        links += _copies(paths, notes, progress)
+    groups = linked_groups(links)
+    joined = {index for group in groups for index in group}
+    groups += [[index] for index in range(len(rows)) if index not in joined]
+    largest = max(map(len, groups), default=0)
+    return groups, [*notes, f"groups kept together: {len(groups):,}, rows in the largest: {largest:,}"]
+
+
+def _equal_pairs(values: Sequence[str | None], fold: bool) -> Iterable[tuple[int, int]]:
+    first: dict[str, int] = {}
+    for index, value in enumerate(values):
+        if value and (other := first.setdefault(value.casefold() if fold else value, index)) != index:
+            yield other, index
+
+
+def _copies(paths: Sequence[str], notes: list[str], progress: Progress) -> list[tuple[int, int]]:
+    films = {Path(path): index for index, path in enumerate(paths)}
+    at_hand = [path for path in films if path.is_file()]
+    if len(at_hand) < len(films):
+        notes.append(f"films not found, whose copies cannot be sought: {len(films) - len(at_hand):,}")
+    found = find_copies(at_hand, progress) if at_hand else []
+    notes.append(f"pairs of copies found: {len(found):,}")
+    return [(films[at_hand[copy.first]], films[at_hand[copy.second]]) for copy in found]
+
+
+def deal(names: Sequence[str], strata: Sequence[Counter], shares: Sequence[float], seed: int) -> list[int]:
+    """The part that each group goes to, given its name and its count of rows in each stratum.
+
+    Largest first, and otherwise in an order drawn from the seed and the names, a group goes to the part
+    that lags its share most, in the group's strata and overall. So each part gets patients with many films
+    as well as with few, and the order of the rows does not matter. No part is left empty.
+    """
+    sizes = [counts.total() for counts in strata]
+    order = sorted(
+        range(len(names)),
+        key=lambda i: (-sizes[i].bit_length(), sha256(f"{seed} {names[i]}".encode()).digest()),
+    )
+    lags: dict[Hashable, list[float]] = defaultdict(lambda: [0.0] * len(shares))
+    parts = [0] * len(names)
+    for group in order:
+        loads = [(lags[stratum], count) for stratum, count in [*strata[group].items(), (None, sizes[group])]]
+        need = [0.0] * len(shares)
+        for lag, count in loads:
+            for part, share in enumerate(shares):
+                lag[part] += share * count
+                need[part] += lag[part] * count
+        parts[group] = need.index(max(need))
+        for lag, count in loads:
+            lag[parts[group]] -= count
+    for empty in sorted(set(range(len(shares))) - set(parts)):
+        fullest = Counter(parts).most_common(1)[0][0]
+        parts[next(group for group in reversed(order) if parts[group] == fullest)] = empty
+    return parts

@@ -1,0 +1,43 @@
+"""The labels that a DICOM header holds."""
+
+import re
+from hashlib import sha256
+from pathlib import Path
+
+from hilum.film.find import HEAD, format_of
+
+_YEARS = {"Y": 1, "M": 1 / 12, "W": 7 / 365.25, "D": 1 / 365.25, "": 1}
+_TAGS = ["PatientID", "PatientAge", "PatientSex", "ViewPosition"]
+
+
+def is_dicom(path: Path) -> bool:
+    if path.suffix.lower() in (".png", ".jpg", ".jpeg"):
+        return False
+    with path.open("rb") as file:
+        return format_of(file.read(HEAD)) == "DICOM"
+
+
+def header_cells(path: Path) -> dict[str, str]:
+    """`patient`, `age`, `sex` and `view`, as far as a file tells them. The patient is a digest of the id."""
+    try:
+        if not is_dicom(path):
+            return {}
+        from pydicom import dcmread
+
+        header = dcmread(path, force=True, stop_before_pixels=True, specific_tags=[*_TAGS])
+        patient, age, sex, view = (str(header.get(tag) or "").strip() for tag in _TAGS)
+    except Exception:  # pydicom raises many kinds; a damaged film is reported when its pixels are read
+        return {}
+    cells = {
+        "patient": patient and "dicom-" + sha256(patient.encode()).hexdigest()[:16],
+        "age": age_in_years(age),
+        "sex": sex,
+        "view": view,
+    }
+    return {column: cell for column, cell in cells.items() if cell}
+
+
+def age_in_years(age: str) -> str:
+    """An age as DICOM writes it, such as `058Y` or `006M`; blank if it is anything else."""
+    match = re.fullmatch(r"(\d+)([YMWD]?)", age.upper())
+    return f"{int(match[1]) * _YEARS[match[2]]:.3g}" if match else ""

@@ -1,0 +1,186 @@
+"""Splits in which no patient, and no copy of a film, is on both sides."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from re import sub
+
+from hilum.data.grouping import deal, group_rows
+from hilum.data.manifest import Manifest, Row, read_manifest, write_manifest
+from hilum.data.outcome import Outcome, spare_inputs
+from hilum.errors import HilumError
+from hilum.work import Progress, silent
+
+_STRATA = ("source", "pneumonia", "grade", "triage", "frontal")
+
+Groups = Sequence[Sequence[int]]
+Plan = dict[int, str]
+"""The split of each row, by its index. A row that is missing is left out."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class SplitOptions:
+    """The options of `hilum data split`, which docs/data.md describes."""
+
+    val: float = 0.1
+    test: float | None = None
+    folds: int | None = None
+    leave_source_out: bool = False
+    keep_test: bool = False
+    stratify: Sequence[str] = ()
+    group: Sequence[str] = ()
+    copies: bool = True
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if not (self.val >= 0 and self.test_share >= 0 and self.val + self.test_share < 1):
+            raise HilumError(
+                "--val and --test are shares, such as 0.1 and 0.2, that leave some films to train on"
+            )
+        if self.folds is not None and self.folds < 2:
+            raise HilumError("--folds is 2 or more")
+        if self.leave_source_out and (self.folds or self.keep_test or self.test):
+            raise HilumError("--leave-source-out does not go with --folds, --test or --keep-test")
+        if self.keep_test and self.test:
+            raise HilumError("--keep-test does not go with --test")
+
+    @property
+    def test_share(self) -> float:
+        if self.test is None:
+            return 0 if self.folds or self.leave_source_out or self.keep_test else 0.2
+        return self.test
+
+
+def split_manifest(
+    path: str | Path, out: str | Path, options: SplitOptions | None = None, progress: Progress = silent
+) -> Outcome:
+    """Write the manifest with a new `split` column to `out`; or, for folds and sources, one for each."""
+    manifest, out, options = read_manifest(path), Path(out), options or SplitOptions()
+    _check(manifest, options)
+    if not (options.folds or options.leave_source_out):
+        spare_inputs(_target(out, ""), [manifest.path])  # before the slow search for copies
+    groups, notes = group_rows(manifest.rows, options.group, options.copies, progress)
+    dealer = _Dealer(manifest.rows, options)
+    plans = {_target(out, name): plan for name, plan in dealer.plans(groups)}
+    for target in plans:
+        spare_inputs(target, [manifest.path])
+    if manifest.splits and not options.keep_test:
+        notes.append("the manifest's own splits are replaced; --keep-test keeps its test films")
+    for target, plan in plans.items():
+        write_manifest(target, (dealer.row(index, plan[index]) for index in sorted(plan)))
+        notes.append(_summary(target, plan, len(manifest)))
+    return Outcome(list(plans), notes)
+
+
+def _check(manifest: Manifest, options: SplitOptions) -> None:
+    present = {column.lower() for column in manifest.columns}
+    if missing := [column for column in (*options.stratify, *options.group) if column.lower() not in present]:
+        raise HilumError(
+            f"{manifest.path} has no column {missing[0]!r}. It has: {', '.join(manifest.columns)}"
+        )
+    sources = {row.source for row in manifest}
+    if options.leave_source_out and (None in sources or len(sources) < 2):
+        raise HilumError(
+            f"--leave-source-out needs a source in every row of {manifest.path}, and two or more"
+        )
+    if options.keep_test:
+        manifest.select("test")
+
+
+def _target(out: Path, name: str) -> Path:
+    if out.suffix.lower() != ".csv":
+        return out / f"{name or 'films'}.csv"
+    return out.with_stem(f"{out.stem}-{name}") if name else out
+
+
+def _summary(target: Path, plan: Plan, total: int) -> str:
+    counts = Counter(plan.values())
+    sizes = ", ".join(f"{counts[split]:,} {split}" for split in ("train", "val", "test") if counts[split])
+    left_out = f"; left out for sharing a patient or a film with test: {total - len(plan):,}"
+    return f"wrote {target}, rows: {sizes}" + (left_out if len(plan) < total else "")
+
+
+class _Dealer:
+    """Deals whole groups of rows to splits, in the ways that the options ask for."""
+
+    def __init__(self, rows: Sequence[Row], options: SplitOptions) -> None:
+        self.rows, self.options = rows, options
+        self.folds: Plan = {}
+        columns = options.stratify or _STRATA
+        self.strata = [tuple(map(row.label, columns)) for row in rows]
+        if not options.stratify:
+            # Without any of hilum's labels, the source's own one is the class.
+            self.strata = [
+                key if any(key[1:4]) else (*key, row.label("finding"))
+                for key, row in zip(self.strata, rows, strict=True)
+            ]
+
+    def row(self, index: int, split: str) -> Row:
+        """A row in its split and, when cross-validating, with the `fold` that holds it out."""
+        cells = {"fold": self.folds.get(index)} if self.options.folds else {}
+        return self.rows[index].updated(split=split, **cells)
+
+    def plans(self, groups: Groups) -> Iterator[tuple[str, Plan]]:
+        options = self.options
+        if options.leave_source_out:
+            yield from self._by_source(groups)
+            return
+        test: Plan = {}
+        if options.keep_test:
+            test, groups = self._set_aside(groups, "split", "test")
+        elif options.test_share:
+            parts = self._deal(groups, {"rest": 1 - options.test_share, "test": options.test_share})
+            test, groups = _plan(test=parts["test"]), parts["rest"]
+        val = options.val / (1 - options.test_share)
+        if not options.folds:
+            yield "", test | self._train_and_val(groups, val)
+            return
+        folds = self._deal(groups, {f"fold{k + 1}": 1 / options.folds for k in range(options.folds)})
+        self.folds = _plan(**folds)
+        for name, held in folds.items():
+            rest = [group for other, fold in folds.items() if other != name for group in fold]
+            yield (
+                name,
+                test | _plan(train=rest, val=held)
+                if test
+                else _plan(test=held) | self._train_and_val(rest, val),
+            )
+
+    def _by_source(self, groups: Groups) -> Iterator[tuple[str, Plan]]:
+        taken: Counter[str] = Counter()
+        for source in sorted({str(row.source) for row in self.rows}):
+            name = sub(r"[^\w-]", "_", source.lower())[:80]
+            taken[name] += 1
+            test, rest = self._set_aside(groups, "source", source)
+            yield (
+                name + (f".{taken[name]}" if taken[name] > 1 else ""),
+                test | self._train_and_val(rest, self.options.val),
+            )
+
+    def _set_aside(self, groups: Groups, column: str, value: str) -> tuple[Plan, Groups]:
+        """The rows with a value as test, and the groups that have no such row."""
+        test = {index: "test" for index, row in enumerate(self.rows) if row.label(column) == value}
+        return test, [group for group in groups if test.keys().isdisjoint(group)]
+
+    def _train_and_val(self, groups: Groups, val: float) -> Plan:
+        return _plan(**self._deal(groups, {"train": 1 - val, "val": val} if val else {"train": 1}))
+
+    def _deal(self, groups: Groups, shares: Mapping[str, float]) -> dict[str, Groups]:
+        if len(groups) < len(shares):
+            raise HilumError(
+                "too few patients to give each split one, once the films of a patient and copies of a film "
+                "are kept together. Check the patient column"
+            )
+        names = [min(self.rows[index].file for index in group) for group in groups]
+        strata = [Counter(self.strata[index] for index in group) for group in groups]
+        parts: dict[str, list[Sequence[int]]] = defaultdict(list)
+        for group, part in zip(
+            groups, deal(names, strata, list(shares.values()), self.options.seed), strict=True
+        ):
+            parts[list(shares)[part]].append(group)
+        return {name: parts[name] for name in shares}
+
+
+def _plan(**splits: Groups) -> Plan:
+    return {index: split for split, groups in splits.items() for group in groups for index in group}
