@@ -1,6 +1,15 @@
 """Finding the films that are copies of one another, however they were resized, cropped or toned."""
 
-from hilum.data.copies.find import Copy, find_copies, match_fingerprints
+from hilum.data.copies.compare import has_detail
+from hilum.data.copies.find import Copy, find_copies, linked_groups, match_fingerprints
 from hilum.data.copies.fingerprint import Fingerprint, fingerprint
 
-__all__ = ["Copy", "Fingerprint", "find_copies", "fingerprint", "match_fingerprints"]
+__all__ = [
+    "Copy",
+    "Fingerprint",
+    "find_copies",
+    "fingerprint",
+    "has_detail",
+    "linked_groups",
+    "match_fingerprints",
+]

@@ -1,16 +1,18 @@
 """From files to pairs of copies."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from hilum.data.copies.compare import likeness
+import numpy as np
+
+from hilum.data.copies.compare import has_detail, likeness
 from hilum.data.copies.fingerprint import Fingerprint, fingerprint
-from hilum.data.copies.neighbours import candidate_pairs
+from hilum.data.copies.neighbours import NEIGHBOURS, candidate_pairs
 from hilum.film import FilmError, load
 from hilum.work import Progress, silent, threaded
 
-SAME_EXPOSURE = 0.8
+SAME_EXPOSURE = 0.85  # two films of one patient, standing alike, reach about 0.82
 
 
 @dataclass(frozen=True, order=True)
@@ -41,18 +43,44 @@ def _fingerprint_file(path: Path) -> Fingerprint | None:
 def match_fingerprints(fingerprints: Sequence[Fingerprint | None], progress: Progress = silent) -> list[Copy]:
     """`find_copies` for a caller that has loaded the films itself."""
     copies = []
-    distinct: dict[bytes, tuple[int, Fingerprint]] = {}
+    originals: dict[bytes, int] = {}
+    films: dict[int, Fingerprint] = {}
     for index, each in enumerate(fingerprints):
-        if each is not None and len(each.points):
-            original, _ = distinct.setdefault(each.jpeg, (index, each))
-            if original != index:
-                copies.append(Copy(original, index, 1.0))
-    if len(distinct) > 1:
-        indices, kept = zip(*distinct.values(), strict=True)
-        pairs = candidate_pairs([each.descriptors for each in kept], progress)
-        scores = threaded(lambda pair: likeness(kept[pair[0]], kept[pair[1]]), pairs)
-        for done, ((first, second), score) in enumerate(zip(pairs, scores, strict=True), 1):
-            if score >= SAME_EXPOSURE:
-                copies.append(Copy(indices[first], indices[second], round(score, 3)))
-            progress("Comparing neighbours", done, len(pairs))
+        if each is not None and has_detail(each):
+            if originals.setdefault(each.jpeg, index) == index:
+                films[index] = each
+            else:
+                copies.append(Copy(originals[each.jpeg], index, 1.0))
+    sought = set(films)
+    while sought and len(films) > 1:
+        found = list(_confirmed(films, sought, progress))
+        copies += found
+        # A large group fills its members' lists of neighbours, so one member looks again for the rest.
+        groups = linked_groups((copy.first, copy.second) for copy in found)
+        sought = {group[0] for group in groups if len(group) > NEIGHBOURS}
+        for group in groups:
+            for index in group[1:]:
+                del films[index]
     return sorted(copies)
+
+
+def _confirmed(films: dict[int, Fingerprint], sought: set[int], progress: Progress) -> Iterator[Copy]:
+    neighbours = candidate_pairs([each.descriptors for each in films.values()], progress)
+    pairs = [pair for pair in np.array(list(films))[neighbours].tolist() if not sought.isdisjoint(pair)]
+    scores = threaded(lambda pair: likeness(films[pair[0]], films[pair[1]]), pairs)
+    for done, ((first, second), score) in enumerate(zip(pairs, scores, strict=True), 1):
+        if score >= SAME_EXPOSURE:
+            yield Copy(first, second, round(score, 3))
+        progress("Comparing neighbours", done, len(pairs))
+
+
+def linked_groups(links: Iterable[tuple[int, int]]) -> list[list[int]]:
+    """The sets of indices that the links join, directly or through others, each in rising order."""
+    from scipy.cluster.hierarchy import DisjointSet
+
+    sets = DisjointSet()
+    for first, second in links:
+        sets.add(first)
+        sets.add(second)
+        sets.merge(first, second)
+    return sorted(map(sorted, sets.subsets()))

@@ -1,4 +1,4 @@
-"""What is kept of a film to recognise its copies: a thumbnail and keypoints, about 12 kB in all."""
+"""What is kept of a film to recognise its copies: a thumbnail and keypoints, about 16 kB in all."""
 
 from dataclasses import dataclass
 
@@ -14,11 +14,15 @@ _PER_SCALE = (36, 30, 26, 20, 16, 12)
 _PATCH = 12  # samples along a side of the patch around a keypoint, one blur apart
 _FAINT = 1e-3  # a weaker response is rounding noise on a blank film
 _FREQUENCIES = np.array([(u, v) for u in range(8) for v in range(8) if 0 < u * u + v * v <= 50])
+_MIRRORED = np.where(_FREQUENCIES[:, 0] % 2, -1, 1).astype(np.int8)
+
+VARIANTS = np.stack([_MIRRORED**2, _MIRRORED, -(_MIRRORED**2), -_MIRRORED])
+"""What a descriptor is multiplied by when its film is unchanged, mirrored, a negative, or both."""
 
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Fingerprint:
-    """`points` (n, 2) are `x, y` in the thumbnail; `descriptors` are int8 rows of length 127."""
+    """`points` (n, 2) are `x, y` in the thumbnail; `descriptors` are int8 rows of norm 127."""
 
     jpeg: bytes
     points: np.ndarray
@@ -77,3 +81,9 @@ _COSINES = _cosines()
 def _describe(patches: np.ndarray) -> np.ndarray:
     terms = patches.reshape(-1, _PATCH**2) @ _COSINES
     return np.rint(127 * terms / np.linalg.norm(terms, axis=1, keepdims=True).clip(1e-6)).astype(np.int8)
+
+
+def invariant(descriptors: np.ndarray) -> np.ndarray:
+    """For each descriptor, the one of its `VARIANTS` that a mirrored or negative copy would pick too."""
+    even, odd = (descriptors[:, _FREQUENCIES.tolist().index(wave), None] for wave in ([2, 2], [3, 2]))
+    return np.where(np.where(_MIRRORED < 0, odd, even) < 0, -descriptors, descriptors)

@@ -4,12 +4,13 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from hilum.data.copies.fingerprint import invariant
 from hilum.work import Progress, threaded
 
+NEIGHBOURS = 3  # of each keypoint
+
 _CELL = 2048  # descriptors compared with one another at once
-_NEIGHBOURS = 3
-_ALIKE = 0.9 * 127**2
-_MIN_VOTES = 3
+_MIN_VOTES = 4
 _CANDIDATES = 6  # for each film
 
 
@@ -17,7 +18,7 @@ def candidate_pairs(descriptors: Sequence[np.ndarray], progress: Progress) -> np
     """Pairs (n, 2) of indices into `descriptors`, the lower first. Time grows as n log n in the films."""
     films = len(descriptors)
     owners = np.repeat(np.arange(films, dtype=np.int32), [len(each) for each in descriptors])
-    pooled = np.concatenate(descriptors)
+    pooled = np.concatenate([invariant(each) for each in descriptors])
     cells = list(_cells(pooled, np.arange(len(pooled), dtype=np.int32)))
     votes = []
     for done, found in enumerate(threaded(lambda cell: _votes(pooled[cell], owners[cell]), cells), 1):
@@ -47,13 +48,13 @@ def _cells(pooled: np.ndarray, members: np.ndarray) -> Iterator[np.ndarray]:
 
 def _votes(descriptors: np.ndarray, owners: np.ndarray) -> np.ndarray:
     """Each keypoint's film, and the films of its nearest neighbours, as (2, n)."""
-    votes = [np.empty((2, 0), np.int32)]
+    votes = []
     vectors = descriptors.astype(np.float32)
     likeness = vectors @ vectors.T
     np.fill_diagonal(likeness, 0)
-    for _ in range(_NEIGHBOURS if len(owners) else 0):
+    for _ in range(NEIGHBOURS):
         rows, nearest = np.arange(len(owners)), likeness.argmax(axis=1)
-        kept = (likeness[rows, nearest] > _ALIKE) & (owners != owners[nearest])
+        kept = owners != owners[nearest]
         votes.append(np.stack([owners[kept], owners[nearest[kept]]]))
         likeness[rows, nearest] = 0
     return np.concatenate(votes, axis=1)
