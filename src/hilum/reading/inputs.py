@@ -15,7 +15,7 @@ from hilum.reading.signed import is_signed
 if TYPE_CHECKING:
     from hilum.data import Row
 
-_MANIFESTS = {".csv", ".tsv"}
+_MANIFESTS = (".csv", ".tsv", ".csv.gz", ".xlsx")
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +52,7 @@ def gather_inputs(paths: Iterable[str | Path], *, split: str | None = None) -> I
     for path in map(Path, paths):
         if not path.exists():
             raise HilumError(f"{path}: no such file or folder")
-        if path.suffix.lower() in _MANIFESTS and path.is_file() and not is_film(path):
+        if path.name.lower().endswith(_MANIFESTS) and path.is_file() and not is_film(path):
             entries, files = _from_manifest(path, split)
         elif split is not None:
             raise HilumError(f"{path} is not a manifest, so it has no split {split!r}")

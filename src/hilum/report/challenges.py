@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import fmean
 
 from hilum.data import coco_ids, write_table
-from hilum.film.find import HEAD, format_of
+from hilum.data.header import is_dicom
 from hilum.reading.inputs import Entry
 from hilum.reading.names import output_names
 from hilum.reading.reading import Reading
@@ -84,13 +84,11 @@ def _study_of(film: Entry) -> str | None:
 
 
 def _study_in_header(path: Path) -> str | None:
-    import pydicom
+    with suppress(Exception):  # whatever is wrong with a file, its reading says so
+        if is_dicom(path):
+            from pydicom import dcmread
 
-    # Whatever is wrong with a file, its reading has said so already.
-    with suppress(Exception), path.open("rb") as file:
-        if format_of(file.read(HEAD)) == "DICOM":
-            file.seek(0)
-            header = pydicom.dcmread(file, force=True, stop_before_pixels=True)
             # The raw bytes, because the challenge's ids are not valid UIDs and pydicom would warn of each.
-            return header.get_item("StudyInstanceUID").value.decode().strip("\0 ") or None
+            uid = dcmread(path, force=True, stop_before_pixels=True).get_item("StudyInstanceUID").value
+            return uid.decode().strip("\0 ") or None
     return None

@@ -90,8 +90,8 @@ def _draw_box(draw: ImageDraw.ImageDraw, box: np.ndarray, label: str, width: int
 
 def _draw_sides(draw: ImageDraw.ImageDraw, width: int, em: int) -> None:
     for letter, x in (("R", 1.3 * em), ("L", width - 1.3 * em)):
-        draw.rounded_rectangle((x - em, 0.3 * em, x + em, 2.3 * em), em / 3, fill="black", outline=_GREY)
-        draw.text((x, 1.3 * em), letter, _WHITE, _font(round(1.4 * em)), anchor="mm")
+        font = _font(round(1.5 * em))
+        draw.text((x, 1.3 * em), letter, LUNGS, font, anchor="mm", stroke_width=em // 7, stroke_fill="black")
 
 
 def _draw_caption(draw: ImageDraw.ImageDraw, reading: Reading, width: int, top: int, em: int) -> None:

@@ -19,14 +19,22 @@ def verdict(reading: Reading) -> str:
 
 def percent(share: float) -> str:
     """A share that is neither none nor all never rounds to 0% or 100%."""
-    if 0 < share < 0.005:
+    if 0 < share < 0.01:
         return "<1%"
-    return ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
+    return ">99%" if 0.99 < share < 1 else f"{share:.0%}"
 
 
 def likeliest(reading: Reading) -> dict[str, str]:
-    """The most probable class of each class head."""
-    return {head: max(each, key=each.__getitem__) for head, each in (reading.classes or {}).items()}
+    """The most probable class of each class head.
+
+    The grade says what a pneumonia looks like, so it follows the decision and never speaks against it.
+    """
+    heads = dict(reading.classes or {})
+    if "grade" in heads and outcome(reading) in ("positive", "negative"):
+        clear = outcome(reading) == "negative"
+        grades = {name: share for name, share in heads["grade"].items() if (name == "negative") == clear}
+        heads["grade"] = grades or heads["grade"]
+    return {head: max(each, key=each.__getitem__) for head, each in heads.items()}
 
 
 def class_name(name: str) -> str:
@@ -41,13 +49,12 @@ def site(lesion: Lesion) -> str:
 
 
 def findings(reading: Reading) -> str:
-    """The reading in a few short sentences."""
+    """The sentences that follow the `verdict`."""
     if reading.status != "ok":
         return f"Not read: {(reading.reason or reading.status).rstrip('.')}."
     if outcome(reading) == "negative":
-        return "No pneumonia found. Nothing else was looked for."
-    opening = {"positive": "Pneumonia suspected.", "uncertain": "Uncertain for pneumonia."}
-    sentences = [opening.get(outcome(reading)), _opacity(reading)]
+        return "Other disease is not ruled out."
+    sentences = [_opacity(reading)]
     if (grade := likeliest(reading).get("grade")) in {"typical", "indeterminate", "atypical"}:
         sentences.append(f"The appearance is {grade} for COVID-19.")
     return " ".join(filter(None, sentences))
@@ -62,7 +69,7 @@ def _opacity(reading: Reading) -> str:
             "centred on the " + " and the ".join(filter(None, [", the ".join(sites[:-1]), sites[-1]]))
         )
     if involved:
-        clauses.append(f"over {percent(involved)} of the lungs")
+        clauses.append(f"involving {percent(involved)} of the lungs")
     return f"Opacity {', '.join(clauses)}." if clauses else ""
 
 

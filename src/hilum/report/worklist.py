@@ -4,6 +4,7 @@ from bisect import insort
 from html import escape
 from pathlib import Path
 from threading import Lock
+from typing import NamedTuple
 
 from hilum.reading.reading import Reading
 from hilum.reading.run import Run, outcome, urgency, without_faint_lesions
@@ -23,16 +24,23 @@ _VOCABULARY = {
 }
 
 
-def picture(reading: Reading) -> str:
-    """The overlay, small enough for a page, as a data URI."""
-    return data_uri(overlay(reading, 640, caption=False))
+class Picture(NamedTuple):
+    """A film with and without its findings, as data URIs."""
+
+    marked: str
+    plain: str
+
+
+def _picture(reading: Reading) -> Picture:
+    plain = reading.model_copy(update=dict.fromkeys(("lungs", "opacity", "lesions")))
+    return Picture(*(data_uri(overlay(each, 640, caption=False)) for each in (reading, plain)))
 
 
 class Gallery:
     """The pictures of the most urgent films so far. Any thread may offer a film."""
 
     def __init__(self) -> None:
-        self._kept: list[tuple[tuple[float, ...], str, str]] = []
+        self._kept: list[tuple[tuple[float, ...], str, Picture]] = []
         self._lock = Lock()
 
     def offer(self, number: int, reading: Reading) -> None:
@@ -41,12 +49,12 @@ class Gallery:
         with self._lock:
             wanted = len(self._kept) < MAX_PICTURES or rank < self._kept[-1][0]
         if wanted and reading.status == "ok":
-            drawn = picture(reading)
+            drawn = _picture(reading)
             with self._lock:
                 insort(self._kept, (rank, reading.source, drawn))
                 del self._kept[MAX_PICTURES:]
 
-    def by_source(self) -> dict[str, str]:
+    def by_source(self) -> dict[str, Picture]:
         return {source: drawn for _, source, drawn in self._kept}
 
 
@@ -64,7 +72,7 @@ def write_report(path: Path, run: Run, gallery: Gallery) -> None:
 
 def notebook_html(reading: Reading) -> str:
     """A reading's page in a frame, which keeps its styles and the notebook's apart."""
-    drawn = picture(reading) if reading.film else None
+    drawn = _picture(reading) if reading.film else None
     page = render_page("reading.html", reading=reading, picture=drawn, **_VOCABULARY)
     height = 720 if drawn else 420
     return f'<iframe sandbox srcdoc="{escape(page)}" style="width:100%;height:{height}px;border:0"></iframe>'

@@ -1,0 +1,74 @@
+"""Readings with known answers, and a reader that gives them for films of one grey level."""
+
+import numpy as np
+from PIL import Image
+
+from hilum.film import Film, FilmError, load
+from hilum.reading import Lesion, Pneumonia, Reading, Severity
+from hilum.reading.card import Card
+
+GRADES = ("negative", "typical", "indeterminate", "atypical")
+ZONES = [f"{side}_{level}" for side in ("right", "left") for level in ("upper", "middle", "lower")]
+
+
+def phantom_reading(probability=0.9, width=200, height=160, **changes):
+    """A grey film with two oblong lungs and, unless it is negative, an opacity low in the right one."""
+    decision = "positive" if probability > 0.6 else "uncertain" if probability > 0.4 else "negative"
+    sick = decision != "negative"
+
+    def oblong(x0, y0, x1, y1):
+        mask = np.zeros((height, width), bool)
+        mask[round(y0 * height) : round(y1 * height), round(x0 * width) : round(x1 * width)] = True
+        return mask
+
+    box = (0.15 * width, 0.6 * height, 0.35 * width, 0.8 * height)
+    lesion = Lesion(box=box, score=probability, side="right", zone="lower", place="peripheral")
+    fields = {
+        "source": "a.png",
+        "width": width,
+        "height": height,
+        "model": "phantom@000000",
+        "pneumonia": Pneumonia(probability=probability, threshold=0.5, decision=decision),
+        "classes": {"grade": dict(zip(GRADES, [1 - probability, probability, 0, 0], strict=True))},
+        "lesions": (lesion,) * sick,
+        "severity": Severity(
+            extent=sick, involved=0.1 * sick, zones=dict.fromkeys(ZONES, 0) | {"right_lower": 0.57 * sick}
+        ),
+        "film": Film(np.full((height, width), 0.5, np.float32)),
+        "lungs": oblong(0.1, 0.2, 0.4, 0.9) | oblong(0.6, 0.2, 0.9, 0.9),
+        "opacity": oblong(0.15, 0.6, 0.35, 0.8) & sick,
+        "embedding": np.full(3, probability, np.float32),
+    }
+    return Reading(**fields | changes)
+
+
+def save_film(path, probability=0.9, size=(200, 160)):
+    """A film to which `PhantomReader` gives this probability; 0 is unsuitable."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    pixels = np.full(size[::-1], round(250 * probability), np.uint8)
+    pixels[0, :2] = 0, 250
+    Image.fromarray(pixels).save(path, "PNG")
+    return path
+
+
+class PhantomReader:
+    name = "phantom@000000"
+    card = Card(
+        name="phantom",
+        terms="For phantoms alone.",
+        input={},
+        network={"encoder": "none"},
+        heads={"classes": {"pneumonia": ("0", "1"), "grade": GRADES}, "boxes": True},
+    )
+
+    def __init__(self, model=None, *, min_score=None, threads=None):
+        pass
+
+    def read(self, path):
+        try:
+            film = load(path)
+        except FilmError as error:
+            return Reading(source=str(path), status="error", reason=str(error))
+        if not (probability := round(float(film.pixels[-1, -1] / film.pixels.max()), 2)):
+            return Reading(source=str(path), status="unsuitable", reason="the image is blank", film=film)
+        return phantom_reading(probability, film.width, film.height, source=str(path), film=film)
