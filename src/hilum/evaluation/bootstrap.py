@@ -4,7 +4,7 @@ A resample is a weight for each film: the number of times that its patient was d
 boxes matched once, however many resamples there are.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -23,6 +23,7 @@ class Measure:
 
     `patients` numbers each film's patient, and `answered` says whether the reader gave an answer for it.
     `figures` maps weights `(weightings, films)` to each figure's values. `details` gives curves and tables.
+    `shares` marks the films of each figure that is a mean, from 0 to 1, over some of them.
     """
 
     name: str
@@ -30,6 +31,7 @@ class Measure:
     answered: np.ndarray
     figures: Callable[[np.ndarray], dict[str, np.ndarray]]
     details: Callable[[], dict[str, Any]] = dict
+    shares: Mapping[str, np.ndarray] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,22 +69,15 @@ class Bootstrap:
 
     def figures(self, measure: Measure) -> dict[str, Figure]:
         """Each of a measure's figures that is defined on its films."""
-        films, unanswered = len(measure.patients), int(np.count_nonzero(~measure.answered))
-        if not films:
+        if not len(measure.patients):
             return {}
-        plain = measure.figures(np.array([np.ones(films), measure.answered]))
+        plain = measure.figures(np.array([np.ones(len(measure.patients)), measure.answered]))
         batches = [measure.figures(weights) for weights in self._weights(measure.patients)]
-        figures = {}
-        for name, (value, answered_only) in plain.items():
-            if np.isnan(value):
-                continue
-            draws = np.concatenate([np.empty(0), *(batch[name] for batch in batches)])
-            without = float(answered_only) if unanswered and not np.isnan(answered_only) else None
-            low, high = interval(draws)
-            figures[f"{measure.name}.{name}"] = Figure(
-                float(value), low, high, films, unanswered, without, draws
-            )
-        return figures
+        return {
+            f"{measure.name}.{name}": _figure(measure, name, values, [batch[name] for batch in batches])
+            for name, values in plain.items()
+            if not np.isnan(values[0])
+        }
 
     def _weights(self, patients: np.ndarray) -> Iterator[np.ndarray]:
         distinct, patient_of = np.unique(patients, return_inverse=True)
@@ -97,12 +92,26 @@ class Bootstrap:
             yield times.take(patient_of, axis=1).astype(float)
 
 
+def _figure(measure: Measure, name: str, plain: np.ndarray, batches: list[np.ndarray]) -> Figure:
+    value, answered_only = plain.tolist()
+    draws, films = np.concatenate([np.empty(0), *batches]), measure.shares.get(name, slice(None))
+    low, high = interval(draws)
+    if low == high and low is not None:
+        # Resamples that all agree prove no certainty. A share at either end has the exact binomial bound.
+        bound = 0.025 ** (1 / len(np.unique(measure.patients[films])))
+        ends = {0.0: (0.0, 1 - bound), 1.0: (bound, 1.0)} if name in measure.shares else {}
+        low, high = ends.get(low, (None, None))
+    unanswered = int(np.count_nonzero(~measure.answered[films]))
+    without = answered_only if unanswered and not np.isnan(answered_only) else None
+    return Figure(value, low, high, len(measure.patients[films]), unanswered, without, draws)
+
+
 def interval(draws: np.ndarray) -> tuple[float, float] | tuple[None, None]:
     """The middle 95% of the resamples in which the figure is defined."""
     defined = draws[~np.isnan(draws)]
     if not len(defined):
         return None, None
-    low, high = np.percentile(defined, [2.5, 97.5])
+    low, high = np.percentile(defined, [2.5, 97.5]).round(12)
     return float(low), float(high)
 
 

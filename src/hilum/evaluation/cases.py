@@ -45,6 +45,10 @@ class Case:
     overlaps: dict[str, Overlap] = field(default_factory=dict)
     touched: int = 0
 
+    @property
+    def true_count(self) -> int:
+        return len(self.true_boxes.types) if self.true_boxes else 0
+
 
 @dataclass(frozen=True)
 class Paired:
@@ -168,7 +172,7 @@ def _compare_masks(
     overlaps, touched = {}, 0
     for name in given:
         truth = getattr(case.row, MASK_COLUMNS[name])
-        boxes = case.true_boxes if name == "opacity" and case.true_boxes and case.true_boxes.types else None
+        boxes = case.true_boxes if name == "opacity" and case.true_count else None
         if truth or boxes:
             mask = getattr(reading, name)
             mask = open_mask(files[name]) if mask is None else mask.astype(bool, copy=False)

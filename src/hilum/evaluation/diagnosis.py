@@ -22,11 +22,12 @@ def frontal_measure(cases: Sequence[Case]) -> Measure:
     films = [case for case in cases if case.row.label("frontal")]
     frontal = np.array([case.row.label("frontal") == "1" for case in films], bool)
     passed, refused = (np.array([case.status == s for case in films], bool) for s in ("ok", "unsuitable"))
+    shares = {"passed": frontal, "others_refused": ~frontal}
 
     def figures(weights: np.ndarray) -> dict[str, np.ndarray]:
-        return {"passed": mean(weights, passed, frontal), "others_refused": mean(weights, refused, ~frontal)}
+        return {name: mean(weights, np.where(frontal, passed, refused), of) for name, of in shares.items()}
 
-    return Measure("frontal", patients_of(films), passed | refused, figures)
+    return Measure("frontal", patients_of(films), passed | refused, figures, shares=shares)
 
 
 def is_positive(finding: Pneumonia) -> bool:
@@ -49,7 +50,7 @@ def pneumonia_measure(cases: Sequence[Case]) -> Measure:
         values = ranking_figures(weights, probability, truth) | decision_figures(weights, called, truth)
         values["uncertain"] = mean(weights, uncertain)
         sure = decision_figures(weights * ~uncertain, called, truth) if uncertain.any() else values
-        values |= {f"{name}_when_sure": sure[name] for name in ("sensitivity", "specificity", "accuracy")}
+        values |= {f"{name}_if_sure": sure[name] for name in decision_shares(truth)}
         return values | {
             "ece": calibration_error(weights, probability, truth),
             "brier": mean(weights, (probability - truth) ** 2),
@@ -64,7 +65,13 @@ def pneumonia_measure(cases: Sequence[Case]) -> Measure:
             "reliability": reliability_curve(probability, truth),
         }
 
-    return Measure("pneumonia", patients_of(films), answered, figures, details)
+    shares = decision_shares(truth) | {"uncertain": np.ones(len(films), bool)}
+    shares |= {f"{name}_if_sure": of & ~uncertain for name, of in decision_shares(truth).items()}
+    return Measure("pneumonia", patients_of(films), answered, figures, details, shares)
+
+
+def decision_shares(truth: np.ndarray) -> dict[str, np.ndarray]:
+    return {"sensitivity": truth, "specificity": ~truth, "accuracy": np.ones(len(truth), bool)}
 
 
 def decision_figures(weights: np.ndarray, called: np.ndarray, truth: np.ndarray) -> dict[str, np.ndarray]:
@@ -149,7 +156,11 @@ def classes_measure(
         }
 
     name = f"{head}_classes" if head in _OWN_NAMES else head
-    return Measure(name, patients_of(films), answered, figures, details)
+    shares = {
+        f"{classes[i]}.{part}": of for i in present for part, of in decision_shares(truth[:, i]).items()
+    }
+    shares["accuracy"] = np.ones(len(films), bool)
+    return Measure(name, patients_of(films), answered, figures, details, shares)
 
 
 def _confusion(

@@ -63,6 +63,8 @@ def _mean_scores(folds: Sequence[Scores]) -> Scores:
 def _mean_figure(folds: Sequence[Figure]) -> Figure:
     draws = np.mean([fold.draws for fold in folds], axis=0)
     low, high = interval(draws)
+    if low == high:
+        low = high = None
     value = float(np.mean([fold.value for fold in folds]))
     films, unanswered = sum(fold.films for fold in folds), sum(fold.unanswered for fold in folds)
     answered = np.array(

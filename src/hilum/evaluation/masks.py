@@ -25,16 +25,16 @@ def mask_measure(cases: Sequence[Case], name: str) -> Measure:
             "left_empty": mean(weights, answered & (found == 0), true == 0),
         }
 
-    return Measure(name, patients_of(films), answered, figures)
+    shares = {"dice": true > 0, "iou": true > 0, "left_empty": true == 0}
+    return Measure(name, patients_of(films), answered, figures, shares=shares)
 
 
 def touched_measure(cases: Sequence[Case]) -> Measure:
-    boxes = {index: len(case.true_boxes.types) for index, case in enumerate(cases) if case.true_boxes}
-    films = [cases[index] for index, count in boxes.items() if count]
-    touched, counts = np.array([case.touched for case in films]), np.array(list(filter(None, boxes.values())))
+    films = [case for case in cases if case.true_count]
+    touched, counts = np.array([(case.touched, case.true_count) for case in films]).reshape(-1, 2).T
     answered = np.array(["opacity" in case.masks_given for case in films], bool)
 
     def figures(weights: np.ndarray) -> dict[str, np.ndarray]:
         return {"boxes_touched": ratio(weights @ touched, weights @ counts)}
 
-    return Measure("opacity", patients_of(films), answered, figures)
+    return Measure("opacity", patients_of(films), answered, figures, shares={"boxes_touched": counts > 0})

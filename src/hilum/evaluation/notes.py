@@ -42,7 +42,7 @@ def _on_answers(cases: Sequence[Case]) -> Iterator[str]:
     if uncertain := sum(finding.decision == "uncertain" for finding in findings):
         yield (
             f"Uncertain: {_films(uncertain)}. They count by their side of the threshold, "
-            "and are left out only of the figures that end in when_sure."
+            "and are left out only of the figures that end in if_sure."
         )
     if bare := sum(f.threshold is None and f.decision in (None, "uncertain") for f in findings):
         yield f"Without a decision or a threshold: {_films(bare)}, called at {DEFAULT_THRESHOLD}."

@@ -53,7 +53,7 @@ def _mistakes(case: Case) -> Iterator[tuple[str, Mistake]]:
 
 
 def _missed_boxes(cases: list[Case], threshold: float | None) -> Iterator[tuple[str, Mistake]]:
-    films = [case for case in cases if case.lesions and case.true_boxes and case.true_boxes.types]
+    films = [case for case in cases if case.lesions and case.true_count]
     pairs = Pairs.of([case.true_boxes for case in films], [case.lesions for case in films])
     missed = pairs.true_counts - pairs.per_film(pairs.hits(0.1), threshold)
     for case, lost, true in zip(films, missed, pairs.true_counts, strict=True):

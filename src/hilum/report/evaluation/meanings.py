@@ -26,7 +26,7 @@ _MEANINGS = {
     r"accuracy": "Films called rightly",
     r"balanced_accuracy": "Mean sensitivity of the classes",
     r"uncertain": "Films called uncertain",
-    r"(.*)_when_sure": r"The \1 without the uncertain films",
+    r"(.*)_if_sure": r"The \1 without the uncertain films",
     r"ece": "Expected calibration error, in ten bins",
     r"brier": "Mean squared error of the probabilities",
     r"(.*\.)?ap": "COCO AP, the mean over IoU 0.5 to 0.95",
@@ -68,6 +68,12 @@ def meaning(name: str) -> str:
 
 def is_fine_detail(name: str) -> bool:
     return bool(_FINE.fullmatch(name))
+
+
+def is_main(name: str) -> bool:
+    return name in HEADLINES or bool(
+        re.fullmatch(r"[^.]+\.(auc|auc_worst_case|accuracy|ap|map|rsna_score)", name)
+    )
 
 
 def headlines(names: list[str]) -> dict[str, str]:

@@ -44,7 +44,8 @@ def _values(assessment: Assessment) -> dict[str, object]:
             for column, groups in evaluation.by.items()
         ],
         "folds": tables.folds_table(evaluation),
-        "comparison": comparison and tables.comparison_table(evaluation, comparison),
+        "comparison": comparison
+        and [tables.comparison_table(evaluation, comparison, brief=b) for b in (True, False)],
         "study_tables": list(tables.study_tables(study)) if study else [],
         "study_plots": list(plots({"roc": study.roc})) if study else [],
         "worst": _worst(assessment),

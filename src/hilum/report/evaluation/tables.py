@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from hilum.evaluation import Comparison, Difference, Evaluation, Figure, Scores, Study
-from hilum.report.evaluation.meanings import headlines, is_fine_detail, meaning
+from hilum.report.evaluation.meanings import headlines, is_fine_detail, is_main, meaning
 
 
 class Cell(NamedTuple):
@@ -37,7 +37,7 @@ def span(figure: Figure | Difference, sign: str = "") -> str:
     return "" if figure.low is None else f"{figure.low:{sign}.3f} to {figure.high:{sign}.3f}"
 
 
-def _shown(name: str, figures: list[Figure], brief: bool) -> bool:
+def _shown(name: str, figures: list[Figure], brief: bool = False) -> bool:
     redundant = name.endswith("auc_worst_case") and not any(figure.unanswered for figure in figures)
     return not redundant and not (brief and is_fine_detail(name))
 
@@ -64,7 +64,7 @@ def confusion_table(name: str, matrix: Mapping[str, Mapping[str, int]]) -> Table
 
 
 def subgroup_table(evaluation: Evaluation, column: str) -> Table:
-    titles = headlines(list(evaluation.overall.figures))
+    titles = headlines([name for name in evaluation.overall.figures if not name.startswith("frontal.")])
 
     def cells(scores: Scores) -> dict[str, Cell | str]:
         unread = scores.counts["films"] - scores.counts["ok"]
@@ -83,14 +83,12 @@ def folds_table(evaluation: Evaluation, *, brief: bool = False) -> Table:
         Cell(name): {"Mean": f"{s.mean:.3f}", "SD": f"{s.sd:.3f}", "Range": f"{s.min:.3f} to {s.max:.3f}"}
         | {"Folds": str(s.folds)}
         for name, s in evaluation.folds.items()
-        if _shown(name, [evaluation.overall.figures[name]], brief)
+        if is_main(name) or not brief
     }
     return Table.of("Over the folds", "Figure", rows)
 
 
-def differences_table(
-    title: str, sides: tuple[str, str], differences: Mapping[str, Difference], *, brief: bool = False
-) -> Table:
+def differences_table(title: str, sides: tuple[str, str], differences: Mapping[str, Difference]) -> Table:
     rows = {
         Cell(name): {
             sides[0]: f"{each.first.value:.3f}",
@@ -100,7 +98,7 @@ def differences_table(
             "p": "" if each.p is None else "<0.001" if each.p < 0.001 else f"{each.p:.3f}",
         }
         for name, each in differences.items()
-        if _shown(name, [each.first, each.second], brief)
+        if _shown(name, [each.first, each.second])
     }
     return Table.of(title, "Figure", rows)
 
@@ -111,7 +109,8 @@ def reader_name(evaluation: Evaluation) -> str:
 
 def comparison_table(evaluation: Evaluation, comparison: Comparison, *, brief: bool = False) -> Table:
     title = f"First, {reader_name(evaluation)}, against second, {reader_name(comparison.second)}"
-    return differences_table(title, ("First", "Second"), comparison.overall, brief=brief)
+    chosen = {name: each for name, each in comparison.overall.items() if not brief or is_main(name)}
+    return differences_table(title, ("First", "Second"), chosen)
 
 
 def study_tables(study: Study) -> Iterator[Table]:

@@ -11,10 +11,14 @@ from hilum.report.evaluation.assessment import Assessment
 from hilum.report.evaluation.page import FILES
 from hilum.report.terminal_table import _plain as printable
 
+_UNWRAPPED = 400
+
 
 def print_assessment(assessment: Assessment, folder: Path | None = None) -> None:
     """The main figures, and last the counts and cautions. The page and the JSON have every figure."""
     console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
+    if not console.is_terminal:
+        console.width = _UNWRAPPED
     for table in _tables(assessment):
         if table.rows:
             console.print(printable(table.title), style="bold")
