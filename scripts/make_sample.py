@@ -20,6 +20,10 @@ from hilum.ct.lesions import flood, simulate
 from hilum.film import Film
 
 SAMPLE = Path(__file__).resolve().parents[1] / "src/hilum/sample/synthetic-chest.dcm"
+CREDIT = (
+    "SYNTHETIC: projected from the CT LIDC-IDRI-0001 (Armato et al. 2011, TCIA, CC BY 3.0), "
+    "with simulated ground glass and consolidation. Not a radiograph of a patient."
+)
 SEED = 0
 BLOOD = 45  # HU
 CLOSER = np.array([(0, 0, 10), (-30, 0, -12)])  # mm off the frame, whose lowest part shows only abdomen
@@ -28,6 +32,7 @@ CLOSER = np.array([(0, 0, 10), (-30, 0, -12)])  # mm off the frame, whose lowest
 def without_contrast(ct: Volume, heart: Volume) -> Volume:
     """The CT with plain blood for its contrast medium, which no chest radiograph shows."""
     thick = ndimage.binary_opening(ct.voxels > 190, np.ones((1, 7, 7)))
+    thick[:24] = False  # higher up, the vein touches the collarbone
     vessels = ndimage.binary_propagation(thick & heart.voxels, mask=thick)
     injected = ndimage.binary_dilation(ct.voxels > 1900, iterations=4, mask=ct.voxels > 500)
     medium = ndimage.binary_dilation(vessels | injected | heart.voxels, np.ones((3, 7, 7)))
@@ -72,8 +77,7 @@ def as_dicom(film: Film) -> Dataset:
             "InstanceNumber": 1,
             "PixelSpacing": [f"{mm:.4f}" for mm in film.spacing],
             "SeriesDescription": "SYNTHETIC chest film with simulated lesions",
-            "DerivationDescription": "SYNTHETIC: projected from the CT LIDC-IDRI-0001 (Armato et al. 2011, TCIA, "
-            "CC BY 3.0), with simulated ground glass and consolidation. Not a radiograph of a patient.",
+            "DerivationDescription": CREDIT,
         }
     )
     return image

@@ -1,6 +1,6 @@
 """From CT volumes to synthetic films."""
 
-from hilum.ct.chest import Chest, Projection, attenuation, prepare
+from hilum.ct.chest import Chest, Projection, prepare
 from hilum.ct.film_set import project_ct
 from hilum.ct.loading import load_ct, load_labels
 from hilum.ct.pose import Beam, Pose, sweep
@@ -13,7 +13,6 @@ __all__ = [
     "Pose",
     "Projection",
     "Volume",
-    "attenuation",
     "line_integrals",
     "load_ct",
     "load_labels",

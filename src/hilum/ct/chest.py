@@ -50,7 +50,10 @@ class Projection:
 
 @dataclass(frozen=True, eq=False)
 class Chest:
-    """What `prepare` makes of a CT. `frame` holds two corners of the part that a film shows."""
+    """What `prepare` makes of a CT.
+
+    `attenuation` is in thousandths of water's. `frame` holds two corners of the part that a film shows.
+    """
 
     attenuation: Volume
     lungs: Volume | None
@@ -73,7 +76,7 @@ class Chest:
         """The film at a pose, by default straight PA. `seed` draws its grain. Safe to call from threads."""
         check_size(size)
         beam = self.beam(pose or Pose(), size)
-        optical_depth = line_integrals(self.attenuation, beam, extend=True)
+        optical_depth = line_integrals(self.attenuation, beam, extend=True) * (WATER / 1000)
         pixels = radiograph(
             optical_depth, beam.pixel_mm / beam.pose.magnification, np.random.default_rng(seed)
         )
@@ -122,7 +125,7 @@ def prepare(
     if has_lungs:
         frame = (lungs.cropped().corners + _MARGINS).clip(*frame)
     return Chest(
-        attenuation(ct) if plain else attenuation(ct, body, _BONE),
+        _attenuation(ct, None, 0) if plain else _attenuation(ct, body, _BONE),
         lungs.cropped() if has_lungs else None,
         anatomy.hiding_organs(lungs).cropped() if has_lungs else None,
         None if lesions is None else lesions.cropped(),
@@ -131,16 +134,17 @@ def prepare(
     )
 
 
-def attenuation(ct: Volume, body: Volume | None = None, bone: float = 0.0) -> Volume:
-    """μ = μ_water · (1 + HU/1000) per mm, plus `bone` times the HU from 100 to 1000; 0 outside `body`."""
+def _attenuation(ct: Volume, body: Volume | None, bone: float) -> Volume:
+    """1000 · μ/μ_water = 1000 + HU, plus `bone` times the HU from 100 to 1000; nothing outside `body`."""
     slices, rows, columns = ct.voxels.shape
     # Each coronal plane is one block of memory, which is how the projector reads it.
-    voxels = np.zeros((rows, slices, columns), np.float32).swapaxes(0, 1)
+    voxels = np.zeros((rows, slices, columns), np.uint16).swapaxes(0, 1)
     for index, plane in enumerate(ct.voxels):
         units = np.maximum(plane, AIR, dtype=np.float32)
-        voxels[index] = (units - AIR + bone * (units - 100).clip(0, 900)) * (WATER / 1000)
+        units += bone * (units - 100).clip(0, 900) - AIR
         if body is not None:  # the margin keeps the skin whole
-            voxels[index] *= cv2.dilate(anatomy.fine_slice(body, ct, index), np.ones((7, 7)))
+            units *= cv2.dilate(anatomy.fine_slice(body, ct, index), np.ones((7, 7)))
+        voxels[index] = np.rint(units)
     return ct.holding(voxels).cropped(margin=1)
 
 

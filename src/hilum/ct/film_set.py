@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from hilum.ct.chest import Chest, LesionMethod, Projection, check_size, prepare
@@ -16,8 +15,10 @@ from hilum.data import Box, Row, read_manifest, write_manifest
 from hilum.errors import HilumError
 from hilum.film import save_image, save_mask
 from hilum.geometry import box_area, box_intersection
+from hilum.geometry.masks import bounds, pieces
 from hilum.work import Progress, silent, threaded
 
+_SPECK = 1e-5  # of a film: 10 pixels at 1024
 _WHITE = 2**16 - 1
 _RAW_LEVELS = 4096  # grey levels for each unit of optical depth
 
@@ -139,8 +140,7 @@ def _film_cells(projection: Projection) -> dict[str, object]:
 
 
 def _boxes(mask: np.ndarray) -> list[Box]:
-    """A box for each patch of the mask, but none for a speck that lies within another's box."""
-    stats = cv2.connectedComponentsWithStats(mask.view(np.uint8))[2][1:]
-    corners = np.c_[stats[:, :2], stats[:, :2] + stats[:, 2:4]]
+    """A box for each patch of the mask, but none for a speck or for a patch within another's box."""
+    corners = np.reshape([bounds(piece) for piece in pieces(mask, mask.size * _SPECK)], (-1, 4))
     within = (box_intersection(corners, corners) == box_area(corners)[:, None]).sum(axis=1) > 1
     return [Box(*box) for box in corners[~within].tolist()]
