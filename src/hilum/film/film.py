@@ -13,8 +13,10 @@ class FilmError(HilumError):
     """A file gives no film. The reason holds neither its path nor anything about the patient."""
 
 
-def check_size(width: int, height: int) -> tuple[int, int]:
-    """The size that a header states, unless it is too large to decode."""
+def check_size(width: int, height: int, frames: int = 1) -> tuple[int, int]:
+    """The size that a header states, if it is that of one image that can be decoded safely."""
+    if frames > 1:
+        raise FilmError(f"the file holds {frames} images, not one film; save each as a file of its own")
     if width * height > MAX_PIXELS:
         raise FilmError(f"the image is {width} × {height} pixels, over the limit of 100 megapixels")
     if min(width, height) < 1:

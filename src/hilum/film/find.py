@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import deque
 from pathlib import Path
 
 HEAD = 512
@@ -9,11 +10,24 @@ HEAD = 512
 
 _SUFFIXES = {".dcm", ".dicom", ".png", ".jpg", ".jpeg", ".tif", ".tiff"}
 _SIGNATURES = {
-    # First, because a DICOM preamble may itself be a TIFF header.
-    "DICOM": rb".{128}DICM|(DICM)?(\x02\x00[\x00-\x02]\x00|\x08\x00[\x00-\x18]\x00)([A-Z]{2}|.\x00\x00\x00)",
+    "DICOM": (  # first, because a DICOM preamble may itself be a TIFF header
+        rb".{128}DICM"
+        rb"|[\x02\x08]\x00[\x00-\x60]\x00([A-Z]{2}|.\x00\x00\x00)"  # no preamble: a tag, and its VR or length
+        rb"|\x00\x08\x00[\x00-\x60][A-Z]{2}"  # the same, big endian
+    ),
     "PNG": rb"\x89PNG\r\n\x1a\n",
     "JPEG": rb"\xff\xd8\xff",
     "TIFF": rb"II[*+]\x00|MM\x00[*+]",
+}
+_SOP_CLASS = re.compile(rb"1\.2\.840\.10008\.(1\.3\.10|5\.1\.4\.1\.1\.\d+)")
+_NOT_FILMS = {
+    b"1.3.10": "directory",
+    b"5.1.4.1.1.9": "waveform",
+    b"5.1.4.1.1.11": "presentation state",
+    b"5.1.4.1.1.66": "segmentation, registration or raw data object",
+    b"5.1.4.1.1.88": "structured report",
+    b"5.1.4.1.1.104": "document",
+    b"5.1.4.1.1.481": "radiotherapy object",
 }
 
 
@@ -22,21 +36,53 @@ def format_of(head: bytes) -> str | None:
     return next((name for name, start in _SIGNATURES.items() if re.match(start, head, re.DOTALL)), None)
 
 
+def other_dicom_object(head: bytes) -> str | None:
+    """What a DICOM file is, if its first bytes show that it is no film."""
+    sop_class = _SOP_CLASS.search(head) if format_of(head) == "DICOM" else None
+    return _NOT_FILMS.get(sop_class[1]) if sop_class else None
+
+
 def is_film(path: str | Path) -> bool:
-    """Whether a file is meant as a film, by its suffix or first bytes. It may yet fail to load."""
+    """Whether a file is meant as a film, by its first bytes or its suffix. It may yet fail to load."""
     path = Path(path)
-    if path.name.startswith("._") or path.name.upper() == "DICOMDIR" or not path.is_file():
+    named_as_film = path.suffix.lower() in _SUFFIXES and not path.name.startswith(".")
+    try:
+        if not path.is_file():
+            return named_as_film and not path.exists()  # a broken link
+        with path.open("rb") as file:
+            head = file.read(HEAD)
+    except OSError:
+        return not path.name.startswith(".")  # so that loading it reports the cause
+    if path.name.upper() == "DICOMDIR" or other_dicom_object(head):
         return False
-    with path.open("rb") as file:
-        return path.suffix.lower() in _SUFFIXES or format_of(file.read(HEAD)) is not None
+    return named_as_film or format_of(head) is not None
 
 
 def find_films(folder: str | Path) -> tuple[list[Path], list[Path]]:
-    """The films in a folder and all below it, and the other files, each sorted by path."""
+    """The films in a folder and all below it, and the strays, each sorted by path.
+
+    A hidden folder is one stray. A folder that cannot be listed is among the films, so that loading it
+    reports the cause. Links are followed, but never upwards, and no folder is searched twice.
+    """
     films: list[Path] = []
     strays: list[Path] = []
-    for parent, _, names in os.walk(folder):
-        for name in names:
-            path = Path(parent, name)
-            (films if is_film(path) else strays).append(path)
+    seen = set(Path(folder).resolve().parents)
+    pending = deque([Path(folder)])
+    while pending:
+        parent = pending.popleft()
+        if (real := parent.resolve()) in seen:
+            continue
+        seen.add(real)
+        try:
+            paths = sorted(parent.iterdir())
+        except OSError:
+            films.append(parent)
+            continue
+        for path in paths:
+            if not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir can raise)
+                (films if is_film(path) else strays).append(path)
+            elif path.name.startswith("."):
+                strays.append(path)
+            else:  # links wait until last, so that a folder is found under its own name
+                (pending.append if path.is_symlink() else pending.appendleft)(path)
     return sorted(films), sorted(strays)

@@ -1,61 +1,79 @@
 """From a file to a `Film`, whatever its format."""
 
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import BinaryIO
 
 import numpy as np
 
-from hilum.film import picture
 from hilum.film.film import Film, FilmError
-from hilum.film.find import HEAD, format_of
+from hilum.film.find import HEAD, format_of, other_dicom_object
 
 
-def load(path: str | Path) -> Film:
-    """The film in a DICOM, PNG, JPEG or TIFF file, as a viewer shows it. Raises `FilmError`."""
+def load(path: str | Path, *, detail: int | None = None) -> Film:
+    """The film in a DICOM, PNG, JPEG or TIFF file, as a viewer shows it. Raises `FilmError`.
+
+    `detail` says that the caller needs only so many pixels a side. A larger JPEG 2000 film then loads
+    many times faster, at its full size but without its finest detail.
+    """
     with _opened(path) as (file, kind):
-        if kind != "DICOM":
-            return Film(picture.pixels(file, kind), str(path))
-        from hilum.film import dicom
-
-        return replace(dicom.film(file), source=str(path))
+        film = _decoder(kind).film(file, detail) if kind == "DICOM" else _decoder(kind).film(file)
+    return replace(film, source=str(path))
 
 
 def film_size(path: str | Path) -> tuple[int, int]:
     """The width and height of the film that `load` would give, from the header alone."""
     with _opened(path) as (file, kind):
-        if kind != "DICOM":
-            return picture.size(file, kind)
-        from hilum.film import dicom
-
-        return dicom.size(file)
+        return _decoder(kind).size(file)
 
 
 def load_mask(path: str | Path) -> np.ndarray:
-    """The mask in an image file, as booleans."""
-    pixels = load(path).pixels
-    return pixels > pixels.max() / 2
+    """The non-zero pixels of an image; of a JPEG, whose zeros are noisy, those above half the brightest."""
+    with _opened(path) as (file, kind):
+        pixels = _decoder(kind).film(file).pixels
+    return pixels > (pixels.max() / 2 if kind == "JPEG" else 0)
+
+
+def _decoder(kind: str) -> ModuleType:
+    """The module with a format's `film(file)` and `size(file)`. Its libraries are imported on first use."""
+    return import_module(f"hilum.film.formats.{kind.lower()}")
 
 
 @contextmanager
 def _opened(path: str | Path) -> Iterator[tuple[BinaryIO, str]]:
+    """Yield a file and its format, and turn whatever a decoder raises into a plain reason."""
+    kind = "image"
     try:
-        file = Path(path).open("rb")  # noqa: SIM115
-    except OSError as error:
-        raise FilmError(f"the file cannot be opened: {error.strerror}") from error
-    with file:
-        head = file.read(HEAD)
-        kind = format_of(head)
-        if kind is None:
-            raise FilmError(
-                "the file is not a DICOM, PNG, JPEG or TIFF image" if head else "the file is empty"
-            )
-        file.seek(0)
-        try:
+        with _open(Path(path)) as file:
+            kind = _format(file.read(HEAD))
+            file.seek(0)
             yield file, kind
-        except (FilmError, ImportError):
-            raise
-        except Exception as error:
-            raise FilmError(f"the {kind} file is damaged or cut short") from error
+    except (FilmError, ImportError):
+        raise
+    except MemoryError:
+        raise FilmError(f"the {kind} file is damaged, or too large for the memory that is free") from None
+    except Exception as error:  # decoders raise every type, and their messages can quote the header
+        raise FilmError(f"the {kind} file is damaged or cut short") from error
+
+
+def _open(path: Path) -> BinaryIO:
+    try:
+        mode = path.stat().st_mode
+        if not (stat.S_ISREG(mode) or stat.S_ISDIR(mode)):  # opening a pipe would wait for ever
+            raise FilmError("it is a pipe or a device, not a file")
+        return path.open("rb")
+    except OSError as error:
+        raise FilmError(f"the file cannot be opened: {str(error.strerror).lower()}") from error
+
+
+def _format(head: bytes) -> str:
+    if other := other_dicom_object(head):
+        raise FilmError(f"the file is a DICOM {other}, not a film")
+    if kind := format_of(head):
+        return kind
+    raise FilmError("the file is not a DICOM, PNG, JPEG or TIFF image" if head else "the file is empty")

@@ -1,0 +1,9 @@
+"""The file formats. `dicom`, `jpeg`, `png` and `tiff` each give `film(file)` and `size(file)`."""
+
+import warnings
+
+# These libraries warn of each oddity in a header, and quote it, patient data and all. The filter is set
+# once, because `warnings.catch_warnings` is not thread-safe.
+warnings.filterwarnings(
+    "ignore", category=UserWarning, module=r"hilum\.film\.formats|pydicom\.|PIL\.TiffImagePlugin"
+)

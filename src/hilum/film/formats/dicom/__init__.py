@@ -1,0 +1,24 @@
+"""DICOM films."""
+
+from typing import BinaryIO
+
+from hilum.film.film import Film
+from hilum.film.formats.dicom.display import shown
+from hilum.film.formats.dicom.header import code, read_header, spacing
+from hilum.film.formats.dicom.stored import stored_values
+
+
+def size(file: BinaryIO) -> tuple[int, int]:
+    header, _ = read_header(file)
+    return header.Columns, header.Rows
+
+
+def film(file: BinaryIO, detail: int | None = None) -> Film:
+    header, rest = read_header(file)
+    return Film(
+        shown(stored_values(header, rest, detail), header),
+        spacing=spacing(header),
+        modality=code(header, "Modality"),
+        view=code(header, "ViewPosition"),
+        body_part=code(header, "BodyPartExamined"),
+    )

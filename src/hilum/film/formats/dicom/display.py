@@ -1,0 +1,123 @@
+"""From stored values to what a viewer shows: the greyscale pipeline of DICOM PS3.3 C.11.
+
+The modality transform, the VOI transform and the inversion are composed into one table.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import cv2
+import numpy as np
+from pydicom import Dataset
+from pydicom.pixels import apply_color_lut
+
+from hilum.film.formats.dicom.header import code, number, numbers
+from hilum.film.formats.dicom.shutter import visible_area
+from hilum.film.formats.samples import finite, grey
+
+Transform = Callable[[np.ndarray], np.ndarray]
+
+_PROBES = 64  # rows and columns on which a window is tried
+_LEAST_GREY = 0.1  # the share of the film that a window must leave neither black nor white
+_LEAST_CONTRAST = 0.1
+
+
+def shown(stored: np.ndarray, header: Dataset) -> np.ndarray:
+    """Float32 pixels, 0 to 1, with padding and whatever the shutters hide in black."""
+    visible = visible_area(stored, header)
+    if stored.ndim == 3:
+        pixels = grey(stored)
+    elif code(header, "PhotometricInterpretation") == "PALETTE COLOR":
+        pixels = _each_level(stored, lambda levels: grey(apply_color_lut(levels[None], header))[0])
+    else:
+        stored = finite(stored) if stored.dtype.kind == "f" else stored
+        pixels = _each_level(stored, _greyscale(stored, visible, header))
+    if visible is not None:
+        pixels *= visible
+    return pixels
+
+
+def _each_level(stored: np.ndarray, transform: Transform) -> np.ndarray:
+    """`transform(stored)` as float32, worked out once for each level."""
+    if stored.itemsize > 2:
+        return transform(stored).astype(np.float32)
+    levels = np.arange(int(stored.min()), int(stored.max()) + 1).astype(stored.dtype)
+    table = np.zeros(256**stored.itemsize, np.float32)
+    table[levels] = transform(levels)  # a negative level counts from the end, as its bits do when unsigned
+    return cv2.LUT(stored.view(f"u{stored.itemsize}"), table)
+
+
+def _greyscale(stored: np.ndarray, visible: np.ndarray | None, header: Dataset) -> Transform:
+    """The first VOI transform that shows the film, else a plain stretch, between the other two steps."""
+    modality = _modality(header, signed=stored.dtype.kind == "i")
+    grid = tuple(slice(None, None, max(length // _PROBES, 1)) for length in stored.shape)
+    probes = modality(stored[grid] if visible is None else stored[grid][visible[grid]])
+    offered = _voi_transforms(header, signed=bool((probes < 0).any()) or stored.dtype.kind == "i")
+    voi = next((voi for voi in offered if _shows(voi(probes))), None) or _stretch(stored, visible, modality)
+    # MONOCHROME1 and INVERSE state the same inversion.
+    if (
+        code(header, "PhotometricInterpretation") == "MONOCHROME1"
+        or code(header, "PresentationLUTShape") == "INVERSE"
+    ):
+        return lambda values: 1 - voi(modality(values))
+    return lambda values: voi(modality(values))
+
+
+def _modality(header: Dataset, signed: bool) -> Transform:
+    for first, entries in _tables(header, "ModalityLUTSequence", signed):
+        return partial(_look_up, first, entries)
+    slope, intercept = number(header, "RescaleSlope", 1) or 1.0, number(header, "RescaleIntercept", 0.0)
+    return lambda values: values * np.float64(slope) + intercept
+
+
+def _voi_transforms(header: Dataset, signed: bool) -> Iterator[Transform]:
+    """The tables, and then the windows, that the header offers. Each gives 0 to 1."""
+    for first, entries in _tables(header, "VOILUTSequence", signed):
+        yield partial(_look_up, first, entries / max(entries.max(), 1))
+    function = code(header, "VOILUTFunction")
+    for centre, width in zip(numbers(header, "WindowCenter"), numbers(header, "WindowWidth"), strict=False):
+        if function not in ("SIGMOID", "LINEAR_EXACT"):
+            centre, width = centre - 0.5, width - 1
+        if width > 0:
+            yield partial(_sigmoid if function == "SIGMOID" else _ramp, centre, width)
+
+
+def _shows(pixels: np.ndarray) -> bool:
+    greys = pixels[(pixels > 0.01) & (pixels < 0.99)]
+    return bool(greys.size > _LEAST_GREY * pixels.size and np.ptp(pixels) > _LEAST_CONTRAST)
+
+
+def _stretch(stored: np.ndarray, visible: np.ndarray | None, modality: Transform) -> Transform:
+    """Unsigned bytes are taken to be made for display; deeper values are spread over 0 to 1."""
+    seen = stored if visible is None else stored[visible]
+    lowest, highest = (0, 255) if stored.dtype == np.uint8 else (float(seen.min()), float(seen.max()))
+    values = modality(np.linspace(lowest, highest, 4096))
+    low, high = values.min(), values.max()
+    return partial(_ramp, (low + high) / 2, high - low or 1)
+
+
+def _ramp(centre: float, width: float, values: np.ndarray) -> np.ndarray:
+    return ((values - centre) / width + 0.5).clip(0, 1)
+
+
+def _sigmoid(centre: float, width: float, values: np.ndarray) -> np.ndarray:
+    """1 / (1 + exp(-4 (x - centre) / width)), in a form that cannot overflow."""
+    return 0.5 + 0.5 * np.tanh(2 * (values - centre) / width)
+
+
+def _look_up(first: int, entries: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return entries[(values.astype(np.float64) - first).clip(0, len(entries) - 1).astype(np.intp)]
+
+
+def _tables(header: Dataset, keyword: str, signed: bool) -> Iterator[tuple[int, np.ndarray]]:
+    """The first value mapped, and the entries, of each table in a sequence."""
+    word = "<u2" if header.original_encoding[1] else ">u2"
+    for item in header.get(keyword) or []:
+        descriptor, data = numbers(item, "LUTDescriptor"), item.get("LUTData")
+        if len(descriptor) != 3 or not data:
+            continue
+        count, first = int(descriptor[0]) % 2**16 or 2**16, int(descriptor[1])
+        entries = np.frombuffer(data, word) if isinstance(data, bytes) else np.array(data, np.uint16, ndmin=1)
+        if descriptor[2] == 8 and len(entries) < count:  # two entries to a word
+            entries = entries.astype("<u2").view(np.uint8)
+        yield first - 2**16 if signed and first >= 2**15 else first, entries[:count].astype(np.float64)
