@@ -6,6 +6,7 @@ import typer
 
 from hilum.cli import ct, data
 from hilum.cli.calibrate import calibrate
+from hilum.cli.enhance import enhance
 from hilum.cli.evaluate import evaluate
 from hilum.cli.read import read
 from hilum.cli.train import train
@@ -26,6 +27,7 @@ def _hilum() -> None:
 
 app.command()(read)
 app.command()(evaluate)
+app.command()(enhance)
 app.command()(train)
 app.add_typer(data.app, name="data")
 app.add_typer(ct.app, name="ct")

@@ -1,0 +1,65 @@
+import csv
+import shutil
+
+import numpy as np
+import pytest
+from film.phantoms import levels, phantom, save_dicom
+from PIL import Image
+
+from hilum.errors import HilumError
+from hilum.film import load, save_image
+from hilum.film.enhance import ENHANCEMENTS
+from hilum.report.enhanced import enhance_batch
+
+
+@pytest.fixture
+def films(tmp_path):
+    save_image(tmp_path / "films/ward/a.png", phantom()[::-1])
+    save_dicom(tmp_path / "films/a.dcm", levels(12))
+    return tmp_path / "films"
+
+
+def test_the_command_writes_each_picture_and_goes_on_after_a_bad_film(hilum_command, films, tmp_path):
+    (films / "0.png").touch()
+    (films / "notes.txt").write_text("notes")
+    result = hilum_command("enhance", "films", "--method", "local-phase", "--out", "out", cwd=tmp_path)
+    assert result.returncode == 1
+    assert "'films/0.png': the file is empty" in result.stderr
+    assert "2 of 3 film(s); skipped 1" in result.stdout
+    bad, *good = csv.DictReader((tmp_path / "out/local-phase.csv").read_text().splitlines())
+    assert bad == {"source": "films/0.png", "picture": "", "reason": "the file is empty"}
+    assert [row["picture"] for row in good] == ["a.local-phase.png", "a-2.local-phase.png"]
+    for row in good:
+        expected = ENHANCEMENTS["local-phase"](load(tmp_path / row["source"]).pixels)
+        np.testing.assert_allclose(Image.open(tmp_path / "out" / row["picture"]), expected * 255, atol=0.51)
+
+
+def test_the_help_names_every_method(hilum_command):
+    text = hilum_command("enhance", "--help").stdout
+    assert all(method in text for method in ENHANCEMENTS)
+
+
+def test_an_input_is_never_overwritten(films):
+    shutil.copy(films / "ward/a.png", films / "a.lce.png")
+    results, _ = enhance_batch([films], films, "lce")
+    assert (films / "a.lce.png").read_bytes() == (films / "ward/a.png").read_bytes()
+    assert len({result.picture for result in results}) == 3
+
+
+def test_a_second_run_does_not_enhance_the_first_s_pictures(films):
+    for method in ("lce", "clahe", "lce"):
+        results, _ = enhance_batch([films], films / "out", method)
+        assert [result.picture for result in results] == [f"a.{method}.png", f"a-2.{method}.png"]
+
+
+def test_a_split_of_a_manifest(films):
+    (films / "lce.csv").write_text("file,split\na.dcm,train\nward/a.png,val\n")
+    results, _ = enhance_batch([films / "lce.csv"], films / "out", "lce", split="val")
+    assert [result.source for result in results] == ["ward/a.png"]
+    with pytest.raises(HilumError, match="would replace the input"):
+        enhance_batch([films / "lce.csv"], films, "lce")
+
+
+def test_an_unknown_method_lists_the_known_ones(films):
+    with pytest.raises(HilumError, match=r"no method 'sharp'.*unsharp"):
+        enhance_batch([films], films / "out", "sharp")
