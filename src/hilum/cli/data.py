@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
+from hilum.cli.audit import audit
 from hilum.cli.progress import progress_bar
 
 if TYPE_CHECKING:
@@ -149,6 +150,9 @@ def split(
     with progress_bar() as progress:
         outcome = split_manifest(manifest, out, options, progress)
     _tell(outcome)
+
+
+app.command()(audit)
 
 
 def _words(items: Iterable[str] | None) -> list[str]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from hilum.data.copies.compare import has_detail, likeness
 from hilum.data.copies.fingerprint import Fingerprint, fingerprint
@@ -27,9 +28,10 @@ class Copy:
 def find_copies(paths: Sequence[Path], progress: Progress = silent) -> list[Copy]:
     """Enough pairs to join each group of copies. An unreadable or blank film is a copy of nothing."""
     fingerprints = []
-    for found in threaded(_fingerprint_file, paths):
-        fingerprints.append(found)
-        progress("Looking at films", len(fingerprints), len(paths))
+    with threadpool_limits(1):  # the films fill the cores; the threads of BLAS would only contend
+        for found in threaded(_fingerprint_file, paths):
+            fingerprints.append(found)
+            progress("Looking at films", len(fingerprints), len(paths))
     return match_fingerprints(fingerprints, progress)
 
 
@@ -53,7 +55,8 @@ def match_fingerprints(fingerprints: Sequence[Fingerprint | None], progress: Pro
                 copies.append(Copy(originals[each.jpeg], index, 1.0))
     sought = set(films)
     while sought and len(films) > 1:
-        found = list(_confirmed(films, sought, progress))
+        with threadpool_limits(1):
+            found = list(_confirmed(films, sought, progress))
         copies += found
         # A large group fills its members' lists of neighbours, so one member looks again for the rest.
         groups = linked_groups((copy.first, copy.second) for copy in found)

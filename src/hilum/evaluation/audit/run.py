@@ -1,0 +1,155 @@
+"""The audit, from a manifest to its findings."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from hilum.data import Manifest, Row, read_manifest
+from hilum.data.columns import LOOKALIKES
+from hilum.data.copies import has_detail, linked_groups, match_fingerprints
+from hilum.data.grouping import group_rows
+from hilum.errors import HilumError
+from hilum.evaluation.audit.boxes import stray_boxes
+from hilum.evaluation.audit.labels import choose_labels, class_of, draw_samples
+from hilum.evaluation.audit.leaks import CopyGroup, copy_group, find_leaks
+from hilum.evaluation.audit.results import Audit
+from hilum.evaluation.audit.shortcuts import LabelAudit, audit_label
+from hilum.evaluation.audit.survey import Surveyed, survey
+from hilum.evaluation.truth import joined, rows_by_film
+from hilum.reading.reader import Reader
+from hilum.work import Progress, silent, threaded
+
+SAMPLE = 1500
+
+_PATIENT = ("patient", *LOOKALIKES["patient"])
+
+
+def audit(
+    manifest: Manifest | str | Path,
+    *,
+    labels: Sequence[str] = (),
+    sample: int = SAMPLE,
+    model: str | Path | None = None,
+    progress: Progress = silent,
+) -> Audit:
+    """Check a data set, opening each film once.
+
+    `labels` are the columns to try for shortcuts; by default all that hold classes. The checks that need
+    lungs take `sample` films, for which `model` finds the lungs where the manifest has no mask.
+    """
+    manifest = manifest if isinstance(manifest, Manifest) else read_manifest(manifest)
+    if not len(manifest):
+        raise HilumError(f"{manifest.path} lists no films")
+    if sample < 0:
+        raise HilumError("the sample is a number of films, or 0 for none")
+    labels = choose_labels(manifest, labels)
+    listed = list(rows_by_film(manifest).values())
+    *samples, boxed = draw_samples(_strata(list(map(joined, listed)), labels), sample)
+    with threadpool_limits(1):
+        films, model_name = _survey_all(listed, boxed.union(*samples), model, progress)
+    groups, copies = _copies(films, labels, progress)
+    by_name = {row.file: index for index, rows in enumerate(listed) for row in rows}
+    people = [[manifest.rows[i] for i in group] for group in group_rows(manifest.rows, (), False, silent)[0]]
+    patients = _numbered(len(films), groups + [[by_name[row.file] for row in rows] for rows in people])
+    return Audit(
+        manifest=manifest.path,
+        model=model_name,
+        counts=_counts(films, patients),
+        splits=dict(Counter(film.row.split for film in films if film.row.split)),
+        notes=list(_notes(manifest, films, labels)),
+        leaks=find_leaks(copies, people),
+        copies=copies,
+        labels=dict(_labels(dict(zip(labels, samples, strict=True)), films, patients, progress)),
+        unreadable=[problem for film in films for problem in film.unreadable],
+        blank=[film.row.file for film in films if film.fingerprint and not has_detail(film.fingerprint)],
+        stray_boxes=sorted((box for film in films for box in stray_boxes(film)), key=lambda box: box.inside),
+        films={name: films[index] for name, index in by_name.items()},
+    )
+
+
+def _strata(rows: Sequence[Row], labels: Sequence[str]) -> list[list[str | None]]:
+    """Each frontal film's class by each label, and last whether it has boxes that no mask lets us check."""
+
+    def classes(row: Row) -> list[str | None]:
+        if row.label("frontal") == "0":
+            return [None] * (len(labels) + 1)
+        return [
+            *(class_of(row, label) for label in labels),
+            "boxed" if row.boxes and not row.lung_mask else None,
+        ]
+
+    return [list(way) for way in zip(*map(classes, rows), strict=True)]
+
+
+def _survey_all(
+    listed: Sequence[list[Row]], sample: set[int], model: str | Path | None, progress: Progress
+) -> tuple[list[Surveyed], str | None]:
+    reader = Reader(model) if model or any(not joined(listed[index]).lung_mask for index in sample) else None
+    find_lungs = reader.lungs if reader else lambda film: None
+    films = []
+    for film in threaded(
+        lambda i: survey(listed[i], find_lungs if i in sample else None), range(len(listed))
+    ):
+        films.append(film)
+        progress("Looking at films", len(films), len(listed))
+    return films, reader.name if reader else None
+
+
+def _copies(
+    films: Sequence[Surveyed], labels: Sequence[str], progress: Progress
+) -> tuple[list[list[int]], list[CopyGroup]]:
+    """The groups of copies, as indices and as findings."""
+    pairs = match_fingerprints([film.fingerprint for film in films], progress)
+    weakest = np.ones(len(films))
+    for pair in pairs:
+        weakest[pair.first] = min(weakest[pair.first], pair.likeness)
+    groups = linked_groups((pair.first, pair.second) for pair in pairs)
+    rows = [[row for index in group for row in films[index].rows] for group in groups]
+    return groups, [
+        copy_group(each, float(weakest[group].min()), labels)
+        for each, group in zip(rows, groups, strict=True)
+    ]
+
+
+def _numbered(films: int, groups: Sequence[Sequence[int]]) -> np.ndarray:
+    """A number for each film, shared by all that the groups join."""
+    numbers = np.arange(films)
+    for linked in linked_groups((group[0], index) for group in groups for index in group[1:]):
+        numbers[linked] = linked[0]
+    return numbers
+
+
+def _labels(
+    samples: dict[str, set[int]], films: Sequence[Surveyed], patients: np.ndarray, progress: Progress
+) -> Iterator[tuple[str, LabelAudit]]:
+    for done, (label, sample) in enumerate(samples.items(), 1):
+        yield label, audit_label(label, films, patients, sample)
+        progress("Trying shortcuts", done, len(samples))
+
+
+def _counts(films: Sequence[Surveyed], patients: np.ndarray) -> dict[str, int]:
+    boxed = [film for film in films if film.size and any(row.boxes for row in film.rows)]
+    return {
+        "films": len(films),
+        "opened": sum(film.size is not None for film in films),
+        "patients": len(np.unique(patients)),
+        "with_boxes": len(boxed),
+        "with_boxes_and_lungs": sum(film.hull is not None for film in boxed),
+    }
+
+
+def _notes(manifest: Manifest, films: Sequence[Surveyed], labels: Sequence[str]) -> Iterator[str]:
+    if manifest.splits and (unplaced := sum(not film.row.split for film in films)):
+        yield f"Films in no split, which count in no leak: {unplaced:,}."
+    if unnamed := sum(not any(map(film.row.label, _PATIENT)) for film in films):
+        yield (
+            f"Films without a patient in the manifest: {unnamed:,}. "
+            "They are joined only to their copies, and by the PatientID in a DICOM header."
+        )
+    if unopened := sum(film.size is None for film in films):
+        yield f"Films that could not be opened, whose copies could not be sought: {unopened:,}."
+    if not labels:
+        yield "No column holds class labels, so no shortcut was tried."

@@ -1,0 +1,85 @@
+"""Writing an audit's JSON and its page."""
+
+import json
+from collections.abc import Sequence
+from itertools import islice
+from pathlib import Path
+from typing import TypeVar
+
+from hilum.data.outcome import spare_inputs
+from hilum.errors import HilumError
+from hilum.evaluation.audit import Audit, boxes, shortcuts
+from hilum.evaluation.audit.labels import class_of
+from hilum.evaluation.audit.leaks import CopyGroup
+from hilum.files import replacing
+from hilum.report.audit import pictures
+from hilum.report.audit.verdicts import extent, score, verdicts
+from hilum.report.page import write_page
+
+FILES = ("audit.html", "audit.json")
+MAX_PICTURED = 12
+MAX_LISTED = 200
+
+_PER_CLASS = 6
+
+Item = TypeVar("Item")
+
+
+def prepare_folder(folder: str | Path, manifest: Path) -> list[Path]:
+    """Make the folder, or refuse it, and return the paths of `FILES` in it. Call it before a long audit."""
+    folder = Path(folder)
+    if folder.exists() and not folder.is_dir():
+        raise HilumError(f"{folder} is a file, where the audit needs a folder; choose another --out")
+    folder.mkdir(parents=True, exist_ok=True)
+    for name in FILES:
+        spare_inputs(folder / name, [manifest])
+    return [folder / name for name in FILES]
+
+
+def write_audit(audit: Audit, folder: str | Path) -> list[Path]:
+    """Write `FILES` into a folder, and return their paths. The page holds pictures of films."""
+    page, record = prepare_folder(folder, audit.manifest)
+    with replacing(record) as draft:
+        draft.write_text(json.dumps(audit.to_dict(), indent=1, allow_nan=False) + "\n")
+        write_page(
+            page,
+            "audit.html",
+            audit=audit,
+            extent=extent(audit),
+            verdicts={verdict.check: verdict for verdict in verdicts(audit)},
+            copies=_copies_to_show(audit),
+            blanked={label: _blanked_examples(audit, label) for label in audit.labels},
+            pictured_boxes=_spread(audit.stray_boxes, MAX_PICTURED),
+            pictures=pictures,
+            score=score,
+            rules={"shortcuts": shortcuts, "boxes": boxes},
+            most={"pictured": MAX_PICTURED, "listed": MAX_LISTED},
+        )
+    return [page, record]
+
+
+def _copies_to_show(audit: Audit) -> list[CopyGroup]:
+    """Some whose labels differ, then the least alike: those that a person should look at."""
+    groups = sorted(audit.copies, key=lambda group: group.likeness)
+    disputed = [group for group in groups if group.disputed][: MAX_PICTURED // 2]
+    return list(dict.fromkeys(disputed + groups))[:MAX_PICTURED]
+
+
+def _blanked_examples(audit: Audit, label: str) -> dict[str, list[str | None]]:
+    """A few films of each class without their lungs, where that is enough to tell the class."""
+    shortcut = audit.labels[label].shortcuts[shortcuts.BLANKED]
+    sample = [film for film in audit.films.values() if film.surroundings is not None]
+    worst_first = sorted(shortcut.aucs, key=lambda name: -shortcut.aucs[name].value)
+    return {
+        name: list(
+            map(
+                pictures.blanked_picture,
+                _spread([f for f in sample if class_of(f.row, label) == name], _PER_CLASS),
+            )
+        )
+        for name in (worst_first[:4] if shortcut.confounded else ())
+    }
+
+
+def _spread(items: Sequence[Item], most: int) -> list[Item]:
+    return list(islice(items[:: max(len(items) // most, 1)], most))
