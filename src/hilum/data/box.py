@@ -1,11 +1,12 @@
 """A labelled box, and the JSON in which a manifest's cell holds a film's boxes."""
 
 import json
-import math
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-_NUMBERS = {int, float}
+from pydantic_core import from_json
+
+_FAR = 1e9
 
 
 class Box(NamedTuple):
@@ -26,13 +27,14 @@ class Box(NamedTuple):
 
 def parse_boxes(cell: str) -> tuple[Box, ...]:
     """The boxes of a cell; `ValueError` says what is wrong with it."""
-    try:
-        items = json.loads(cell)
-    except (ValueError, RecursionError):
-        items = None
-    if not isinstance(items, list):
-        raise ValueError(f'{cell[:60]!r} is not a JSON list such as [[10, 20, 110, 220, "opacity"]]')
-    return tuple(map(parse_box, items))
+    return tuple(map(parse_box, _items(cell)))
+
+
+def check_boxes(cell: str) -> str:
+    """The cell, if `parse_boxes` would take it. Quicker, as it builds no boxes."""
+    for item in _items(cell):
+        _fields(item)
+    return cell
 
 
 def format_boxes(boxes: Iterable[Box]) -> str:
@@ -42,14 +44,32 @@ def format_boxes(boxes: Iterable[Box]) -> str:
 
 def parse_box(item: Any) -> Box:
     """A box from `[x0, y0, x1, y1, type, notes]`, the last two being optional."""
-    if type(item) is not list or not 4 <= len(item) <= 6 or not _NUMBERS.issuperset(map(type, item[:4])):
+    return Box(*_fields(item))
+
+
+def _items(cell: str) -> list[Any]:
+    try:
+        items = from_json(cell, allow_inf_nan=False)
+    except ValueError:
+        items = None
+    if type(items) is not list:
+        raise ValueError(f'{cell[:60]!r} is not a JSON list such as [[10, 20, 110, 220, "opacity"]]')
+    return items
+
+
+def _fields(item: Any) -> list[Any]:
+    try:
+        has_area = -_FAR < item[0] < item[2] < _FAR and -_FAR < item[1] < item[3] < _FAR
+        count = len(item)
+    except (TypeError, LookupError):
+        count = 0
+    if not 4 <= count <= 6:
         raise ValueError(f"{json.dumps(item)[:60]} is not a box: [x0, y0, x1, y1, type]")
-    x0, y0, x1, y1, kind, notes = item + ["opacity", None][len(item) - 4 :]
-    if not (-math.inf < x0 < x1 < math.inf and -math.inf < y0 < y1 < math.inf):
+    if not has_area:
         raise ValueError(f"box {item[:4]} has no area: give its corners x0, y0, x1, y1, not its size")
-    if type(kind) is not str or not kind:
+    if count > 4 and not (type(item[4]) is str and item[4]):
         raise ValueError(f'box {item[:4]} needs a name as its type, such as "opacity"')
-    return Box(x0, y0, x1, y1, kind) if notes is None else Box(x0, y0, x1, y1, kind, *_parse_notes(notes))
+    return [*item[:5], *_parse_notes(item[5])] if count == 6 else item
 
 
 def _parse_notes(notes: Any) -> tuple[str | None, float | None, str | None]:
@@ -58,7 +78,7 @@ def _parse_notes(notes: Any) -> tuple[str | None, float | None, str | None]:
     origin, score, rater = notes.get("origin"), notes.get("score"), notes.get("rater")
     if origin not in (None, "person", "model"):
         raise ValueError(f"a box's origin is person or model, not {origin!r}")
-    if score is not None and not (type(score) in _NUMBERS and 0 <= score <= 1):
+    if score is not None and not (type(score) in (int, float) and 0 <= score <= 1):
         raise ValueError(f"a box's score is a number from 0 to 1, not {score!r}")
     return origin, score, None if rater is None else str(rater)
 

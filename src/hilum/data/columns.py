@@ -2,11 +2,12 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 
-from hilum.data.box import parse_boxes
+from hilum.data.box import check_boxes
 
 PATH_COLUMNS = ("file", "lung_mask", "opacity_mask")
 
@@ -17,6 +18,10 @@ LOOKALIKES = {
     ),
     "patient": ("patient_id", "patientid", "patient id", "subject_id", "subject id", "subject", "mrn"),
     "sex": ("gender",),
+    "x0": ("xmin", "x_min"),
+    "y0": ("ymin", "y_min"),
+    "x1": ("xmax", "x_max"),
+    "y1": ("ymax", "y_max"),
 }
 """Other people's usual names for some of the columns."""
 
@@ -51,6 +56,12 @@ def parse_number(cell: str, *, thousands_possible: bool = True) -> float:
 def is_unknown(cell: str) -> bool:
     """Whether a cell is empty, or holds what R, pandas or a spreadsheet writes for a missing value."""
     return cell.lower() in _UNKNOWN
+
+
+def column_named(name: str) -> str:
+    """hilum's spelling of one of its columns, such as `lung_mask` for `Lung Mask`; any other as it is."""
+    plain = re.sub(r"[\s-]+", "_", name.lower())
+    return plain if plain in COLUMNS else name
 
 
 def split_named(name: str) -> str | None:
@@ -96,12 +107,7 @@ def _between(low: float, high: float, cell: str) -> str:
 def _patient(cell: str) -> str:
     if "E+" in cell and _ROUNDED_ID.fullmatch(cell):
         raise ValueError("a spreadsheet has rounded this id to a number; import the column as text")
-    return cell
-
-
-def _boxes(cell: str) -> str:
-    parse_boxes(cell)
-    return cell
+    return unicodedata.normalize("NFC", cell)
 
 
 COLUMNS: dict[str, Callable[[str], str]] = {
@@ -113,7 +119,7 @@ COLUMNS: dict[str, Callable[[str], str]] = {
     "pneumonia": _binary,
     "grade": _one_of("negative", "typical", "indeterminate", "atypical"),
     "triage": _one_of("covid", "other", "normal", **{"covid-19": "covid", "covid19": "covid"}),
-    "boxes": _boxes,
+    "boxes": check_boxes,
     "lung_mask": str,
     "opacity_mask": str,
     "mask_origin": str,

@@ -6,7 +6,6 @@ from collections.abc import Hashable, Iterable, Sequence
 from hashlib import sha256
 from pathlib import Path
 
-from hilum.data.columns import LOOKALIKES
 from hilum.data.copies import find_copies, linked_groups
 from hilum.data.header import header_cells
 from hilum.data.manifest import Row
@@ -18,12 +17,7 @@ def group_rows(
 ) -> tuple[list[list[int]], list[str]]:
     """The indices of rows that a patient, a file, a value in `columns` or a copy joins; and notes on them."""
     paths = [os.path.abspath(row.path) for row in rows]  # noqa: PTH100 - it also folds ".."
-    present = {column.lower() for header in {row.columns for row in rows} for column in header}
-    named_by = [column for column in ("patient", *LOOKALIKES["patient"]) if column in present]
-    patients = [
-        next(filter(None, map(row.label, named_by)), None) or header_cells(row.path).get("patient")
-        for row in rows
-    ]
+    patients = [row.patient or header_cells(row.path).get("patient") for row in rows]
     keys: list[Sequence[str | None]] = [
         paths,
         patients,

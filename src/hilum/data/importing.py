@@ -142,11 +142,15 @@ def _find_films(labels: Labels, names: Collection[str], images: Path | None) -> 
     return {name: labels.home / (name.replace("\\", "/") + labels.suffix) for name in names}, False
 
 
-def _set_sizes(labels: Labels, films: Collection[str], options: ImportOptions) -> None:
-    table = options.sizes
-    if table is None and labels.source in ("siim", "vindr") and options.images:
+def _set_sizes(labels: Labels, films: Mapping[str, Path], options: ImportOptions) -> None:
+    table, of_dicom = options.sizes, labels.source in ("siim", "vindr")
+    if table is None and of_dicom and options.images:
         table = kaggle_sizes(options.images, options.images.parent, labels.home)
     if table is None:
+        converted = sum(of_dicom and film.suffix.lower() not in (".dcm", ".dicom") for film in films.values())
+        labels.note(
+            converted, "films that are no longer DICOM, taken to be full size unless --sizes is given"
+        )
         return
     sizes = read_sizes(table)
     labels.notes.append(f"original sizes are from {table}")
@@ -154,15 +158,13 @@ def _set_sizes(labels: Labels, films: Collection[str], options: ImportOptions) -
     for entry in unsized:
         entry.size = sizes.get(film_key(entry.name))
     if missing := [entry.name for entry in unsized if entry.boxes and entry.size is None]:
-        raise HilumError(
-            f"{table} has no size for {missing[0]} (films with boxes and no size: {len(missing):,})"
-        )
+        raise HilumError(f"{table} has no size for {missing[0]} (nor for {len(missing) - 1:,} more)")
 
 
 def _checked(labels: Labels, placed: Sequence[Placed]) -> list[Row]:
     if outside := [item.path for item in placed if item.outside]:
         raise HilumError(
-            f"boxes lie outside {outside[0]} (such films: {len(outside):,}). If the films are resized copies, "
+            f"boxes lie outside {outside[0]} ({len(outside):,} such films). If they are resized copies, "
             "give their original sizes with --sizes, a CSV with the columns file, width and height"
         )
     unreadable = [f"{item.path} ({item.reason})" for item in placed if item.row is None]

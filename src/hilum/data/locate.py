@@ -2,8 +2,9 @@
 
 import os
 import re
+import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from hilum.data.header import is_dicom
@@ -21,34 +22,56 @@ def is_mask_folder(name: str) -> bool:
 def locate(names: Collection[str], folder: Path) -> dict[str, Path]:
     """The film under `folder` for each name that has one.
 
-    A name that is no path there matches by as much of its end as it takes to tell it from the other
-    names, in any letter case and with any suffix. If several films fit equally, that is an error.
+    A name that is no path there matches by its end, in any letter case and with any suffix. That end must
+    tell it from the other names, and be as long as the end by which its neighbours match, so that a missing
+    film never gets a namesake from another folder. If several films fit equally, that is an error.
     """
-    paths = {name: folder / name.replace("\\", "/") for name in names}
-    found = {name: path for name, path in paths.items() if os.path.isfile(path)}  # noqa: PTH113 - never raises
+    paths = {name: os.path.join(folder, name.replace("\\", "/")) for name in names}  # noqa: PTH118 - quicker
+    found = {name: Path(path) for name, path in paths.items() if os.path.isfile(path)}  # noqa: PTH113
     if len(found) == len(paths):
         return found
-    films: dict[str, list[Path]] = defaultdict(list)
-    for film in set(find_films(folder)[0]) - set(found.values()):
-        if not is_mask_folder(film.parent.name):
-            for ending in _endings("/".join(film.parts[len(folder.parts) :])):
-                films[ending].append(film)
-    shared = Counter(ending for name in paths for ending in _endings(name))
+    films = _by_ending(set(find_films(folder)[0]) - set(found.values()), folder)
+    endings = {name: _endings(name) for name in names}
+    shared = Counter(ending for ends in endings.values() for ending in ends)
+    dropped = {_folder_of(name): 0 for name in found}
+    matches = {}
+    for name, ends in endings.items():
+        start = next((start for start, end in enumerate(ends) if end in films and shared[end] == 1), None)
+        if start is not None and name not in found:
+            matches[name] = start
+            dropped[_folder_of(name)] = min(start, dropped.get(_folder_of(name), start))
     fits = {
-        name: _best(
-            name, next((films[end] for end in _endings(name) if shared[end] == 1 and end in films), [])
-        )
-        for name in paths
-        if name not in found
+        name: _best(name, films[endings[name][start]])
+        for name, start in matches.items()
+        if start == dropped[_folder_of(name)]
     }
     _refuse_ties(fits.items())
-    return found | {name: fitting[0] for name, fitting in fits.items() if fitting}
+    return found | {name: fitting[0] for name, fitting in fits.items()}
 
 
-def _endings(name: str) -> Iterator[str]:
+def film_key(name: str) -> str:
+    """A film's name without its folders, suffix and letter case."""
+    return _endings(name)[-1]
+
+
+def _folder_of(name: str) -> str:
+    return name.replace("\\", "/").rpartition("/")[0]
+
+
+def _endings(name: str) -> list[str]:
     """`a/b/c`, `b/c` and `c` for `a/b/c.png`."""
-    parts = _SUFFIX.sub("", name.lower()).replace("\\", "/").split("/")
-    return ("/".join(parts[start:]) for start in range(len(parts)))
+    parts = _SUFFIX.sub("", unicodedata.normalize("NFC", name).lower()).replace("\\", "/").split("/")
+    return ["/".join(parts[start:]) for start in range(len(parts))]
+
+
+def _by_ending(films: Iterable[Path], folder: Path) -> dict[str, list[Path]]:
+    index = defaultdict(list)
+    for film in films:
+        parts = film.parts[len(folder.parts) :]
+        if not any(map(is_mask_folder, parts[:-1])):
+            for ending in _endings("/".join(parts)):
+                index[ending].append(film)
+    return index
 
 
 def _best(name: str, films: list[Path]) -> list[Path]:
@@ -70,8 +93,3 @@ def _refuse_ties(fits: Iterable[tuple[str, list[Path]]]) -> None:
             f"{name} could be {first} or {second} (names with several films: {len(ties):,}). "
             "Give the one folder that holds the films with --images"
         )
-
-
-def film_key(name: str) -> str:
-    """A film's name without its folders, suffix and letter case."""
-    return [*_endings(name)][-1]

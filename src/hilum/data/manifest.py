@@ -1,5 +1,6 @@
 """The manifest: a CSV with a row for each film, in which any label may be missing."""
 
+import gc
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,14 +9,25 @@ from functools import cache, lru_cache, partial
 from pathlib import Path, PureWindowsPath
 
 from hilum.data.box import Box, format_boxes, parse_boxes
-from hilum.data.columns import COLUMNS, PATH_COLUMNS, is_unknown, normalise, parse_number
+from hilum.data.columns import (
+    COLUMNS,
+    LOOKALIKES,
+    PATH_COLUMNS,
+    column_named,
+    is_unknown,
+    normalise,
+    parse_number,
+)
 from hilum.data.table import Problem, Table, TableError, read_table, write_table
 from hilum.errors import HilumError
 
 
 @lru_cache(maxsize=256)
 def _positions(columns: tuple[str, ...]) -> dict[str, int]:
-    return {column.lower(): index for index, column in enumerate(columns)}
+    """Each column's place. A `patient_id` or the like serves as `patient`, lest a leak go unseen."""
+    index = {column.lower(): place for place, column in enumerate(columns)}
+    alike = next((name for name in LOOKALIKES["patient"] if name in index), None)
+    return index if alike is None else {"patient": index[alike]} | index
 
 
 @dataclass(slots=True, unsafe_hash=True)
@@ -149,20 +161,28 @@ class Manifest:
 
 def read_manifest(path: str | Path) -> Manifest:
     """Read and check a manifest. A `TableError` names the row and column of every problem."""
-    return as_manifest(read_table(Path(path), ["file"]))
+    collecting = gc.isenabled()
+    gc.disable()  # it would search millions of rows again and again for cycles that are not there
+    try:
+        return _checked(read_table(Path(path), ["file"]))
+    finally:
+        if collecting:
+            gc.enable()
 
 
-def as_manifest(table: Table) -> Manifest:
-    """Check a table that has a `file` column, and give each known value its one spelling."""
-    columns = tuple(name.lower() if name.lower() in COLUMNS else name for name in table.columns)
+def _checked(table: Table) -> Manifest:
+    columns = tuple(map(column_named, table.columns))
     problems = list(table.problems)
+    positions = _positions(columns)
+    meanings = {index: column for column, index in positions.items() if column in COLUMNS}
     cells = [
-        _normalise_column(column, [row[index] for row in table.rows], table.numbers, problems)
+        _normalise_column(
+            column, meanings.get(index), [row[index] for row in table.rows], table.numbers, problems
+        )
         for index, column in enumerate(columns)
     ]
     if problems:
         raise TableError(table.path, problems)
-    positions = _positions(columns)
     rows = [
         Row(columns, values, table.path, number, positions)
         for number, values in zip(table.numbers, zip(*cells, strict=True), strict=True)
@@ -171,21 +191,22 @@ def as_manifest(table: Table) -> Manifest:
 
 
 def _normalise_column(
-    column: str, cells: list[str], numbers: list[int], problems: list[Problem]
+    column: str, meaning: str | None, cells: list[str], numbers: list[int], problems: list[Problem]
 ) -> list[str]:
-    if column not in COLUMNS:
+    if meaning is None:
         return cells
-    spelling, reasons = {}, {}
-    for cell in set(cells):
+    respelled, reasons = {}, {}
+    for cell in dict.fromkeys(cells):
         try:
-            spelling[cell] = normalise(column, cell)
+            if (spelling := normalise(meaning, cell)) != cell:
+                respelled[cell] = spelling
         except ValueError as error:
-            spelling[cell], reasons[cell] = cell, str(error)
+            reasons[cell] = str(error)
     if reasons:
         problems += [
             Problem(n, column, reasons[c]) for n, c in zip(numbers, cells, strict=True) if c in reasons
         ]
-    return list(map(spelling.__getitem__, cells))
+    return list(map(respelled.get, cells, cells)) if respelled else cells
 
 
 def write_manifest(path: str | Path, rows: Iterable[Row], *, order: Iterable[str] = ()) -> None:

@@ -27,6 +27,7 @@ def pseudonymised(films: Iterable[Sequence[Row]]) -> list[list[Row]]:
         cells = {
             column: cell for column, cell in row.cells.items() if column in COLUMNS and column != "finding"
         }
+        cells.setdefault("patient", "")
         changed = {
             "patient": row.patient and patients[row.patient.casefold()],
             "rater": rater and raters[rater],

@@ -7,7 +7,7 @@ import re
 import zlib
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import TextIO
@@ -56,6 +56,7 @@ class Table:
     """Trimmed cells under a header. `numbers` gives each row's number in a spreadsheet."""
 
     path: Path
+    separator: str
     columns: tuple[str, ...]
     rows: list[tuple[str, ...]]
     numbers: list[int]
@@ -187,7 +188,7 @@ def _read_rows(path: Path, lines: Iterable[str], separator: str, first: int) -> 
         problems.append(
             Problem(number + 1, "", f"a quotation mark is out of place or never closed ({error})")
         )
-    return _name_columns(Table(path, header, rows, numbers, problems), first)
+    return _name_columns(Table(path, separator, header, rows, numbers, problems), first)
 
 
 def _name_columns(table: Table, header_row: int) -> Table:
@@ -197,9 +198,9 @@ def _name_columns(table: Table, header_row: int) -> Table:
         for index, name in enumerate(table.columns)
         if name or any(row[index] for row in table.rows)
     }
-    counts = Counter(name.lower() for name in names.values())
+    counts = Counter(re.sub(r"[\s-]+", "_", name.lower()) for name in names.values())
     twins = [Problem(header_row, name, "two columns have this name") for name in counts if counts[name] > 1]
     rows = table.rows
     if len(names) < len(table.columns):
         rows = [tuple(row[index] for index in names) for row in rows]
-    return Table(table.path, tuple(names.values()), rows, table.numbers, table.problems + twins)
+    return replace(table, columns=tuple(names.values()), rows=rows, problems=table.problems + twins)

@@ -115,7 +115,7 @@ def _image(picture: Picture) -> dict[str, Any]:
 
 
 def _annotations(picture: Picture, categories: dict[str, int]) -> Iterator[dict[str, Any]]:
-    """A film whose boxes are unknown is covered by crowd regions, in which COCO's scoring ignores everything."""
+    """A film whose boxes are unknown is covered by crowd regions, which COCO's scoring ignores."""
     unknown = picture.boxes is None
     for box in picture.boxes or [Box(0, 0, *picture.size, kind) for kind in categories if unknown]:
         bbox = corner_and_size(box)

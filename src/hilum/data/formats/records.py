@@ -17,6 +17,7 @@ class Record:
     line: int
     cells: dict[str, str]
     problems: list[Problem]
+    decimal_comma: bool
 
     def __getitem__(self, column: str) -> str:
         return self.cells.get(column, "")
@@ -38,7 +39,7 @@ class Record:
 
     def number(self, column: str) -> float:
         try:
-            return parse_number(self[column])
+            return parse_number(self[column], thousands_possible=not self.decimal_comma)
         except ValueError as error:
             self.refuse(column, str(error))
             return math.nan
@@ -72,6 +73,6 @@ def records_of(table: Table) -> Iterator[Record]:
     problems = list(table.problems)
     keys = [column.lower() for column in table.columns]
     for number, cells in zip(table.numbers, table.rows, strict=True):
-        yield Record(number, dict(zip(keys, cells, strict=True)), problems)
+        yield Record(number, dict(zip(keys, cells, strict=True)), problems, table.separator == ";")
     if problems:
         raise TableError(table.path, problems)

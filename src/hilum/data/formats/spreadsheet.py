@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from hilum.data.box import parse_boxes
-from hilum.data.columns import COLUMNS, LOOKALIKES, PATH_COLUMNS
+from hilum.data.columns import COLUMNS, LOOKALIKES, PATH_COLUMNS, column_named
 from hilum.data.formats.labels import Entry, Labels
 from hilum.data.formats.records import Record, records_of
 from hilum.data.table import Table, has_columns, read_table
@@ -33,17 +33,35 @@ def read(path: Path, columns: Mapping[str, str], values: Mapping[str, Mapping[st
     theirs = _complete(theirs, table, labels.notes)
     table = _respell(table, theirs, values)
     box = next((names for names in (_CORNERS, _SIZED) if set(names) <= theirs.keys()), ())
+    if not box and {*_CORNERS, "x", "y"} & {ours.lower() for ours in columns}:
+        raise HilumError(f"a box needs the columns {', '.join(_CORNERS)}, or {', '.join(_SIZED)}")
     box_columns = [theirs.pop(name) for name in box]
     type_column = theirs.pop("type", "") if box else ""
     spelling = {column.lower(): column for column in table.columns}
     films: dict[object, Entry] = {}
     for record in records_of(table):
-        entry = _entry(record, theirs, spelling, path.parent)
-        entry = films.setdefault((entry.name, entry.cells.get("rater")) if box else record.line, entry)
-        if box and (found := record.box(box_columns, record[type_column] or "opacity", sized=box == _SIZED)):
-            entry.mark(found)
+        own = _entry(record, theirs, spelling, path.parent)
+        entry = films.setdefault((own.name, own.cells.get("rater")) if box else record.line, own)
+        if box:
+            _join(entry, own, record, theirs)
+            if found := record.box(box_columns, record[type_column] or "opacity", sized=box == _SIZED):
+                entry.mark(found)
+            elif entry.boxes is None and entry.cells.get("pneumonia") == "0":
+                entry.boxes = []
     labels.entries = [*films.values()]
     return labels
+
+
+def _join(film: Entry, row: Entry, record: Record, theirs: Mapping[str, str]) -> None:
+    """Add the cells of another box's row. hilum's labels must agree; the user's own are joined by `|`."""
+    for column, cell in row.cells.items():
+        known = film.cells[column]
+        if not known:
+            film.cells[column] = cell
+        elif cell and cell != known:
+            if column in COLUMNS and column != "finding":
+                record.refuse(theirs[column], "differs from an earlier row of the same film")
+            film.cells[column] = "|".join(dict.fromkeys([*str(known).split("|"), str(cell)]))
 
 
 def _complete(theirs: dict[str, str], table: Table, notes: list[str]) -> dict[str, str]:
@@ -59,7 +77,7 @@ def _complete(theirs: dict[str, str], table: Table, notes: list[str]) -> dict[st
     complete: dict[str, str] = {}
     for name in present:
         mapped = [ours for ours in theirs if theirs[ours] == name]
-        complete |= dict.fromkeys(mapped or [f"given_{name}" if name in theirs else name], name)
+        complete |= dict.fromkeys(mapped or [f"given_{name}" if name in theirs else column_named(name)], name)
     return complete
 
 

@@ -66,6 +66,8 @@ def _read(path: Path, images: Iterable[tuple[str, Any]], type_attribute: str | N
                 for region in regions.values() if isinstance(regions, dict) else regions:
                     flat += not _mark(entry, region, type_attribute)
                 labels.entries.append(entry)
+    bare = sum(entry.boxes is None for entry in labels.entries)
+    labels.note(bare, "films without a lesion's region, whose boxes are unknown unless --unmarked-negative")
     labels.note(flat, "points and other regions without area, left out")
     return labels
 

@@ -14,7 +14,7 @@ from hilum.errors import HilumError
 from hilum.film import find_films
 
 _CLASS_LISTS = ("*.yaml", "*.yml", "classes.txt", "labels/classes.txt", "*.names")
-_OTHER_TEXT = ("classes", "readme", "license", "train", "val", "valid", "test")
+_OTHER_TEXT = ("readme", "license", "train", "val", "valid", "test")
 
 
 def class_list(folder: Path) -> Path | None:
@@ -37,11 +37,7 @@ def read(path: Path) -> Labels:
     home = home.parent if home.name == "labels" else home
     classes = class_list(home) if path.is_dir() else path
     types = _types(classes) if classes else None
-    files = [
-        file
-        for file in sorted(home.rglob("*.txt"))
-        if file.name.split(".")[0].lower() not in ("", *_OTHER_TEXT)
-    ]
+    files = _label_files(home)
     labels = Labels("YOLO", home, [*files, *filter(None, [classes])], [])
     with checking(home) as at:
         for file in files:
@@ -59,7 +55,15 @@ def read(path: Path) -> Labels:
     films = [film.relative_to(home) for film in find_films(home)[0]]
     bare = [film for film in films if "images" in film.parts and film.with_suffix("").as_posix() not in named]
     labels.entries += map(_entry, bare)
+    labels.note(len(bare), "films without a label file, whose boxes are unknown unless --unmarked-negative")
     return labels
+
+
+def _label_files(home: Path) -> list[Path]:
+    """The text files in `labels` folders or, if there are none, those that lie beside the films."""
+    texts = [file for file in sorted(home.rglob("[!.]*.txt")) if file.name != "classes.txt"]
+    filed = [file for file in texts if "labels" in file.relative_to(home).parts]
+    return filed or [file for file in texts if file.name.split(".")[0].lower() not in _OTHER_TEXT]
 
 
 def _entry(relative: Path) -> Entry:
