@@ -144,6 +144,7 @@ def _boxes(table: Sequence[tuple[float, ...]], types: Iterable[str]) -> Boxes:
 def _with_reading(case: Case, reading: Reading, folder: Path) -> Case:
     if reading.status != "ok":
         return replace(case, status=reading.status, source=reading.source, model=reading.model)
+    _check(reading)
     lesions = None
     if reading.lesions is not None:
         table = [(*lesion.box, lesion.score) for lesion in reading.lesions]
@@ -160,6 +161,19 @@ def _with_reading(case: Case, reading: Reading, folder: Path) -> Case:
         *(lesions, reading.severity, files, given),
         *_compare_masks(case, reading, files, given),
     )
+
+
+def _check(reading: Reading) -> None:
+    """Percentages, logits and boxes given by their size would otherwise be scored without complaint."""
+    for head, classes in (reading.classes or {}).items():
+        if not all(0 <= probability <= 1 for probability in classes.values()):
+            raise HilumError(f"the reading of {reading.source}: probabilities of {head} must be from 0 to 1")
+    for lesion in reading.lesions or ():
+        x0, y0, x1, y1 = lesion.box
+        if x1 < x0 or y1 < y0:
+            raise HilumError(
+                f"the reading of {reading.source}: box {lesion.box} is not corners x0, y0, x1, y1"
+            )
 
 
 def _lower(classes: dict[str, float]) -> dict[str, float]:

@@ -16,6 +16,7 @@ class Sweep:
     """At each hit, best first: its `weight`, and the hits `found` and boxes `listed` so far.
 
     These are `(weightings, hits)`; `true` is the number of true boxes under each weighting.
+    `listed` is at least 1, so that it can divide.
     """
 
     weight: np.ndarray
@@ -25,7 +26,7 @@ class Sweep:
 
     @property
     def precision(self) -> np.ndarray:
-        return envelope(self.found / self.listed.clip(1))
+        return envelope(self.found / self.listed)
 
     def voc_ap(self) -> np.ndarray:
         """The area under the precision's envelope."""
@@ -37,13 +38,16 @@ class Sweep:
         needed = np.ceil(_COCO_RECALLS * true)
         needed -= (needed - 1) / true >= _COCO_RECALLS  # round as pycocotools' own comparison does
         needed += needed / true < _COCO_RECALLS
-        precision = np.pad(self.precision, [(0, 0), (0, 1)])
-        sampled = np.take_along_axis(precision, _search_rows(self.found, needed), axis=1)
-        return np.where(self.true > 0, sampled.mean(axis=1), np.nan)
+        # The envelope is needed at 101 places only, so it is taken of the best precision between each two.
+        precision = np.zeros((len(true), self.found.shape[1] + 1))
+        np.divide(self.found, self.listed, out=precision[:, :-1])
+        starts = _search_rows(self.found, needed) + precision.shape[1] * np.arange(len(true))[:, None]
+        best = np.maximum.reduceat(precision.ravel(), starts.ravel()).reshape(starts.shape)
+        return np.where(self.true > 0, envelope(best).mean(axis=1), np.nan)
 
     def sensitivity(self, false_boxes: np.ndarray) -> np.ndarray:
         """The share of true boxes found within each allowance of false ones `(weightings, allowances)`."""
-        reached = _search_rows(self.listed - self.found, np.floor(false_boxes) + 1)
+        reached = _search_rows((self.listed - self.found) * (self.found > 0), np.floor(false_boxes) + 1)
         found = np.take_along_axis(np.pad(self.found, [(0, 0), (1, 0)]), reached, axis=1)
         return ratio(found, self.true[:, None])
 
@@ -58,20 +62,22 @@ class Sweeps:
         stops = np.unique(np.concatenate(list(hits.values())))
         films = pairs.film[: stops.max(initial=-1) + 1]
         shape = len(stops), len(pairs.true_counts)
-        self._between = csr_array((np.ones(len(films)), films, np.append(0, stops + 1)), shape=shape)
+        self._between = csr_array(
+            (np.ones(len(films), np.int32), films, np.append(0, stops + 1)), shape=shape
+        )
         self._hits = {iou: (pairs.film[ranks], np.searchsorted(stops, ranks)) for iou, ranks in hits.items()}
         self._true_counts = pairs.true_counts.astype(float)
 
     def under(self, weights: np.ndarray) -> Iterator[tuple[float, Sweep]]:
-        listed = np.ascontiguousarray((self._between @ weights.T).T).cumsum(axis=1)
-        true = weights @ self._true_counts
+        true, weights = weights @ self._true_counts, weights.astype(np.int32)
+        listed = np.ascontiguousarray((self._between @ weights.T).T).cumsum(axis=1, dtype=np.int32).clip(1)
         for iou, (films, stops) in self._hits.items():
             weight = weights.take(films, axis=1)
-            yield iou, Sweep(weight, weight.cumsum(axis=1), listed.take(stops, axis=1), true)
+            yield iou, Sweep(weight, weight.cumsum(axis=1, dtype=np.int32), listed.take(stops, axis=1), true)
 
 
 def _search_rows(rising: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """`searchsorted` in each row, for whole numbers from 0."""
-    rows = np.arange(len(rising))[:, None]
-    step = max(rising[:, -1:].max(initial=0), values.max()) + 1
-    return np.searchsorted((rising + rows * step).ravel(), values + rows * step) - rows * rising.shape[1]
+    """`searchsorted` of whole numbers in each row."""
+    return np.array(
+        [row.searchsorted(of) for row, of in zip(rising, values.astype(rising.dtype), strict=True)]
+    )

@@ -32,7 +32,7 @@ from hilum.work import Progress, silent, threaded
 
 @dataclass(frozen=True)
 class Study:
-    """`accuracy[rater]` has the model (first) and that rater (second) against the truth, on the same films.
+    """`raters` has each person against the truth, and `accuracy` the model (first) on that person's films.
 
     `agreement` is between each two of the raters and the model. `left_out` counts rows of other films.
     """
@@ -40,6 +40,7 @@ class Study:
     target: str
     films: int
     left_out: int
+    raters: dict[str, dict[str, Figure]]
     accuracy: dict[str, Differences]
     agreement: dict[tuple[str, str], dict[str, Figure]]
     roc: dict[str, Curve | None] = field(repr=False)
@@ -49,6 +50,7 @@ class Study:
             "target": self.target,
             "films": self.films,
             "left_out": self.left_out,
+            "raters": {rater: as_dicts(figures) for rater, figures in self.raters.items()},
             "accuracy": {rater: as_dicts(figures) for rater, figures in self.accuracy.items()},
             "agreement": [{"between": pair, "figures": as_dicts(of)} for pair, of in self.agreement.items()],
             "roc": self.roc,
@@ -92,14 +94,14 @@ def reader_study(
         films.append(film)
         progress("Comparing raters", len(films), len(rated))
     figures = partial(_figures, evaluation.bootstrap)
+    alone = {rater: figures(accuracy(films, rater, rater)) for rater in raters}
     accuracies = {
-        rater: differences(figures(accuracy(films, MODEL, rater)), figures(accuracy(films, rater, rater)))
-        for rater in raters
+        rater: differences(figures(accuracy(films, MODEL, rater)), alone[rater]) for rater in raters
     }
     agreements = {
         pair: figures(agreement(films, columns, *pair)) for pair in combinations([*raters, MODEL], 2)
     }
-    if not any([*accuracies.values(), *agreements.values()]):
+    if not any([*alone.values(), *agreements.values()]):
         raise HilumError(
             f"{ratings.path} has nothing to compare: it needs a rating, labels, a severity or masks"
         )
@@ -108,7 +110,7 @@ def reader_study(
     left_out = len({(row.label("rater"), film_key(row.file)) for row in ratings}) - sum(
         map(len, raters.values())
     )
-    return Study(target, len(films), left_out, accuracies, agreements, roc)
+    return Study(target, len(films), left_out, alone, accuracies, agreements, roc)
 
 
 def _figures(bootstrap: Bootstrap, measures: Iterable[Measure]) -> dict[str, Figure]:

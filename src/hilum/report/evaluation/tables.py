@@ -114,8 +114,12 @@ def comparison_table(evaluation: Evaluation, comparison: Comparison, *, brief: b
 
 
 def study_tables(study: Study) -> Iterator[Table]:
-    for rater, differences in study.accuracy.items():
-        yield differences_table(f"The model and {rater} against the truth", ("Model", "Rater"), differences)
+    for rater, figures in study.raters.items():
+        rows = {
+            Cell(name): _figure_cells(figure) for name, figure in figures.items() if _shown(name, [figure])
+        }
+        yield Table.of(f"{rater} against the truth", "Figure", rows)
+        yield differences_table(f"The model beside {rater}", ("Model", "Rater"), study.accuracy[rater])
     for (a, b), figures in study.agreement.items():
         rows = {Cell(name): _figure_cells(figure) for name, figure in figures.items()}
         yield Table.of(f"Agreement of {a} and {b}", "Figure", rows)

@@ -1,0 +1,89 @@
+import json
+
+import numpy as np
+import pytest
+from evaluation.scoring_phantoms import REFUSED, cohort, manifest, readings, said
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hilum import HilumError
+from hilum.evaluation import evaluate, worst_cases
+
+
+def test_a_subgroup_scores_as_its_films_alone(tmp_path):
+    rows, findings = cohort(60)
+    truth = manifest(tmp_path, rows)
+    whole = evaluate(readings(findings), truth, resamples=100)
+    alone = evaluate(readings(findings), truth, where={"Source": "B"}, resamples=100)
+    assert whole.by["source"]["b"] == alone.overall
+    assert alone.overall.counts["films"] == 30
+
+
+def test_ages_fall_into_bands_and_a_wholly_refused_subgroup_is_still_scored(tmp_path):
+    truth = manifest(tmp_path, [{"pneumonia": 1, "age": age} for age in (17.5, 18, 85, "")])
+    by = evaluate(readings([REFUSED, *[said(0.9)] * 3]), truth).by
+    sensitivity = {band: scores.values["pneumonia.sensitivity"] for band, scores in by["age"].items()}
+    assert sensitivity == {"under 18": 0, "18 to 39": 1, "80 and over": 1, "unknown": 1}
+    assert list(by) == ["age"]
+
+
+def test_a_films_rows_count_once_and_may_not_disagree(tmp_path):
+    rows = [{"file": "0.png", "rater": "A", "pneumonia": 1}, {"file": "0.png", "rater": "B"}]
+    assert evaluate(readings([said(0.9)]), manifest(tmp_path, rows)).overall.counts["films"] == 1
+    truth = manifest(tmp_path, [rows[0], rows[1] | {"pneumonia": 0}])
+    with pytest.raises(HilumError, match=r"rows 2, 3 give 0\.png different values of pneumonia.*--where"):
+        evaluate(readings([said(0.9)]), truth)
+    assert (
+        evaluate(readings([said(0.9)]), truth, where={"rater": "B"}).overall.values["pneumonia.accuracy"] == 0
+    )
+
+
+def test_scoring_training_films_and_model_labelled_boxes_is_pointed_out(tmp_path):
+    rows = [{"split": split, "boxes": [(0, 0, 9, 9, "ggo", "model")]} for split in ("train", "test")]
+    notes = " ".join(evaluate(readings([{"lesions": []}] * 2), manifest(tmp_path, rows)).notes)
+    assert "Splits test, train are scored together" in notes
+    assert "model-labelled on 2 films" in notes
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({}, "nothing can be scored"),
+        ({"by": ["ward"]}, "no column 'ward'"),
+        ({"where": {"grade": "x"}}, "no row"),
+    ],
+)
+def test_what_cannot_be_scored_is_named(tmp_path, options, cause):
+    with pytest.raises(HilumError, match=cause):
+        evaluate(readings([said(0.5)]), manifest(tmp_path, [{"grade": "typical"}]), **options)
+
+
+@pytest.mark.filterwarnings("error")
+@given(st.integers(1, 20), st.sampled_from([0.1, 0.5, 0.9]), st.integers(0, 1000))
+def test_any_labels_and_fields_may_be_missing(tmp_path_factory, films, share, seed):
+    random = np.random.default_rng(seed)
+    rows, findings = (
+        [{key: value for key, value in film.items() if random.random() < share} for film in side]
+        for side in cohort(films, seed, types=("ggo", "opacity"))
+    )
+    findings = [REFUSED if random.random() < 0.2 else found for found in findings]
+    truth = manifest(tmp_path_factory.mktemp("sparse"), [row | {"frontal": 1} for row in rows])
+    result = evaluate(readings(findings), truth, resamples=100, by=[])
+    json.dumps(result.to_dict(), allow_nan=False)
+    assert all(mistake.says for mistakes in worst_cases(result).values() for mistake in mistakes)
+    for figure in result.overall.figures.values():
+        assert 0 <= figure.unanswered <= figure.films <= films
+        assert figure.low is None or figure.low < figure.high
+
+
+def test_the_worst_cases_come_gravest_first(tmp_path):
+    truth = manifest(tmp_path, [{"pneumonia": 1, "boxes": [(0, 0, 9, 9)]}] * 3 + [{"pneumonia": 0}])
+    found = {"lesions": [{"box": (0, 0, 9, 9), "score": 0.5}]}
+    result = evaluate(
+        readings([said(0.3) | found, said(0.1) | found, said(0.9) | {"lesions": []}, said(0.8)]), truth
+    )
+    assert {kind: [m.case.row.file for m in of] for kind, of in worst_cases(result).items()} == {
+        "Pneumonia missed": ["1.png", "0.png"],
+        "Pneumonia called wrongly": ["3.png"],
+        "Lesions missed": ["2.png"],
+    }

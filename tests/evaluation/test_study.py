@@ -1,0 +1,87 @@
+import numpy as np
+import pytest
+from evaluation.scoring_phantoms import REFUSED, band, cohort, manifest, readings, said
+from pytest import approx
+from scipy import stats
+from sklearn import metrics
+
+from hilum import HilumError
+from hilum.evaluation import evaluate, reader_study
+from hilum.film import save_mask
+
+
+def test_ratings_are_scored_as_scikit_learn_scores_them(tmp_path):
+    rows, findings = cohort(60)
+    truth = np.array([row["pneumonia"] for row in rows])
+    probability = np.array([found["pneumonia"]["probability"] for found in findings])
+    a, b = (np.random.default_rng(seed).integers(1, 4, 60) + 2 * truth for seed in (1, 2))
+    rated = [
+        {"file": f"{n}.png", "rater": rater, "rating": rating, "pneumonia": int(rating > 2)}
+        for rater, ratings in (("A", a), ("B", b[:40]))
+        for n, rating in enumerate(ratings)
+    ]
+    evaluation = evaluate(readings(findings), manifest(tmp_path, rows), resamples=100)
+    study = reader_study(evaluation, manifest(tmp_path, [*rated, {"rater": "A"}], "ratings.csv"))
+    auc = study.accuracy["B"]["target.auc"]
+    assert auc.first.value == approx(metrics.roc_auc_score(truth[:40], probability[:40]))
+    assert auc.second.value == approx(metrics.roc_auc_score(truth[:40], b[:40]))
+    assert auc.low < auc.value < auc.high
+    assert study.accuracy["A"]["target.specificity"].second.value == approx(
+        metrics.recall_score(truth, a > 2, pos_label=0)
+    )
+    people, machine = study.agreement["A", "B"], study.agreement["A", "model"]
+    assert people["rating.weighted_kappa"].value == approx(
+        metrics.cohen_kappa_score(a[:40], b[:40], weights="quadratic")
+    )
+    assert people["pneumonia.kappa"].value == approx(metrics.cohen_kappa_score(a[:40] > 2, b[:40] > 2))
+    assert machine["pneumonia.kappa"].value == approx(metrics.cohen_kappa_score(a > 2, probability >= 0.4))
+    assert machine["rating.spearman"].value == approx(stats.spearmanr(a, probability).statistic)
+    assert (study.films, study.left_out) == (60, 1)
+
+
+def test_masks_are_compared_in_pairs_and_on_the_target_group(tmp_path):
+    for name, mask in {"left": band(0, 10), "middle": band(5, 15), "empty": band(0, 0)}.items():
+        save_mask(tmp_path / f"{name}.png", mask)
+    rows = [
+        {"triage": triage, "opacity_mask": "left.png"} for triage in ("covid", "other", "normal", "covid")
+    ]
+    drawn = {"A": ["left", "left", "empty", "left"], "B": ["middle", "left", "empty", "middle"]}
+    rated = [
+        {"file": f"../{n}.png", "rater": rater, "opacity_mask": f"../{name}.png"}
+        for rater, names in drawn.items()
+        for n, name in enumerate(names)
+    ]
+    found = [{"masks": {"opacity": str(tmp_path / f"{name}.png")}} for name in drawn["A"][:3]] + [REFUSED]
+    evaluation = evaluate(readings(found), manifest(tmp_path, rows))
+    study = reader_study(evaluation, manifest(tmp_path / "study", rated), target="triage=covid")
+    people, machine = study.agreement["A", "B"], study.agreement["A", "model"]["opacity.dice"]
+    assert (people["opacity.dice"].value, people["opacity.dice_on_positives"].value) == approx((2 / 3, 0.5))
+    assert (machine.value, machine.unanswered, machine.answered_only) == approx((2 / 3, 1, 1))
+    assert study.accuracy["B"]["opacity.dice"].second.value == approx(0.5)
+
+
+def test_people_are_scored_against_the_truth_where_the_model_gives_no_such_finding(tmp_path):
+    truth = manifest(
+        tmp_path, [{"pneumonia": 1, "triage": triage} for triage in ("covid", "other", "normal")]
+    )
+    rated = manifest(tmp_path, [{"rater": "A", "rating": rating} for rating in (4, 3, 5)], "ratings.csv")
+    study = reader_study(evaluate(readings([said(0.9)] * 3), truth), rated, target="triage=covid/other")
+    assert study.raters["A"]["target.auc"].value == 1
+    assert study.accuracy["A"] == {}
+
+
+@pytest.mark.parametrize(
+    ("rated", "cause"),
+    [
+        ([{"rating": 1}], "no column 'rater'"),
+        ([{"rater": "", "rating": 1}], "row 2: name the rater"),
+        ([{"rater": "A", "rating": "high"}], "not a number"),
+        ([{"rater": "A"}], "nothing to compare"),
+        ([{"rater": "A", "file": "other.png"}], "no film"),
+        ([{"rater": "A", "file": "0.png", "rating": n} for n in (1, 2)], "different values of rating"),
+    ],
+)
+def test_wrong_ratings_are_named(tmp_path, rated, cause):
+    evaluation = evaluate(readings([said(0.5)]), manifest(tmp_path, [{"pneumonia": 1}]))
+    with pytest.raises(HilumError, match=cause):
+        reader_study(evaluation, manifest(tmp_path, rated, "ratings.csv"))
