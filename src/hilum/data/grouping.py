@@ -3,6 +3,7 @@
 import os
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
+from functools import cache
 from hashlib import sha256
 from pathlib import Path
 
@@ -53,30 +54,43 @@ def _copies(paths: Sequence[str], notes: list[str], progress: Progress) -> list[
     return [(films[at_hand[copy.first]], films[at_hand[copy.second]]) for copy in found]
 
 
-def deal(names: Sequence[str], strata: Sequence[Counter], shares: Sequence[float], seed: int) -> list[int]:
-    """The part that each group goes to, given its name and its count of rows in each stratum.
+def strata_of(rows: Sequence[Row], columns: Sequence[str]) -> list[tuple[Hashable, ...]]:
+    """What each row counts towards: all rows, its value in each column that varies, and those values jointly."""
+    cells = {column: [row.label(column) for row in rows] for column in columns}
+    varying = {column: values for column, values in cells.items() if len(set(values)) > 1}
 
-    Largest first, and otherwise in an order drawn from the seed and the names, a group goes to the part
-    that lags its share most, in the group's strata and overall. So each part gets patients with many films
-    as well as with few, and the order of the rows does not matter. No part is left empty.
+    @cache
+    def strata(values: tuple[str | None, ...]) -> tuple[Hashable, ...]:
+        each = [(column, value) for column, value in zip(varying, values, strict=True) if value]
+        return ("all", values, *each) if len(values) > 1 else ("all", values)
+
+    return list(map(strata, zip(*varying.values(), strict=True))) if varying else [("all",)] * len(rows)
+
+
+def deal(names: Sequence[str], strata: Sequence[Counter], shares: Sequence[float], seed: int) -> list[int]:
+    """The part that each group goes to, given its name and its count of rows in each of `strata_of`.
+
+    Roughly largest first, and otherwise in an order drawn from the seed and the names, a group goes to the
+    part that lags its share most in the group's strata. So each part gets patients with many films as well
+    as with few, and the order of the rows does not matter. No part is left empty.
     """
-    sizes = [counts.total() for counts in strata]
-    order = sorted(
-        range(len(names)),
-        key=lambda i: (-sizes[i].bit_length(), sha256(f"{seed} {names[i]}".encode()).digest()),
-    )
+
+    def turn(group: int) -> tuple[int, bytes]:
+        return -strata[group]["all"].bit_length(), sha256(f"{seed} {names[group]}".encode()).digest()
+
+    order = sorted(range(len(names)), key=turn)
     lags: dict[Hashable, list[float]] = defaultdict(lambda: [0.0] * len(shares))
     parts = [0] * len(names)
     for group in order:
-        loads = [(lags[stratum], count) for stratum, count in [*strata[group].items(), (None, sizes[group])]]
         need = [0.0] * len(shares)
-        for lag, count in loads:
+        for stratum, count in strata[group].items():
+            lag = lags[stratum]
             for part, share in enumerate(shares):
                 lag[part] += share * count
                 need[part] += lag[part] * count
-        parts[group] = need.index(max(need))
-        for lag, count in loads:
-            lag[parts[group]] -= count
+        parts[group] = chosen = need.index(max(need))
+        for stratum, count in strata[group].items():
+            lags[stratum][chosen] -= count
     for empty in sorted(set(range(len(shares))) - set(parts)):
         fullest = Counter(parts).most_common(1)[0][0]
         parts[next(group for group in reversed(order) if parts[group] == fullest)] = empty

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from re import sub
 
-from hilum.data.grouping import deal, group_rows
+from hilum.data.grouping import deal, group_rows, strata_of
 from hilum.data.manifest import Manifest, Row, read_manifest, write_manifest
 from hilum.data.outcome import Outcome, spare_inputs
 from hilum.errors import HilumError
 from hilum.work import Progress, silent
 
-_STRATA = ("source", "pneumonia", "grade", "triage", "frontal")
+_CLASSES = ("pneumonia", "grade", "triage")
 
 Groups = Sequence[Sequence[int]]
 Plan = dict[int, str]
@@ -107,14 +107,9 @@ class _Dealer:
     def __init__(self, rows: Sequence[Row], options: SplitOptions) -> None:
         self.rows, self.options = rows, options
         self.folds: Plan = {}
-        columns = options.stratify or _STRATA
-        self.strata = [tuple(map(row.label, columns)) for row in rows]
-        if not options.stratify:
-            # Without any of hilum's labels, the source's own one is the class.
-            self.strata = [
-                key if any(key[1:4]) else (*key, row.label("finding"))
-                for key, row in zip(self.strata, rows, strict=True)
-            ]
+        labelled = any(row.label(column) for row in rows for column in _CLASSES)
+        usual = ("source", "frontal", *(_CLASSES if labelled else ["finding"]))
+        self.strata = strata_of(rows, options.stratify or usual)
 
     def row(self, index: int, split: str) -> Row:
         """A row in its split and, when cross-validating, with the `fold` that holds it out."""
@@ -173,7 +168,7 @@ class _Dealer:
                 "are kept together. Check the patient column"
             )
         names = [min(self.rows[index].file for index in group) for group in groups]
-        strata = [Counter(self.strata[index] for index in group) for group in groups]
+        strata = [Counter(stratum for index in group for stratum in self.strata[index]) for group in groups]
         parts: dict[str, list[Sequence[int]]] = defaultdict(list)
         for group, part in zip(
             groups, deal(names, strata, list(shares.values()), self.options.seed), strict=True

@@ -8,8 +8,6 @@ import numpy as np
 
 from hilum.film.film import check_size
 
-_SUBPIXEL_BITS = 4
-
 
 @dataclass(frozen=True)
 class Polygons:
@@ -29,9 +27,21 @@ class Polygons:
 
     def draw(self, mask: np.ndarray, scale: tuple[float, float]) -> None:
         for ring in self.rings:
-            # OpenCV counts from the centre of the first pixel.
-            points = np.rint((ring * scale - 0.5).clip(-1e6, 1e6) * 2**_SUBPIXEL_BITS).astype(np.int32)
-            cv2.fillPoly(mask, [points], (1,), shift=_SUBPIXEL_BITS)
+            _fill(mask, ring * scale)
+
+
+def _fill(mask: np.ndarray, ring: np.ndarray) -> None:
+    """Set the pixels whose centres are inside. OpenCV's fill adds the edge, which swells small lesions."""
+    (left, top), (right, bottom) = np.clip(np.rint([ring.min(0), ring.max(0)]), 0, mask.shape[::-1]).astype(
+        int
+    )
+    (x0, y0), (x1, y1) = ring.T, np.roll(ring, 1, axis=0).T
+    centres = np.arange(top, bottom) + 0.5
+    row, edge = np.nonzero((y0 <= centres[:, None]) != (y1 <= centres[:, None]))
+    crossing = x0[edge] + (centres[row] - y0[edge]) * (x1 - x0)[edge] / (y1 - y0)[edge]
+    flips = np.zeros((bottom - top, right - left + 1), np.uint8)
+    np.bitwise_xor.at(flips, (row, np.rint(crossing).clip(left, right).astype(int) - left), 1)
+    mask[top:bottom, left:right] |= np.bitwise_xor.accumulate(flips, axis=1)[:, :-1]
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,124 @@
+import csv
+
+import numpy as np
+import pytest
+from PIL import Image, PngImagePlugin
+from pycocotools.coco import COCO
+from pycocotools.cocoeval import COCOeval
+
+from hilum.data import Box, Row, TableError, coco_ids, read_manifest, write_manifest
+from hilum.data.exporting import ExportOptions, export_manifest
+from hilum.errors import HilumError
+from hilum.film import load, load_mask
+
+BOXES = (
+    Box(1.25, 2.5, 30.125, 40, "ggo", "model", 0.5),
+    Box(50, 10, 100, 80, "né: 'x'", "person", None, "Dr A"),
+)
+
+
+@pytest.fixture
+def manifest(tmp_path, picture):
+    rows = [
+        Row.of(
+            picture("in/a/1.png"),
+            boxes=BOXES,
+            split="train",
+            patient="Doe",
+            lung_mask=picture("in/m.png", 8, 8),
+        ),
+        Row.of(
+            picture("in/b/1.jpg"), boxes=[], split="val", patient="doe", age=97, Ward="Doe's", finding="Doe"
+        ),
+        Row.of(picture("in/c.tif"), split="test", patient="Roe"),
+    ]
+    write_manifest(tmp_path / "in/films.csv", rows)
+    return tmp_path / "in/films.csv"
+
+
+@pytest.mark.parametrize("png", [False, True])
+@pytest.mark.parametrize("format", ["coco", "via", "yolo"])
+def test_a_round_trip_keeps_every_box_and_what_is_unknown(manifest, imported, tmp_path, format, png):
+    outcome = export_manifest(
+        manifest, tmp_path / "out", ExportOptions(format=format, png=png, unlabelled=True)
+    )
+    rows = {row.split: row for row in imported(outcome.files[0])[0]}
+    assert rows["train"].boxes == (tuple(Box(*box[:5]) for box in BOXES) if format == "yolo" else BOXES)
+    assert (rows["val"].boxes, rows["test"].boxes) == ((), None)
+    assert all(row.path.is_file() for row in rows.values())
+    assert format == "yolo" or rows["val"].label("Ward") == "Doe's"
+
+
+def test_films_whose_boxes_are_unknown_are_not_exported_as_healthy(manifest, tmp_path):
+    outcome = export_manifest(manifest, tmp_path / "x.json")
+    assert [image["file_name"] for image in COCO(tmp_path / "x.json").imgs.values()] == [
+        "in/a/1.png",
+        "in/b/1.jpg",
+    ]
+    assert "left out unless --unlabelled: 1" in outcome.notes[0]
+
+
+@pytest.mark.parametrize(("false_alarm_on", "ap"), [("c.tif", 1), ("b/1.jpg", 0.75)])
+def test_results_score_against_the_export_and_unknown_films_do_not_count(
+    manifest, tmp_path, false_alarm_on, ap
+):
+    export_manifest(manifest, tmp_path / "x.json", ExportOptions(unlabelled=True))
+    results = []
+    for file, box, score in [
+        ("a/1.png", BOXES[0], 0.5),
+        ("a/1.png", BOXES[1], 0.5),
+        (false_alarm_on, BOXES[0], 0.9),
+    ]:
+        image, category = coco_ids(file, box.type)
+        bbox = [box.x0, box.y0, box.x1 - box.x0, box.y1 - box.y0]
+        results.append({"image_id": image, "category_id": category, "bbox": bbox, "score": score})
+    truth = COCO(tmp_path / "x.json")
+    scoring = COCOeval(truth, truth.loadRes(results), "bbox")
+    scoring.evaluate(), scoring.accumulate(), scoring.summarize()
+    assert scoring.stats[0] == pytest.approx(ap)
+
+
+def test_pseudonyms_leave_no_name_and_keep_a_patient_together(manifest, tmp_path):
+    text = PngImagePlugin.PngInfo()
+    text.add_text("Patient", "Doe^Jane")
+    Image.new("L", (100, 80)).save(tmp_path / "in/a/1.png", pnginfo=text)
+    export_manifest(
+        manifest, tmp_path / "out", ExportOptions(pseudonyms=True, unlabelled=True, key=tmp_path / "key.csv")
+    )
+    files = [path for path in (tmp_path / "out").rglob("*") if path.is_file()]
+    for secret in (b"Doe", b"doe", b"Roe", b"Dr A", b"Ward", b"a/1", str(tmp_path).encode()):
+        assert not any(secret in path.read_bytes() for path in files)
+    rows = {row.split: row for row in read_manifest(tmp_path / "out/films.csv")}
+    assert rows["train"].patient == rows["val"].patient != rows["test"].patient
+    assert rows["val"].number("age") == 90 and load_mask(rows["train"].lung_mask).all()
+    assert coco_ids(rows["val"].file)[0] in COCO(tmp_path / "out/coco.json").imgs
+    with (tmp_path / "key.csv").open() as key:
+        assert {line["file"]: line["new_file"] for line in csv.DictReader(key)}["b/1.jpg"] == rows["val"].file
+
+
+def test_the_command_turns_dicom_into_the_same_picture(shared, hilum_command, tmp_path):
+    row = next(row for row in read_manifest(shared / "films/films.csv") if row.boxes and row.source == "rsna")
+    write_manifest(tmp_path / "m.csv", [row])
+    result = hilum_command(
+        "data", "export", tmp_path / "m.csv", "--format", "yolo", "--out", tmp_path / "out"
+    )
+    (copy,) = read_manifest(tmp_path / "out/films.csv")
+    assert (result.returncode, copy.path.suffix, copy.boxes) == (0, ".png", row.boxes)
+    np.testing.assert_allclose(load(copy.path).pixels, load(row.path).pixels, atol=1 / 255)
+
+
+@pytest.mark.parametrize("png", [False, True])
+def test_unreadable_films_are_all_named_and_nothing_is_written(manifest, tmp_path, png):
+    (tmp_path / "in/a/1.png").unlink(), (tmp_path / "in/b/1.jpg").write_text("no picture")
+    with pytest.raises(TableError, match=r"(?s)row 2, column file: a/1.png.*row 3, column file: b/1.jpg"):
+        export_manifest(manifest, tmp_path / "out", ExportOptions(png=png))
+    assert not any((tmp_path / "out").iterdir())
+
+
+def test_an_export_overwrites_no_films_and_holds_no_key(manifest, tmp_path):
+    with pytest.raises(HilumError, match=r"films\.csv exists"):
+        export_manifest(manifest, manifest.parent, ExportOptions(png=True))
+    with pytest.raises(HilumError, match="outside the export"):
+        export_manifest(
+            manifest, tmp_path / "out", ExportOptions(pseudonyms=True, key=tmp_path / "out/key.csv")
+        )

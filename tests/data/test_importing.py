@@ -1,0 +1,135 @@
+import shutil
+
+import pydicom
+import pytest
+
+from hilum.data import Box, read_manifest
+from hilum.errors import HilumError
+
+MAPPING = {
+    "file": "Bild",
+    "patient": "Fall",
+    "triage": "PCR",
+    "x": "X",
+    "y": "Y",
+    "width": "B",
+    "height": "H",
+}
+
+
+def test_a_spreadsheet_is_mapped_and_a_film_s_rows_are_joined(text_file, picture, imported):
+    picture("films/a.png", 400, 400), picture("films/b.png")
+    header = "Bild;Fall;PCR;X;Y;B;H;Station"
+    path = text_file(
+        "s.csv", "Liste", header, "A;007;pos;100,125;2;10;10;3", "A;007;;50;50;5;5;4", "b;8;neg;;;;;"
+    )
+    (first, second), _ = imported(path, columns=MAPPING, values={"triage": {"POS": "covid", "neg": ""}})
+    assert first.boxes == (Box(100.125, 2, 110.125, 12), Box(50, 50, 55, 55))
+    assert (first.patient, first.label("triage"), first.cells["Station"]) == ("007", "covid", "3|4")
+    assert second.boxes is second.label("triage") is None
+
+
+def test_a_spreadsheet_s_problems_are_named_by_its_own_columns(text_file, imported):
+    path = text_file("s.csv", "Bild,Fall,PCR,X,Y,B,H", "a,1,maybe,1,1,0,1", "a,2,,1,?,1,1")
+    with pytest.raises(HilumError) as caught:
+        imported(path, columns=MAPPING)
+    assert {(p.row, p.column) for p in caught.value.problems} == {(2, "pcr"), (2, "b"), (3, "fall"), (3, "y")}
+
+
+def test_usual_column_names_need_no_mapping(text_file, picture, imported):
+    picture("a.png")
+    (row,), _ = imported(
+        text_file("s.csv", "Filename,Subject,Gender,xmin,ymin,xmax,ymax", "a.png,s1,female,1,2,3,4")
+    )
+    assert (row.patient, row.label("sex"), row.boxes) == ("s1", "F", (Box(1, 2, 3, 4),))
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({}, "--column file=NAME"),
+        ({"columns": {"file": "Bild", "age": "Alter"}}, "no column 'alter'. It has: Bild, X"),
+        ({"columns": {"file": "Bild", "x": "X"}}, "a box needs the columns"),
+        ({"columns": {"file": "Bild"}, "rename": {"nodule": "x"}}, "no box has the type 'nodule'"),
+    ],
+)
+def test_a_wrong_option_is_explained(text_file, imported, options, cause):
+    with pytest.raises(HilumError, match=cause):
+        imported(text_file("s.csv", "Bild,X", "a,1"), **options)
+
+
+def test_sets_merge_with_their_types_renamed_and_their_own_columns(text_file, picture, imported):
+    films = [picture("north/1.png"), picture("south/1.png")]
+    north = text_file("north/films.csv", "file;boxes;Ward", '1.png;[[1,1,5,5,"GGO"],[2,2,6,6,"scar"]];A')
+    south = text_file("south/films.csv", "file;boxes", '1.png;[[1,1,5,5,"consolidation"]]')
+    rows, _ = imported(north, south, rename={"ggo": "pneumonia", "consolidation": "pneumonia"})
+    assert [row.path.resolve() for row in rows] == films
+    assert [(row.source, row.label("ward"), [box.type for box in row.boxes]) for row in rows] == [
+        ("north", "A", ["pneumonia", "scar"]),
+        ("south", None, ["pneumonia"]),
+    ]
+
+
+def test_a_missing_film_does_not_get_a_namesake(text_file, picture, imported):
+    for name in ("p1/pa.png", "p3/pa.png", "p1/lungs/lateral.png"):
+        picture(f"films/{name}")
+    rows, notes = imported(
+        text_file("s.csv", "image", r"C:\x\p1\pa.dcm", r"C:\x\p2\pa.dcm", r"C:\x\p1\lateral.dcm")
+    )
+    assert [row.path.parent.name for row in rows] == ["p1"]
+    assert "left out: 2" in notes
+
+
+def test_a_name_that_fits_two_films_is_not_guessed(text_file, picture, imported):
+    picture("256/a.png"), picture("512/a.png")
+    with pytest.raises(HilumError, match=r"a could be .*256.* or .*512"):
+        imported(text_file("s.csv", "image", "a"))
+
+
+def test_an_unreadable_film_is_counted_and_the_rest_go_on(text_file, picture, imported):
+    picture("a.png"), text_file("b.png", "not a picture")
+    rows, notes = imported(text_file("s.csv", "image,x0,y0,x1,y1", "a,1,1,5,5", "b,1,1,5,5"))
+    assert [row.path.name for row in rows] == ["a.png"]
+    assert "cannot be opened" in notes and "b.png" in notes
+
+
+def test_dicom_headers_join_a_patient_s_films_without_giving_the_id(shared, imported, tmp_path):
+    film = pydicom.dcmread(next((shared / "films/rsna").iterdir()))
+    (tmp_path / "ward").mkdir()
+    for name, patient in enumerate(["MRN123", "MRN123", "MRN456"]):
+        film.PatientID, film.PatientAge = patient, "006M"
+        film.save_as(tmp_path / f"ward/{name}.dcm")
+    rows, _ = imported(tmp_path / "ward")
+    assert rows[0].patient == rows[1].patient != rows[2].patient
+    assert rows[0].number("age") == 0.5
+    assert "MRN" not in rows[0].manifest.read_text()
+
+
+def test_the_command_can_be_run_again_and_the_result_moves_with_its_folder(picture, hilum_command, tmp_path):
+    picture("set/normal/1.png")
+    for name in ("1.png", "2.png"):
+        picture(f"set/covid/{name}")
+        result = hilum_command("data", "import", tmp_path / "set", "--out", "set/films.csv", cwd=tmp_path)
+    assert (result.returncode, "films: 3" in result.stdout) == (0, True)
+    shutil.move(tmp_path / "set", tmp_path / "moved")
+    assert all(row.path.is_file() for row in read_manifest(tmp_path / "moved/films.csv"))
+
+
+def test_the_command_maps_columns_and_spares_its_input(text_file, hilum_command, tmp_path):
+    path = text_file("s.csv", "Scan,Dx,type,x0,y0,x1,y1", "a.png,PCR+,ggo,1,1,5,5")
+    before = path.read_bytes()
+    options = [
+        "--column",
+        "file=Scan",
+        "--column",
+        "triage=Dx",
+        "--value",
+        "triage:PCR+=covid",
+        "--merge-types",
+        "x",
+    ]
+    refused = hilum_command("data", "import", path, *options, "--out", "s.csv", cwd=tmp_path)
+    assert (refused.returncode, "is an input" in refused.stderr, path.read_bytes()) == (2, True, before)
+    hilum_command("data", "import", path, *options, "--out", tmp_path / "m.csv")
+    (row,) = read_manifest(tmp_path / "m.csv")
+    assert (row.label("triage"), row.boxes) == ("covid", (Box(1, 1, 5, 5, "x"),))

@@ -1,0 +1,158 @@
+import gzip
+import subprocess
+import sys
+from pathlib import Path
+
+import openpyxl
+import pytest
+
+from hilum.data import Box, Row, TableError, patients_across_splits, read_manifest, write_manifest
+from hilum.errors import HilumError
+
+CLEAN = 'file,split,pneumonia,extent,lung_mask,boxes\na/é.png,val,1,2.5,m.png,"[[1,2,3,4]]"\n'
+HEADER = "file;split;pneumonia;extent;lung_mask;boxes"
+SAVED = {
+    "German Excel": f"\ufeff{HEADER}\r\na/é.png;val;WAHR;2,5;m.png;[[1,2,3,4]]\r\n",
+    "separator hint": f"sep=;\n{HEADER}\na/é.png;val;1,00;2,50;m.png;[[1,2,3,4]]\n",
+    "tabs": f"{HEADER}\na/é.png;val;1.0;2.5;m.png;[[1,2,3,4]]\n".replace(";", "\t"),
+    "title and blanks": "Ward 3,,\n\n,File, Split,Pneumonia,Extent,Lung Mask,Boxes,\n,,\n"
+    ',a/é.png , Validation,yes,"2,5",m.png,"[[1,2,3,4]]",\n,,,\n',
+    "old Mac": CLEAN.replace("\n", "\r"),
+}
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_a_manifest_reads_the_same_however_it_was_saved(tmp_path, name):
+    (tmp_path / "clean.csv").write_bytes(CLEAN.encode())
+    (tmp_path / "saved.csv").write_bytes(SAVED[name].encode())
+    (row,) = read_manifest(tmp_path / "saved.csv")
+    assert [row] == read_manifest(tmp_path / "clean.csv").rows
+    assert (row.path, row.split, row.label("pneumonia")) == (tmp_path / "a/é.png", "val", "1")
+    assert (row.number("extent"), row.boxes) == (2.5, (Box(1, 2, 3, 4, "opacity"),))
+
+
+def test_workbooks_and_gzip_are_read(tmp_path):
+    book = openpyxl.Workbook()
+    for cells in (["Ward 3"], ["file", "pneumonia", "extent"], ["a.png", True, 2.5]):
+        book.active.append(cells)
+    book.save(tmp_path / "m.xlsx")
+    (tmp_path / "m.csv.gz").write_bytes(gzip.compress(b"file,pneumonia,extent\na.png,1,2.5\n"))
+    for name in ("m.xlsx", "m.csv.gz"):
+        assert [row.values for row in read_manifest(tmp_path / name)] == [("a.png", "1", "2.5")]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("m.csv", CLEAN.encode("cp1252"), "CSV UTF-8"),
+        ("m.csv", CLEAN.encode("utf-16"), "CSV UTF-8"),
+        ("m.csv", b"", "is empty"),
+        ("m.csv", b"name,age\na,3\n", "no header row with 'file'"),
+        ("m.csv", b"file,age,Age\na,3,4\n", "row 1, column age: two columns"),
+        ("m.csv", b'file,note\na,"open\nb,x\n', "row 2: a quotation mark"),
+        ("m.csv", b"file,patient\na,1.23457E+11\n", "row 2, column patient: a spreadsheet has rounded"),
+        ("m.csv.gz", gzip.compress(CLEAN.encode())[:-9], "damaged gzip"),
+        ("m.xlsx", b"file\na\n", "not a readable Excel workbook"),
+    ],
+)
+def test_what_cannot_be_read_safely_names_its_cause(tmp_path, name, content, cause):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(HilumError, match=cause):
+        read_manifest(tmp_path / name)
+
+
+def test_every_problem_is_named_at_once_by_its_row_in_a_spreadsheet(text_file):
+    path = text_file(
+        "m.csv",
+        "title",
+        "file,extent,grade,boxes",
+        'a,9,"two\nlines",',
+        "",
+        ',02. Mai,,"[[5,5,2,2]]"',
+        "c,2,5,,[]",
+    )
+    with pytest.raises(TableError) as caught:
+        read_manifest(path)
+    places = {(problem.row, problem.column) for problem in caught.value.problems}
+    assert places == {(3, "extent"), (3, "grade"), (5, "file"), (5, "extent"), (5, "boxes"), (6, "")}
+    assert f"{path}, row 3, column extent: 9 is not between 0 and 8" in str(caught.value)
+
+
+def test_a_flood_of_problems_in_one_column_does_not_hide_another(text_file):
+    with pytest.raises(TableError, match=r"(?s)column grade.*and 80 more in column age"):
+        read_manifest(text_file("m.csv", "file,age,grade", *["a,old,"] * 100, "b,3,bad"))
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "{}",
+        "[1]",
+        "[[1,2,3]]",
+        '[["1","2","3","4"]]',
+        "[[1,2,NaN,4]]",
+        "[[1,2,3,4,5]]",
+        '[[1,2,3,4,"a",{"score":2}]]',
+    ],
+)
+def test_malformed_boxes_are_refused(text_file, cell):
+    with pytest.raises(TableError, match="row 2, column boxes"):
+        read_manifest(text_file("m.csv", "file;boxes", f"a;{cell}"))
+
+
+def test_an_empty_cell_is_unknown_and_never_negative(text_file):
+    known, unknown = read_manifest(text_file("m.csv", "file,boxes,pneumonia", "a,[],0", "b,,NA"))
+    assert (known.boxes, known.label("pneumonia")) == ((), "0")
+    assert unknown.boxes is unknown.label("pneumonia") is unknown.lung_mask is unknown.number("age") is None
+
+
+def test_a_number_that_may_hold_thousands_is_not_guessed(text_file):
+    (row,) = read_manifest(text_file("m.csv", "file,ldh", 'a,"1,234"'))
+    with pytest.raises(TableError, match="row 2, column ldh: '1,234' is ambiguous"):
+        row.number("ldh")
+
+
+def test_a_rewrite_elsewhere_keeps_own_columns_and_points_at_the_same_files(tmp_path, text_file):
+    first = read_manifest(text_file("a/m.csv", "file,Ward,lung_mask", r"x\1.png,=ICU,masks/1.png"))
+    second = read_manifest(text_file("b/m.csv", "ward,file,patient", "007,/films/2.png,p"))
+    box = Box(1, 2, 3, 4, "ggo", "model", 0.5, "r1")
+    third = Row.of(tmp_path / "out/3.png", boxes=[box])
+    write_manifest(tmp_path / "out/m.csv", [*first, *second, third])
+    rows = read_manifest(tmp_path / "out/m.csv").rows
+    assert [row.file for row in rows] == ["../a/x/1.png", "/films/2.png", "3.png"]
+    assert [row.cells["Ward"] for row in rows] == ["=ICU", "007", ""]
+    assert rows[0].lung_mask.resolve() == tmp_path / "a/masks/1.png"
+    assert rows[2].boxes == (box,)
+
+
+def test_paths_hold_when_the_output_folder_is_a_link(tmp_path, text_file, picture, monkeypatch):
+    film = picture("a/1.png")
+    text_file("a/m.csv", "file", "1.png")
+    (tmp_path / "deep/down").mkdir(parents=True)
+    (tmp_path / "link").symlink_to(tmp_path / "deep/down")
+    monkeypatch.chdir(tmp_path)
+    write_manifest("link/m.csv", [row.updated(lung_mask=Path("a/1.png")) for row in read_manifest("a/m.csv")])
+    (row,) = read_manifest("link/m.csv")
+    assert row.path.samefile(film) and row.lung_mask.samefile(film)
+
+
+def test_selecting_a_split_that_is_absent_names_those_present(text_file):
+    manifest = read_manifest(text_file("m.csv", "file,split", "a,Train", "b,test"))
+    assert [row.file for row in manifest.select("TRAIN")] == ["a"]
+    with pytest.raises(HilumError, match="Its splits: test, train"):
+        manifest.select("val")
+
+
+@pytest.mark.parametrize("column", ["patient", "Patient ID"])
+def test_patients_and_files_in_two_splits_are_found(text_file, column):
+    rows = ["a,P1,train", "b,p1,test", "c,p2,val", "d,p2,val", "e,p2,", "f,,train", "./f,,val", "g,,test"]
+    leaks = patients_across_splits(read_manifest(text_file("m.csv", f"file,{column},split", *rows)))
+    assert {name: [row.file for row in rows] for name, rows in leaks.items()} == {
+        "P1": ["a", "b"],
+        "f": ["f", "./f"],
+    }
+
+
+def test_reading_manifests_loads_no_heavy_library():
+    code = "import sys, hilum.data; print({'pydicom', 'sklearn', 'cv2', 'openpyxl'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
