@@ -122,7 +122,8 @@ def test_the_angle_ignores_a_change_of_contrast_and_the_energy_follows_it():
 
 
 def test_the_attenuation_map_agrees_with_the_plain_solver():
-    guide = np.pad(np.random.default_rng(0).random((16, 16), np.float32), 24, constant_values=0.5)
+    part = np.random.default_rng(0).random((21, 30), np.float32)
+    guide = np.pad(part, [(0, 21), (0, 30)], "symmetric")
     spectra = np.fft.fft2(KIRSCH.astype(float), guide.shape)
 
     def slopes(image):
@@ -135,7 +136,7 @@ def test_the_attenuation_map_agrees_with_the_plain_solver():
         t = np.fft.ifft2(above / (2 / beta + (np.abs(spectra) ** 2).sum(axis=0))).real
         beta *= 2 * 2**0.5
     assert np.abs(t - guide).max() > 0.3
-    np.testing.assert_allclose(regularise(guide, guide), t, atol=0.005)
+    np.testing.assert_allclose(regularise(part, part), t[:21, :30], atol=1e-4)
 
 
 def test_the_attenuation_map_smooths_noise_and_keeps_an_edge():

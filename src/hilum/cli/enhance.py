@@ -29,6 +29,7 @@ def enhance(
     ] = None,
 ) -> None:
     """Write an enhanced PNG of each film. Exits 1 if a file could not be opened as a film."""
+    from hilum.reading.names import printable
     from hilum.report.enhanced import enhance_batch
 
     with progress_bar() as progress:
@@ -37,7 +38,6 @@ def enhance(
     for result in failed:
         print(f"{result.source!r}: {result.reason}", file=sys.stderr)
     skipped = f"; skipped {strays:,} other file(s)" if strays else ""
-    print(
-        f"Enhanced {len(results) - len(failed):,} of {len(results):,} film(s){skipped}. See {method}.csv in the folder."
-    )
+    print(f"Enhanced {len(results) - len(failed):,} of {len(results):,} film(s){skipped}.")
+    print(f"The pictures are listed in {printable(out / method)}.csv")
     raise typer.Exit(1 if failed else 0)

@@ -30,7 +30,10 @@ def enhance_batch(
     split: str | None = None,
     progress: Progress = silent,
 ) -> tuple[list[Enhanced], int]:
-    """Write `NAME.METHOD.png` for each film and `METHOD.csv` to list them. Return the list, and the strays' count."""
+    """Write `NAME.METHOD.png` for each film, and `METHOD.csv`, which lists them.
+
+    Returns that list, and the number of stray files that were skipped.
+    """
     if method not in ENHANCEMENTS:
         raise HilumError(f"there is no method {method!r}. The methods are {', '.join(ENHANCEMENTS)}")
     named, out = [Path(path) for path in paths], Path(out).expanduser()

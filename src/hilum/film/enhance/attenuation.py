@@ -1,16 +1,14 @@
 """The attenuation map of ELEA, by the contextual regularisation of Meng et al. (2013)."""
 
+from collections.abc import Iterator
 from functools import lru_cache
 
 import cv2
 import numpy as np
 
-from hilum.film.enhance.fourier import padded
-
-FIDELITY = 2.0
-SIGMA = 0.5
+_FIDELITY = 2.0
+_SIGMA = 0.5
 _PENALTIES = [(2 * 2**0.5) ** step for step in range(6)]  # from 1, while under 256
-_MARGIN = 12
 
 
 def _kirsch() -> np.ndarray:
@@ -28,25 +26,29 @@ def regularise(estimate: np.ndarray, guide: np.ndarray) -> np.ndarray:
 
     D are the Kirsch kernels and W = exp(-(D * guide)² / 2σ²), so t is smooth except at the guide's edges.
     """
-    first, inside = padded(estimate, _MARGIN)
-    guide, _ = padded(guide, _MARGIN)
-    weights = [np.exp(_filtered(guide, kernel) ** 2 / np.float32(-2 * SIGMA**2)) for kernel in KIRSCH]
-    t = first
+    from scipy.fft import dctn, idctn  # the cosine transform reflects at the borders, at no cost
+
+    weights = [np.exp(slope**2 / np.float32(-2 * _SIGMA**2)) for slope in _slopes(guide)]
+    t = estimate
     for penalty in _PENALTIES:
         # The sum is taken before the transform, which is linear: two transforms a round, in place of nine.
-        total = FIDELITY / penalty * first
-        for kernel, weight in zip(KIRSCH, weights, strict=True):
-            slope, limit = _filtered(t, kernel), weight / penalty
-            total += _filtered(slope - np.maximum(np.minimum(slope, limit), -limit), kernel[::-1, ::-1])
-        t = np.fft.irfft2(np.fft.rfft2(total) / (FIDELITY / penalty + _gain(t.shape)), t.shape)
-    return t[inside]
+        total = _FIDELITY / penalty * estimate
+        for kernel, slope, weight in zip(KIRSCH, _slopes(t), weights, strict=True):
+            limit = weight / penalty
+            shrunk = slope - np.maximum(np.minimum(slope, limit), -limit)
+            total += cv2.filter2D(shrunk, -1, kernel[::-1, ::-1])[2:-2, 2:-2]
+        t = idctn(dctn(total) / (_FIDELITY / penalty + _gain(*t.shape)))
+    return t
 
 
-def _filtered(image: np.ndarray, kernel: np.ndarray) -> np.ndarray:
-    return cv2.filter2D(image, -1, kernel)
+def _slopes(image: np.ndarray) -> Iterator[np.ndarray]:
+    """D * image, with a reflected margin of two pixels: one for D and one for its transpose."""
+    extended = np.pad(image, 2, "symmetric")
+    return (cv2.filter2D(extended, -1, kernel) for kernel in KIRSCH)
 
 
 @lru_cache(maxsize=2)
-def _gain(shape: tuple[int, int]) -> np.ndarray:
-    """Σ|D̂|²."""
-    return (np.abs(np.fft.rfft2(KIRSCH, shape)) ** 2).sum(axis=0)
+def _gain(rows: int, columns: int) -> np.ndarray:
+    """Σ|D̂|² at the cosine transform's frequencies."""
+    down, across = (np.exp(np.outer(np.arange(n), [-1, 0, 1]) * 1j * np.pi / n) for n in (rows, columns))
+    return (np.abs(down @ KIRSCH @ across.T) ** 2).sum(axis=0).astype(np.float32)
