@@ -12,6 +12,7 @@ from hilum.evaluation import evaluate, worst_cases
 
 def test_a_subgroup_scores_as_its_films_alone(tmp_path):
     rows, findings = cohort(60)
+    rows[-1]["source"] = "B"
     truth = manifest(tmp_path, rows)
     whole = evaluate(readings(findings), truth, resamples=100)
     alone = evaluate(readings(findings), truth, where={"Source": "B"}, resamples=100)

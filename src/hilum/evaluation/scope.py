@@ -93,7 +93,7 @@ def _classes(cases: Sequence[Case]) -> dict[str, tuple[str, ...]]:
 
 
 def _lesion_types(cases: Sequence[Case]) -> tuple[str, ...]:
-    """The types among the true boxes, if the reader tells types apart."""
+    """The types among the true boxes, if the reader gives any of them."""
     found = {kind for case in cases if case.lesions for kind in case.lesions.types}
     true = {kind.casefold() for case in cases if case.true_boxes for kind in case.true_boxes.types}
-    return tuple(sorted(true - {UNTYPED})) if {kind.casefold() for kind in found} - {UNTYPED} else ()
+    return tuple(sorted(true - {UNTYPED})) if true.intersection(map(str.casefold, found)) - {UNTYPED} else ()

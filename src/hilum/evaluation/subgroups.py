@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from unicodedata import normalize
 
 from hilum.errors import HilumError
 from hilum.evaluation.cases import Case
@@ -13,10 +14,12 @@ AGE_BANDS = {"under 18": 18, "18 to 39": 40, "40 to 59": 60, "60 to 79": 80, "80
 
 
 def subgroups(cases: Sequence[Case], column: str) -> dict[str, list[Case]]:
-    """The cases by their value in a column, those without one last. Empty if none has a value."""
+    """The cases by their value in a column, in any letter case. Empty if none has a value."""
     groups: dict[str, list[Case]] = defaultdict(list)
+    spellings = {UNKNOWN: UNKNOWN}
     for case in cases:
-        groups[_age_band(case) if column == "age" else case.row.label(column) or UNKNOWN].append(case)
+        name = _age_band(case) if column == "age" else case.row.label(column) or UNKNOWN
+        groups[spellings.setdefault(normalize("NFKC", name).casefold(), name)].append(case)
     if len(groups) > MAX_GROUPS:
         raise HilumError(
             f"{column} makes {len(groups):,} subgroups; the limit is {MAX_GROUPS}. Choose with --by"
