@@ -12,7 +12,7 @@ from hilum.evaluation.truth import require_columns
 
 MAX_CLASSES = 20
 
-_LABELS = {"pneumonia", "grade", "triage", "finding"}
+_LABELS = {"pneumonia", "grade", "triage"}
 _NOT_LABELS = {*COLUMNS, "fold", *(name for names in LOOKALIKES.values() for name in names)} - _LABELS
 
 
@@ -24,17 +24,20 @@ def class_of(row: Row, label: str) -> str | None:
 
 def choose_labels(manifest: Manifest, wanted: Sequence[str]) -> list[str]:
     """The `wanted` columns; by default hilum's labels and the user's own columns that hold a few classes."""
+
+    def is_label(column: str) -> bool:
+        return 2 <= len({class_of(row, column) for row in manifest} - {None}) <= MAX_CLASSES
+
     require_columns(manifest, wanted)
-    labels = []
-    for column in dict.fromkeys(wanted) or [
-        each for each in manifest.columns if each.lower() not in _NOT_LABELS
-    ]:
-        classes = len({class_of(row, column) for row in manifest} - {None})
-        if 2 <= classes <= MAX_CLASSES:
-            labels.append(column)
-        elif wanted:
-            raise HilumError(f"a label has 2 to {MAX_CLASSES} classes, and column {column!r} has {classes:,}")
-    return labels
+    if unfit := [column for column in wanted if not is_label(column)]:
+        raise HilumError(
+            f"column {unfit[0]!r} cannot be tried as a label, which has 2 to {MAX_CLASSES} classes"
+        )
+    if wanted:
+        return list(dict.fromkeys(wanted))
+    labels = [column for column in manifest.columns if column.lower() not in _NOT_LABELS and is_label(column)]
+    # Each source has its own words for a finding, so it serves only where hilum's labels are missing.
+    return [*labels, "finding"] if _LABELS.isdisjoint(labels) and is_label("finding") else labels
 
 
 def draw_samples(strata: Sequence[Sequence[str | None]], size: int) -> list[set[int]]:

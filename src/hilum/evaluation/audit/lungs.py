@@ -3,13 +3,13 @@
 import cv2
 import numpy as np
 
-from hilum.geometry import box_slices, resize
+from hilum.geometry import resize
 
-GRID = 16
-
-_CELL = 12  # pixels along the side of a cell of the grid
-_MARGIN = np.array([-0.02, -0.02, 0.02, 0.06])  # widest below, where opacity hides the lungs' edge
-_ALWAYS = np.array([0.2, 0.25, 0.8, 0.7])
+_GRID = 24  # cells along a side of the film
+_CELL = 8  # pixels along a side of a cell
+_MARGIN = 7  # the width of the brush that widens the blank, in pixels
+_BELOW = 0.05  # of the film's height: opacity at the bases hides the lungs' edge from a mask
+_ALWAYS = np.array([[0.3, 0.25], [0.2, 0.65]])  # with their mirror images, corners of what is always blanked
 
 
 def lung_hull(mask: np.ndarray) -> np.ndarray | None:
@@ -22,10 +22,16 @@ def lung_hull(mask: np.ndarray) -> np.ndarray | None:
 
 def blanked_cells(hull: np.ndarray) -> np.ndarray:
     """The cells of the grid that may show lung. They are symmetric, because a mask can miss a white lung."""
-    low, high = np.minimum(hull.min(axis=0), _ALWAYS[:2]), np.maximum(hull.max(axis=0), _ALWAYS[2:])
-    cells = np.zeros((GRID, GRID), bool)
-    cells[box_slices((np.concatenate([low, high]) + _MARGIN) * GRID)] = True
-    return cells | cells[:, ::-1]
+    side = _GRID * _CELL
+    points = np.concatenate([hull, np.add(hull, [0, _BELOW]), _ALWAYS])
+    points = np.concatenate([points, np.abs(np.subtract(points, [1, 0]))])
+    outline = cv2.convexHull(np.rint(points * side - 0.5).astype(np.int32))
+    region = cv2.fillConvexPoly(np.zeros((side, side), np.uint8), outline, 1)
+    return _cells(cv2.dilate(region, np.ones((_MARGIN, _MARGIN), np.uint8))).any(axis=(2, 3))
+
+
+def _cells(image: np.ndarray) -> np.ndarray:
+    return image.reshape(_GRID, _CELL, _GRID, _CELL).swapaxes(1, 2)
 
 
 def surroundings(pixels: np.ndarray, hull: np.ndarray) -> np.ndarray:
@@ -33,8 +39,7 @@ def surroundings(pixels: np.ndarray, hull: np.ndarray) -> np.ndarray:
 
     Each is taken from the cell's own pixels, so that nothing of the lungs reaches it.
     """
-    side = GRID * _CELL
-    cells = resize(pixels, side, side).reshape(GRID, _CELL, GRID, _CELL).swapaxes(1, 2)
+    cells = _cells(resize(pixels, _GRID * _CELL, _GRID * _CELL))
     grain = np.abs(np.diff(np.diff(cells, axis=2), axis=3)).mean(axis=(2, 3))
     spreads = np.log(np.stack([cells.std(axis=(2, 3)), grain]) + 1e-3)
     return (

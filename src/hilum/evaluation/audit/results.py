@@ -64,5 +64,5 @@ def _label(label: LabelAudit) -> dict[str, Any]:
 def _shortcut(shortcut: Shortcut) -> dict[str, Any]:
     if shortcut.skipped:
         return {"films": shortcut.films, "skipped": shortcut.skipped}
-    aucs = {name: figure.to_dict() for name, figure in shortcut.aucs.items()}
+    aucs = {name: {"value": f.value, "low": f.low, "high": f.high} for name, f in shortcut.aucs.items()}
     return {"films": shortcut.films, "confounded": shortcut.confounded, "auc": aucs}

@@ -16,7 +16,7 @@ from hilum.evaluation.weighted import auc
 
 CONFOUNDED = 0.7
 """A label is confounded when the whole 95% interval of a class's AUC against the rest lies above this."""
-MIN_PATIENTS = 10
+MIN_PATIENTS = 12  # in a class and outside it; with fewer, even a perfect AUC would hardly be sure enough
 BLANKED = "blanked lungs"
 
 _FOLDS = 5
@@ -86,14 +86,15 @@ def audit_label(
 
 
 def _try_clue(clue: str, values: np.ndarray, truth: np.ndarray, patients: np.ndarray) -> Shortcut:
-    def enough(films: np.ndarray) -> bool:
-        return len(np.unique(patients[films])) >= MIN_PATIENTS
+    def count(films: np.ndarray) -> int:
+        return len(np.unique(patients[films]))
 
     if not len(values):
         return Shortcut(clue, 0, {}, "not known")
     if clue == BLANKED:
         values = without_outline(values)
-    names = [name for name in np.unique(truth).tolist() if enough(truth == name) and enough(truth != name)]
+    smaller = {name: min(truth == name, truth != name, key=count) for name in np.unique(truth).tolist()}
+    names = [name for name, side in smaller.items() if count(side) >= MIN_PATIENTS]
     if not names:
         return Shortcut(clue, len(truth), {}, "too few patients")
     if (values == values[0]).all():
@@ -104,7 +105,8 @@ def _try_clue(clue: str, values: np.ndarray, truth: np.ndarray, patients: np.nda
     def aucs(weights: np.ndarray) -> dict[str, np.ndarray]:
         return {name: auc(weights, scores[:, k], targets[:, k]) for k, name in enumerate(names)}
 
-    figures = _BOOTSTRAP.figures(Measure("auc", patients, np.ones(len(truth), bool), aucs))
+    # An AUC of 1 has no spread among resamples; its interval then rests on the patients of the smaller side.
+    figures = _BOOTSTRAP.figures(Measure("auc", patients, np.ones(len(truth), bool), aucs, shares=smaller))
     return Shortcut(clue, len(truth), {name: figures[f"auc.{name}"] for name in names})
 
 

@@ -52,7 +52,8 @@ def _shortcuts(audit: Audit) -> Iterator[str]:
     for label, clues in audit.confounded.items():
         for clue in clues:
             shortcut = audit.labels[label].shortcuts[clue]
-            yield f"{label}={shortcut.worst} from {clue}: AUC {score(shortcut)}"
+            which = f" {shortcut.worst}" if len(audit.labels[label].classes) > 2 else ""
+            yield f"{label}{which} from {clue}: AUC {score(shortcut)}"
 
 
 def _first(lines: list[str], most: int) -> list[str]:

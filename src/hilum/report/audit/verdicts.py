@@ -30,7 +30,7 @@ def extent(audit: Audit) -> str:
 def score(shortcut: Shortcut) -> str:
     """The AUC of the class that is most surely predicted, with its interval."""
     figure = shortcut.aucs[shortcut.worst]
-    return f"{figure.value:.2f} ({figure.low:.2f} to {figure.high:.2f})"
+    return f"{figure.value:.2f}" + ("" if figure.low is None else f" ({figure.low:.2f} to {figure.high:.2f})")
 
 
 def _leaks(audit: Audit) -> tuple[Tone, str]:
