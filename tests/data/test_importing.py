@@ -105,12 +105,19 @@ def test_dicom_headers_join_a_patient_s_films_without_giving_the_id(shared, impo
     assert "MRN" not in rows[0].manifest.read_text()
 
 
-def test_the_command_can_be_run_again_and_the_result_moves_with_its_folder(picture, hilum_command, tmp_path):
-    picture("set/normal/1.png")
-    for name in ("1.png", "2.png"):
-        picture(f"set/covid/{name}")
-        result = hilum_command("data", "import", tmp_path / "set", "--out", "set/films.csv", cwd=tmp_path)
-    assert (result.returncode, "films: 3" in result.stdout) == (0, True)
+def test_a_folder_with_one_spreadsheet_takes_its_labels_from_it(text_file, picture, imported, tmp_path):
+    picture("set/images/a.png"), text_file("set/labels.csv", "filename,pneumonia", "a.png,1")
+    assert [row.label("pneumonia") for row in imported(tmp_path / "set")[0]] == ["1"]
+
+
+def test_a_manifest_in_the_folder_is_spared_and_moves_with_it(picture, hilum_command, tmp_path):
+    picture("set/normal/1.png"), picture("set/covid/1.png")
+    first, again = (
+        hilum_command("data", "import", tmp_path / "set", "--out", "set/films.csv", cwd=tmp_path)
+        for _ in range(2)
+    )
+    assert (first.returncode, "films: 2" in first.stdout) == (0, True)
+    assert (again.returncode, "is an input" in again.stderr) == (2, True)
     shutil.move(tmp_path / "set", tmp_path / "moved")
     assert all(row.path.is_file() for row in read_manifest(tmp_path / "moved/films.csv"))
 

@@ -35,7 +35,7 @@ class Format(StrEnum):
 @app.command("import")
 def import_(
     sources: Annotated[
-        list[Path], Argument(help="Label files or folders; several are merged.", metavar="SOURCE...")
+        list[Path], Argument(help="Label files or folders; several are merged.", metavar="SOURCE")
     ],
     out: Annotated[Path, Option(help="The manifest to write.")],
     images: Annotated[Path | None, Option(help="The folder of the films, if not that of the labels.")] = None,

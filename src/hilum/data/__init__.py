@@ -2,7 +2,8 @@
 
 from hilum.data.box import Box
 from hilum.data.coco_ids import coco_ids
-from hilum.data.manifest import Manifest, Row, patients_across_splits, read_manifest, write_manifest
+from hilum.data.manifest import Manifest, patients_across_splits, read_manifest, write_manifest
+from hilum.data.row import Row
 from hilum.data.table import TableError, write_table
 
 __all__ = [

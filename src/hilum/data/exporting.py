@@ -15,9 +15,10 @@ from hilum.data.columns import PATH_COLUMNS, split_named
 from hilum.data.formats import coco, via, yolo
 from hilum.data.formats.picture import Picture
 from hilum.data.header import is_dicom
-from hilum.data.manifest import Row, read_manifest, write_manifest
+from hilum.data.manifest import read_manifest, write_manifest
 from hilum.data.outcome import Outcome, spare_inputs
 from hilum.data.pseudonyms import pseudonym, pseudonymised
+from hilum.data.row import Row
 from hilum.data.table import Problem, TableError, write_table
 from hilum.errors import HilumError
 from hilum.film import FilmError, film_size, load, load_mask, save_image, save_mask

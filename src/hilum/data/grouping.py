@@ -9,7 +9,7 @@ from pathlib import Path
 
 from hilum.data.copies import find_copies, linked_groups
 from hilum.data.header import header_cells
-from hilum.data.manifest import Row
+from hilum.data.row import Row
 from hilum.work import Progress
 
 
@@ -55,7 +55,7 @@ def _copies(paths: Sequence[str], notes: list[str], progress: Progress) -> list[
 
 
 def strata_of(rows: Sequence[Row], columns: Sequence[str]) -> list[tuple[Hashable, ...]]:
-    """What each row counts towards: all rows, its value in each column that varies, and those values jointly."""
+    """What each row counts towards: all rows, its value in each column that varies, and those jointly."""
     cells = {column: [row.label(column) for row in rows] for column in columns}
     varying = {column: values for column, values in cells.items() if len(set(values)) > 1}
 

@@ -11,9 +11,10 @@ from hilum.data.formats.labels import FRACTIONS, Labels
 from hilum.data.formats.recognise import read_labels
 from hilum.data.lesions import PNEUMONIA_LIKE, consensus
 from hilum.data.locate import film_key, locate
-from hilum.data.manifest import Row, patients_across_splits, write_manifest
+from hilum.data.manifest import patients_across_splits, write_manifest
 from hilum.data.outcome import Outcome, spare_inputs
 from hilum.data.placing import Placed, kaggle_sizes, place, read_sizes
+from hilum.data.row import Row
 from hilum.errors import HilumError
 from hilum.work import Progress, silent
 
@@ -44,8 +45,8 @@ def import_labels(
     out, options = Path(out), options or ImportOptions()
     if not out.name.lower().endswith((".csv", ".csv.gz")):
         raise HilumError(f"{out}: a manifest's name ends in .csv")
-    sets = list(read_labels([*map(Path, sources)], options.columns, options.values, skip=[out]))
-    spare_inputs(out, [path for labels in sets for path in labels.inputs])
+    sets = list(read_labels([*map(Path, sources)], options.columns, options.values))
+    spare_inputs(out, [*(path for labels in sets for path in labels.inputs), *filter(None, [options.sizes])])
     _check_types(sets, options)
     rows: list[Row] = []
     for labels, source in zip(sets, _source_names(sets, options.source), strict=True):
@@ -64,7 +65,7 @@ def _source_names(sets: Sequence[Labels], given: str | None) -> list[str | None]
     """A public set's own name; for merged sets, the name of the file or else of its folder."""
     if len({labels.home for labels in sets}) == 1 and all(labels.format == "COCO" for labels in sets):
         return [given] * len(sets)
-    places = [labels.inputs[0] if len(labels.inputs) == 1 else labels.home for labels in sets]
+    places = [labels.place for labels in sets]
     stems = Counter(place.stem for place in places)
     own = [
         place.resolve().stem if stems[place.stem] == 1 else place.resolve().parent.name for place in places
@@ -103,8 +104,8 @@ def _choose_boxes(labels: Labels, options: ImportOptions) -> None:
 def _rows(labels: Labels, out: Path, options: ImportOptions, progress: Progress) -> list[Row]:
     names = dict.fromkeys(entry.name for entry in labels.entries)
     if not names:
-        raise HilumError(f"{labels.inputs[0] if labels.inputs else labels.home} labels no film")
-    labels.notes.insert(0, f"{labels.format}, films labelled: {len(names):,}")
+        raise HilumError(f"{labels.place} labels no film")
+    labels.notes.insert(0, f"{labels.place} ({labels.format}), films labelled: {len(names):,}")
     films, at_hand = _find_films(labels, names, options.images)
     _set_sizes(labels, films, options)
     entries = [entry for entry in labels.entries if entry.name in films]

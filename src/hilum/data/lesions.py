@@ -8,7 +8,7 @@ from statistics import fmean
 import numpy as np
 
 from hilum.data.box import Box
-from hilum.data.manifest import Row
+from hilum.data.row import Row
 from hilum.geometry import fuse_boxes
 
 PNEUMONIA_LIKE = frozenset({"opacity", "ggo", "consolidation", "infiltration", "pneumonia"})

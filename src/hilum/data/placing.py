@@ -15,7 +15,7 @@ from hilum.data.formats.records import records
 from hilum.data.header import header_cells
 from hilum.data.lesions import renamed
 from hilum.data.locate import film_key
-from hilum.data.manifest import Row
+from hilum.data.row import Row
 from hilum.data.table import has_columns
 from hilum.errors import HilumError
 from hilum.film import FilmError, film_size, save_mask

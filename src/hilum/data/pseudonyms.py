@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from hilum.data.columns import COLUMNS
-from hilum.data.manifest import Row
+from hilum.data.row import Row
 
 _OLDEST = 90  # HIPAA's Safe Harbor rule groups all ages above 89
 
@@ -34,7 +34,7 @@ def pseudonymised(films: Iterable[Sequence[Row]]) -> list[list[Row]]:
             "age": age and min(age, _OLDEST),
             "boxes": boxes,
         }
-        blank = replace(row, columns=(), values=(), _index={})
+        blank = replace(row, columns=(), values=(), positions={})
         return blank.updated(**{column: changed.get(column, cell) for column, cell in cells.items()})
 
     return [[cleaned(row) for row in rows] for rows in films]

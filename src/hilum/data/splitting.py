@@ -7,8 +7,9 @@ from pathlib import Path
 from re import sub
 
 from hilum.data.grouping import deal, group_rows, strata_of
-from hilum.data.manifest import Manifest, Row, read_manifest, write_manifest
+from hilum.data.manifest import Manifest, read_manifest, write_manifest
 from hilum.data.outcome import Outcome, spare_inputs
+from hilum.data.row import Row
 from hilum.errors import HilumError
 from hilum.work import Progress, silent
 

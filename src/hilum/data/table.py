@@ -18,6 +18,7 @@ from hilum.files import replacing
 _SEPARATORS = ",;\t|"
 _LINES_ABOVE_HEADER = 30
 _FORMULA = re.compile(r"'*\s*[=+\-@]")
+_FORMULA_STARTS = frozenset("'=+-@ \t\r\n")
 _NEGATIVE_NUMBER = re.compile(r"-\d+(\.\d+)?(e[+-]?\d+)?")
 
 
@@ -107,15 +108,20 @@ def write_table(
     """
     with replacing(Path(path)) as draft, _open(draft, "wt", encoding="utf-8") as stream:
         writer = csv.writer(stream)
-        writer.writerow(map(_as_text, columns))
-        for row in rows:
-            writer.writerow(map(_as_text, map(row.get, columns) if isinstance(row, Mapping) else row))
+        writer.writerow(_as_text(columns))
+        writer.writerows(_as_text(map(row.get, columns) if isinstance(row, Mapping) else row) for row in rows)
 
 
-def _as_text(value: object) -> object:
-    if isinstance(value, str) and _FORMULA.match(value) and not _NEGATIVE_NUMBER.fullmatch(value):
-        return "'" + value
-    return value
+def _as_text(cells: Iterable[object]) -> list[object]:
+    return [
+        "'" + cell
+        if isinstance(cell, str)
+        and cell[:1] in _FORMULA_STARTS
+        and _FORMULA.match(cell)
+        and not _NEGATIVE_NUMBER.fullmatch(cell)
+        else cell
+        for cell in cells
+    ]
 
 
 def _from_text(cell: str) -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 from hilum.data.columns import split_named
 from hilum.data.formats.labels import Entry, Labels
 from hilum.data.locate import is_mask_folder
+from hilum.data.table import is_table
 from hilum.errors import HilumError
 from hilum.film import find_films
 
@@ -49,6 +50,8 @@ def read(folder: Path) -> Labels:
     _complete_classes(labels.entries)
     labels.note(len(found) - len(films) - masks, "pictures in folders of masks, left out")
     labels.note(len(strays), "files that are not films, left out")
+    if table := next(filter(is_table, strays), None):
+        labels.notes.append(f"{table} is not read; to take labels from it, import it by its name")
     return labels
 
 

@@ -77,6 +77,11 @@ class Labels:
     other_diseases: bool = False
     exhaustive: bool = True
 
+    @property
+    def place(self) -> Path:
+        """The one file that was read, or else the folder."""
+        return self.inputs[0] if len(self.inputs) == 1 else self.home
+
     def note(self, count: int, what: str) -> None:
         """Tell the user a count, unless it is zero."""
         if count:

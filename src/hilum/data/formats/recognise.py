@@ -1,6 +1,6 @@
 """Telling a source's format from its contents."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from types import ModuleType
@@ -15,20 +15,14 @@ _PUBLIC = (siim, rsna, nih, vindr, cohen)
 
 
 def read_labels(
-    sources: Sequence[Path],
-    columns: Mapping[str, str],
-    values: Mapping[str, Mapping[str, str]],
-    skip: Collection[Path],
+    sources: Sequence[Path], columns: Mapping[str, str], values: Mapping[str, Mapping[str, str]]
 ) -> Iterator[Labels]:
-    """The labels in these files and folders. A public set is read once, however many of its tables are named.
-
-    A folder's files in `skip`, such as the manifest about to be written, are not taken for labels.
-    """
+    """The labels in these files and folders. A public set is read once, even if both its tables are named."""
     done: set[Path] = set()
     for source in sources:
         if not source.exists():
             raise HilumError(f"{source} does not exist")
-        for path in _label_files(source, columns, skip) if source.is_dir() else [source]:
+        for path in _label_files(source, columns) if source.is_dir() else [source]:
             if path.resolve() not in done:
                 labels = _read(path, columns, values)
                 done |= {path.resolve(), *(file.resolve() for file in labels.inputs if is_table(file))}
@@ -51,6 +45,10 @@ def _read(path: Path, columns: Mapping[str, str], values: Mapping[str, Mapping[s
         if via.fits(document):
             return via.read_json(path, document, columns.get("type"))
         raise HilumError(f"{path} is JSON, but neither COCO annotations nor those of VIA 1 or 2")
+    if not is_table(path) and path.suffix.lower() != ".txt":
+        raise HilumError(
+            f"{path} is not a folder, nor a CSV, XLSX, JSON or YAML file. Unpack an archive first"
+        )
     if has_columns(path, via.COLUMNS):
         return via.read_csv(path, columns.get("type"))
     if "file" not in columns and (public := _public_set(path)):
@@ -75,26 +73,24 @@ def _public_set(path: Path) -> tuple[ModuleType, dict[str, Path]] | None:
     return None
 
 
-def _label_files(folder: Path, columns: Mapping[str, str], skip: Collection[Path]) -> list[Path]:
+def _label_files(folder: Path, columns: Mapping[str, str]) -> list[Path]:
     """The label files at the top of a folder or one level down; else the folder itself."""
     if yolo.fits(folder):
         return [folder]
-    skipped = {path.resolve() for path in skip}
     for pattern in ("*", "*/*"):
-        files = [
-            path for path in sorted(folder.glob(pattern)) if is_table(path) or path.suffix.lower() == ".json"
-        ]
-        kinds = {
-            path: _kind(path, columns) for path in files if path.is_file() and path.resolve() not in skipped
-        }
-        for wanted in (["public"], ["manifest"], ["COCO", "VIA", "spreadsheet"]):
+        kinds = {path: _kind(path, columns) for path in sorted(folder.glob(pattern))}
+        if public := [path for path, kind in kinds.items() if kind == "public"]:
+            return public
+        for wanted in (["manifest"], ["COCO", "VIA"]):
             found = [path for path, kind in kinds.items() if kind in wanted]
-            if len(found) > 1 and wanted != ["public"] and not _are_splits(found, kinds):
-                raise HilumError(
-                    f"{folder} has several label files; name those to import: {', '.join(map(str, found))}"
-                )
+            if len(found) > 1 and not _are_splits(found, kinds):
+                names = ", ".join(map(str, found))
+                raise HilumError(f"{folder} has several label files; name those to import: {names}")
             if found:
-                return found[::-1] if wanted == ["public"] else found
+                return found
+        sheets = [path for path, kind in kinds.items() if kind == "spreadsheet"]
+        if len(sheets) == 1 and pattern == "*":
+            return sheets
     return [folder]
 
 
@@ -109,8 +105,12 @@ def _kind(path: Path, columns: Mapping[str, str]) -> str | None:
     if path.suffix.lower() == ".json":
         document = read_json(path)
         return "COCO" if coco.fits(document) else "VIA" if via.fits(document) else None
+    if not is_table(path):
+        return None
     if "file" in columns:
-        return "spreadsheet" if has_columns(path, [columns["file"]]) else None
+        return "manifest" if has_columns(path, [columns["file"]]) else None
     if _public_set(path):
         return "public"
-    return "manifest" if has_columns(path, ["file"]) else "VIA" if has_columns(path, via.COLUMNS) else None
+    if has_columns(path, via.COLUMNS):
+        return "VIA"
+    return {None: None, "file": "manifest"}.get(spreadsheet.file_column(path), "spreadsheet")

@@ -1,0 +1,124 @@
+"""A row of a manifest: one film and what is known of it."""
+
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+
+from hilum.data.box import Box, format_boxes, parse_boxes
+from hilum.data.columns import (
+    LOOKALIKES,
+    is_unknown,
+    normalise,
+    parse_number,
+)
+from hilum.data.table import Problem, TableError
+from hilum.errors import HilumError
+
+_HERE = Path("films.csv")
+
+
+@lru_cache(maxsize=256)
+def positions_of(columns: tuple[str, ...]) -> dict[str, int]:
+    """Each column's place. A `patient_id` or the like serves as `patient`, lest a leak go unseen."""
+    index = {column.lower(): place for place, column in enumerate(columns)}
+    alike = next((name for name in LOOKALIKES["patient"] if name in index), None)
+    return index if alike is None else {"patient": index[alike]} | index
+
+
+@dataclass(slots=True, unsafe_hash=True)
+class Row:
+    """A film and its labels. Treat it as frozen: `updated` gives a changed copy.
+
+    Paths in its cells are relative to the folder of `manifest`, where it is row `line`.
+    """
+
+    columns: tuple[str, ...]
+    values: tuple[str, ...]
+    manifest: Path = field(compare=False)
+    line: int = field(compare=False)
+    positions: dict[str, int] = field(compare=False, repr=False)
+
+    @classmethod
+    def of(cls, file: str | Path, /, **cells: object) -> "Row":
+        """A new row, whose paths are relative to the working directory. See `updated` for the cells."""
+        return cls((), (), _HERE, 0, {}).updated(file=file, **cells)
+
+    def updated(self, /, **cells: object) -> "Row":
+        """A copy with these cells set: text, a number, a `Path`, `Box`es for `boxes`, or None for unknown."""
+        columns = self.columns + tuple([column for column in cells if column.lower() not in self.positions])
+        index = positions_of(columns)
+        values = [*self.values, *[""] * (len(columns) - len(self.values))]
+        for column, value in cells.items():
+            key = column.lower()
+            try:
+                values[index[key]] = normalise(key, value if type(value) is str else self._cell(value))
+            except ValueError as error:
+                raise HilumError(f"{cells.get('file') or self.file}, column {column}: {error}") from error
+        return Row(columns, tuple(values), self.manifest, self.line, index)
+
+    def _cell(self, value: object) -> str:
+        if isinstance(value, Path):
+            return str(value if len(self.manifest.parts) == 1 else value.absolute())
+        if isinstance(value, (list, tuple)):
+            return format_boxes(value)
+        return "" if value is None else str(value)
+
+    @property
+    def cells(self) -> dict[str, str]:
+        """Every cell by its column, the user's own columns included."""
+        return dict(zip(self.columns, self.values, strict=True))
+
+    def label(self, column: str) -> str | None:
+        """The cell in any column, or None if it is empty or the manifest has no such column."""
+        index = self.positions.get(column.lower())
+        return None if index is None else self.values[index] or None
+
+    def class_label(self, column: str) -> str | None:
+        """The cell as the name of a class, in which letter case does not count."""
+        return (cell := self.label(column)) and cell.casefold()
+
+    def number(self, column: str) -> float | None:
+        """The number in any column, or None if it is unknown."""
+        cell = self.label(column) or ""
+        try:
+            return None if is_unknown(cell) else parse_number(cell)
+        except ValueError as error:
+            raise TableError(self.manifest, [Problem(self.line, column, str(error))]) from error
+
+    @property
+    def file(self) -> str:
+        """The film's path as the manifest writes it."""
+        return self.values[self.positions["file"]]
+
+    @property
+    def path(self) -> Path:
+        return self._locate(self.file)
+
+    @property
+    def patient(self) -> str | None:
+        return self.label("patient")
+
+    @property
+    def source(self) -> str | None:
+        return self.label("source")
+
+    @property
+    def split(self) -> str | None:
+        return self.label("split")
+
+    @property
+    def boxes(self) -> tuple[Box, ...] | None:
+        """Empty if the film is known to have no lesion; None if nobody has looked."""
+        cell = self.label("boxes")
+        return None if cell is None else parse_boxes(cell)
+
+    @property
+    def lung_mask(self) -> Path | None:
+        return self._locate(cell) if (cell := self.label("lung_mask")) else None
+
+    @property
+    def opacity_mask(self) -> Path | None:
+        return self._locate(cell) if (cell := self.label("opacity_mask")) else None
+
+    def _locate(self, cell: str) -> Path:
+        return self.manifest.parent / cell.replace("\\", "/")
