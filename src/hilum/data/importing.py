@@ -180,7 +180,10 @@ def _checked(labels: Labels, placed: Sequence[Placed]) -> list[Row]:
 
 def _summary(rows: Sequence[Row], out: Path) -> list[str]:
     types = Counter(box.type for row in rows for box in row.boxes or ())
-    notes = [f"wrote {out}, films: {len({row.file for row in rows}):,}"]
+    films = len({row.file for row in rows})
+    notes = [f"wrote {out}, films: {films:,}"]
+    if films < len(rows):
+        notes.append(f"some films have several rows, which --raters consensus joins; rows: {len(rows):,}")
     if types:
         notes.append("boxes: " + ", ".join(f"{count:,} {kind}" for kind, count in types.most_common(20)))
     if unnamed := sum(row.patient is None for row in rows):

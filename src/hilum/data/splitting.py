@@ -1,10 +1,10 @@
 """Splits in which no patient, and no copy of a film, is on both sides."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from re import sub
 
 from hilum.data.grouping import deal, group_rows, strata_of
 from hilum.data.manifest import Manifest, read_manifest, write_manifest
@@ -90,9 +90,10 @@ def _check(manifest: Manifest, options: SplitOptions) -> None:
 
 
 def _target(out: Path, name: str) -> Path:
-    if out.suffix.lower() != ".csv":
+    suffix = re.search(r"\.csv(\.gz)?$", out.name, re.IGNORECASE)
+    if suffix is None:
         return out / f"{name or 'films'}.csv"
-    return out.with_stem(f"{out.stem}-{name}") if name else out
+    return out.with_name(f"{out.name[: suffix.start()]}-{name}{suffix[0]}") if name else out
 
 
 def _summary(target: Path, plan: Plan, total: int) -> str:
@@ -146,7 +147,7 @@ class _Dealer:
     def _by_source(self, groups: Groups) -> Iterator[tuple[str, Plan]]:
         taken: Counter[str] = Counter()
         for source in sorted({str(row.source) for row in self.rows}):
-            name = sub(r"[^\w-]", "_", source.lower())[:80]
+            name = re.sub(r"[^\w-]", "_", source.lower())[:80]
             taken[name] += 1
             test, rest = self._set_aside(groups, "source", source)
             yield (

@@ -13,7 +13,9 @@ from hilum.data.formats.picture import Picture
 
 
 def fits(document: Any) -> bool:
-    return isinstance(document, dict) and isinstance(document.get("images"), list)
+    if not isinstance(document, dict):
+        return False
+    return isinstance(document.get("images"), list) and isinstance(document.get("annotations") or [], list)
 
 
 def read(path: Path, document: dict[str, Any]) -> Labels:
