@@ -50,7 +50,8 @@ def find_lungs(cells: Volume, body: Volume) -> Volume:
     rim = _rim(body)  # closes a lung that the field of view cuts open
     for index, (plane, outline) in enumerate(zip(cells.voxels, body.voxels, strict=True)):
         solid = plane > _SOLID
-        air[index] = ndimage.binary_fill_holes((solid | rim) & outline) & ~solid
+        wall = (solid & outline) | (rim & _morph(outline, cv2.MORPH_DILATE, 12))
+        air[index] = ndimage.binary_fill_holes(wall) & outline & ~solid
     # Eroding parts the lungs from gas in the bowel, which can seem to touch them through a thin diaphragm.
     labels, sizes = _parts(ndimage.binary_erosion(air, border_value=1))
     smallest = max(sizes.max() / 4, _SMALLEST_LUNG_ML * 1000 / cells.spacing.prod())
@@ -89,7 +90,7 @@ def cut_sides(cells: Volume, body: Volume, lungs: Volume) -> tuple[str, ...]:
 
 def _rim(body: Volume) -> np.ndarray:
     """The outermost cells of the field of view: of the inscribed circle, if the body keeps within that."""
-    seen = body.voxels.any(axis=0)
+    seen = body.voxels.max(axis=0)
     rows, columns = seen.shape
     radius = np.hypot(*np.ogrid[(1 - rows) / 2 : rows / 2, (1 - columns) / 2 : columns / 2])
     if rows == columns and not seen[radius > rows / 2 + 1].any():

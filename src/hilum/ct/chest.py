@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, get_args
 
 import cv2
 import numpy as np
@@ -113,9 +113,16 @@ def prepare(
         raise HilumError("the lung mask is empty")
     cells = anatomy.coarse(ct)
     body = anatomy.find_body(cells)
-    lungs = anatomy.find_lungs(cells, body) if lungs is None else anatomy.coarse(lungs)
+    if lungs is not None:
+        lungs = anatomy.coarse(lungs)
+    else:
+        lungs = anatomy.find_lungs(cells, body)
+        if isinstance(lesions, Volume) and lungs.voxels.any():  # a threshold misses consolidated lung
+            lungs = lungs.holding(lungs.voxels | (anatomy.coarse(lesions).voxels > 0.5))
     has_lungs = bool((lungs.voxels > 0.5).any())
     if isinstance(lesions, str):
+        if lesions not in get_args(LesionMethod):
+            raise HilumError(f"lesions must be a mask, 'threshold' or 'simulated', not {lesions!r}")
         if not has_lungs:
             raise HilumError("no lungs were found in the CT, so it can have no lesions; give a lung mask")
         ct, lesions = (
@@ -150,7 +157,7 @@ def _attenuation(ct: Volume, body: Volume | None, bone: float) -> Volume:
 
 def _lung_fields(lung_depth: np.ndarray, organ_depth: np.ndarray, beam: Beam) -> np.ndarray:
     seen = ((lung_depth > _VISIBLE_LUNG_MM) & (organ_depth < _HIDING_MM)).view(np.uint8)
-    seen = cv2.medianBlur(seen, 2 * int(4 / beam.pixel_mm) + 1)
-    outlines, _ = cv2.findContours(seen, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    smooth = cv2.medianBlur(seen, 2 * int(4 / beam.pixel_mm) + 1)
+    outlines, _ = cv2.findContours(smooth, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     largest = sorted(outlines, key=cv2.contourArea)[-2:]
     return cv2.drawContours(np.zeros_like(seen), largest, -1, 1, cv2.FILLED).view(bool)

@@ -53,12 +53,20 @@ def project_ct(
     manifest = Path(out, "films.csv")
     _earlier_rows(manifest)  # refuses before the work, not after it
 
+    progress("Preparing", 0, 2)
     volume = load_ct(ct, series=series, progress=progress)
-    lung_mask = load_labels(lungs, volume, lung_labels) if lungs else None
-    lesion_mask = load_labels(mask, volume, mask_labels) if mask else None
-    chest = prepare(volume, lungs=lung_mask, lesions=lesion_mask or lesions, seed=seed, plain=raw)
-    scan = f"ct-{_fingerprint(volume)}"
-    run = _fingerprint(chest.lungs, chest.lesions, lesions, list(poses), size, seed, raw)
+    progress("Preparing", 1, 2)
+    chest = prepare(
+        volume,
+        lungs=load_labels(lungs, volume, lung_labels) if lungs else None,
+        lesions=load_labels(mask, volume, mask_labels) if mask else lesions,
+        seed=seed,
+        plain=raw,
+    )
+    progress("Preparing", 2, 2)
+    scan = f"ct-{_fingerprint(volume)[:12]}"
+    place = chest.lesions and chest.lesions.corners.tolist()
+    run = _fingerprint(chest.lungs, chest.lesions, place, lesions, list(poses), size, seed, raw)[:8]
     shared = {"patient": patient or scan, "series": volume.series, **_chest_cells(chest, lesions)}
 
     def write(index: int) -> Row:
@@ -85,11 +93,14 @@ def _earlier_rows(manifest: Path) -> Sequence[Row]:
 
 
 def _fingerprint(*parts: object) -> str:
-    """A short name that tells nothing about the patient, as a file's name might."""
-    digest = hashlib.blake2b(digest_size=4)
+    """A name that tells nothing about the patient, as a file's name might."""
+    digest = hashlib.sha256()
     for part in parts:
-        for piece in part.voxels[:, ::2, ::2] if isinstance(part, Volume) else [np.array(repr(part))]:
-            digest.update(piece.tobytes())
+        if isinstance(part, Volume):
+            for plane in part.voxels:
+                digest.update(plane.tobytes())
+        else:
+            digest.update(repr(part).encode())
     return digest.hexdigest()
 
 

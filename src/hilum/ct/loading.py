@@ -9,13 +9,13 @@ import numpy as np
 from scipy import ndimage
 
 from hilum.ct.series import read_series
-from hilum.ct.volume import AIR, Volume
-from hilum.errors import HilumError, needs_extra
+from hilum.ct.volume import AIR, Volume, whole_units
+from hilum.ct.volume_file import read_file
+from hilum.errors import HilumError
 from hilum.work import Progress, silent
 
 _FROM_LPS = np.array([(0, 0, -1, 0), (0, 1, 0, 0), (1, 0, 0, 0), (0, 0, 0, 1)])
 _ALIGNED = 0.05  # grids that part by less than this share of a voxel are the same
-_DENSEST = 30000  # HU; within int16
 
 
 def load_ct(path: Path | str, *, series: int | None = None, progress: Progress = silent) -> Volume:
@@ -29,55 +29,24 @@ def load_ct(path: Path | str, *, series: int | None = None, progress: Progress =
     elif series is not None:
         raise HilumError(f"{path} is a file; a series can be chosen only from a folder of DICOM slices")
     else:
-        (voxels, affine), chosen = _read_file(path), None
+        (voxels, affine), chosen = read_file(path, whole_units), None
     _check_hounsfield(voxels, path)
-    if min(voxels.shape) < 8:
-        raise HilumError(f"{path} has only {min(voxels.shape)} slices; a film needs the whole chest")
     affine = _FROM_LPS @ affine
     grid = _upright_grid(voxels.shape, affine)
-    return replace(
-        grid, voxels=_resample(_as_int16(voxels), affine, grid, order=1, outside=AIR), series=chosen
-    )
+    _check_extent(grid, path)
+    return replace(grid, voxels=_resample(voxels, affine, grid, order=1, outside=AIR), series=chosen)
 
 
 def load_labels(path: Path | str, ct: Volume, labels: Sequence[int] = ()) -> Volume:
     """A mask on the CT's grid, from a file on any grid: its non-zero voxels, or those with these labels."""
-    voxels, affine = _read_file(Path(path))
-    inside = np.empty(voxels.shape, bool)
-    for index, plane in enumerate(voxels):
-        inside[index] = np.isin(plane, labels) if labels else np.nan_to_num(plane) != 0
+    inside, affine = read_file(
+        Path(path), lambda plane: np.isin(plane, labels) if labels else np.nan_to_num(plane) != 0
+    )
     if labels and not inside.any():
         raise HilumError(f"{path} has no voxel with the label {' or '.join(map(str, labels))}")
     affine = _FROM_LPS @ affine
     _check_overlap(inside, affine, ct, path)
     return ct.holding(_resample(inside, affine, ct, order=0, outside=0))
-
-
-def _read_file(path: Path) -> tuple[np.ndarray, np.ndarray]:
-    """The voxels, and the affine from their index to DICOM's patient coordinates."""
-    with needs_extra("ct"):
-        import SimpleITK
-
-    if not path.is_file():
-        raise HilumError(f"{path} is not a file" if path.exists() else f"{path} does not exist")
-    try:
-        image = SimpleITK.ReadImage(str(path))
-    except RuntimeError as error:
-        cause = str(error).strip().splitlines()[-1]
-        raise HilumError(f"{path} cannot be read as a NIfTI, NRRD or MHA volume ({cause})") from error
-    if image.GetDimension() == 4 and image.GetSize()[3] == 1:
-        image = image[:, :, :, 0]
-    if image.GetDimension() != 3 or image.GetNumberOfComponentsPerPixel() != 1:
-        raise HilumError(f"{path} is not a 3D volume with one value in each voxel")
-    header = {key: image.GetMetaData(key) for key in image.GetMetaDataKeys()}
-    if "0008|0060" in header and image.GetDepth() == 1:
-        raise HilumError(f"{path} is a single DICOM image; give the folder that holds the CT's slices")
-    if header.get("qform_code") == header.get("sform_code") == "0":
-        raise HilumError(f"{path} does not record its orientation, so left cannot be told from right")
-    affine = np.eye(4)
-    affine[:3, :3] = (np.reshape(image.GetDirection(), (3, 3)) * image.GetSpacing())[:, ::-1]
-    affine[:3, 3] = image.GetOrigin()
-    return SimpleITK.GetArrayFromImage(image), affine
 
 
 def _check_hounsfield(voxels: np.ndarray, path: Path) -> None:
@@ -86,17 +55,18 @@ def _check_hounsfield(voxels: np.ndarray, path: Path) -> None:
     if min(air, tissue) < 0.01:
         raise HilumError(
             f"{path} is not in Hounsfield units: a chest CT has air near -1000 and soft tissue near 0, "
-            f"and its values run from {sample.min():.6g} to {sample.max():.6g}"
+            f"and its values run from {sample.min()} to {sample.max()}"
         )
 
 
-def _as_int16(voxels: np.ndarray) -> np.ndarray:
-    if voxels.dtype == np.int16:
-        return voxels
-    whole = np.empty(voxels.shape, np.int16)
-    for index, plane in enumerate(voxels):
-        whole[index] = np.nan_to_num(plane, nan=AIR).clip(-_DENSEST, _DENSEST).round()
-    return whole
+def _check_extent(grid: Volume, path: Path) -> None:
+    extent = np.ptp(grid.corners, axis=0)
+    if min(grid.voxels.shape) < 8 or extent.min() < 30 or extent.max() > 2500:
+        high, deep, wide = extent
+        raise HilumError(
+            f"{path} is {wide:.4g} mm wide, {deep:.4g} mm deep and {high:.4g} mm high, which is no chest: "
+            "it has too few slices, or the wrong voxel size"
+        )
 
 
 def _check_overlap(inside: np.ndarray, affine: np.ndarray, ct: Volume, path: Path | str) -> None:
@@ -107,7 +77,7 @@ def _check_overlap(inside: np.ndarray, affine: np.ndarray, ct: Volume, path: Pat
         points = (
             np.outer(rows, affine[:3, 1]) + np.outer(columns, affine[:3, 2]) + affine[:3] @ (index, 0, 0, 1)
         )
-        within += np.count_nonzero(((points >= low) & (points <= high)).all(axis=1))
+        within += int(((points >= low) & (points <= high)).all(axis=1).sum())
     share = within / np.count_nonzero(inside) if inside.any() else 1
     if share < 0.8:
         raise HilumError(
@@ -139,7 +109,7 @@ def _resample(voxels: np.ndarray, affine: np.ndarray, grid: Volume, order: int, 
         corners = _corner_indices(shape)
         turned = np.where(flipped[:, None], np.subtract(shape, 1)[:, None] - corners[:3], corners[:3])
         if np.abs((to_stored @ corners)[axes] - turned).max() < _ALIGNED:
-            return np.flip(voxels.transpose(axes), np.flatnonzero(flipped).tolist())
+            return np.flip(voxels.transpose(axes), tuple(np.flatnonzero(flipped)))
     return ndimage.affine_transform(
         voxels, to_stored, output_shape=shape, order=order, mode="grid-constant", cval=outside
     )

@@ -10,8 +10,11 @@ import numpy as np
 
 from hilum.ct.pose import Beam
 from hilum.ct.volume import Volume
+from hilum.errors import HilumError
 
 _BILINEAR = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+_BLUR = 1 / 12 + 2 / 6  # the variance, in voxels squared, of a voxel's width and of two interpolations
+_NEIGHBOURS = np.ones((3, 3), np.uint8)
 _PLANE = [2, 0]  # a coronal plane's axes in OpenCV's order: right to left, head to foot
 
 
@@ -24,6 +27,8 @@ def line_integrals(volume: Volume, beam: Beam, *, extend: bool = False) -> np.nd
     rays = beam.rays / volume.spacing[:, None]
     planes = volume.voxels.shape[1]
     reach = (planes - 1) / 2 - source[1]
+    if abs(reach) <= planes / 2:
+        raise HilumError("the X-ray source lies within the volume; move it further away")
     scales = (np.arange(planes) - source[1]) / reach
     # A homography from the detector to the middle plane, measured from the source's foot on that plane.
     to_middle = np.vstack([reach * rays[_PLANE], rays[1]])
@@ -43,7 +48,14 @@ def line_integrals(volume: Volume, beam: Beam, *, extend: bool = False) -> np.nd
     down_mm, plane_mm, across_mm = volume.spacing
     total *= np.sqrt(plane_mm**2 + ((across * across_mm) ** 2 + (down[:, None] * down_mm) ** 2) / reach**2)
     to_middle[:2] -= np.outer(first, to_middle[2])
-    return cv2.warpPerspective(total, to_middle, (beam.width, beam.height), flags=_BILINEAR)
+    return cv2.warpPerspective(_unblur(total), to_middle, (beam.width, beam.height), flags=_BILINEAR)
+
+
+def _unblur(image: np.ndarray) -> np.ndarray:
+    """Undo the blur of sampling, but take no value past its neighbours', lest edges ring."""
+    kernel = np.array([-_BLUR / 2, 1 + _BLUR, -_BLUR / 2])
+    sharp = cv2.sepFilter2D(image, -1, kernel, kernel)
+    return sharp.clip(cv2.erode(image, _NEIGHBOURS), cv2.dilate(image, _NEIGHBOURS))
 
 
 def _seen_by_detector(to_middle: np.ndarray, beam: Beam) -> tuple[np.ndarray, np.ndarray]:

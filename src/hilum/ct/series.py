@@ -9,8 +9,11 @@ from pathlib import Path
 import numpy as np
 import pydicom
 
+from hilum.ct.volume import whole_units
 from hilum.errors import HilumError
 from hilum.film import find_films
+from hilum.film.formats.dicom.header import number, read_header
+from hilum.film.formats.dicom.stored import stored_values
 from hilum.work import Progress, threaded
 
 # Slices that differ in any of these are of different series, whatever their UIDs say.
@@ -37,7 +40,7 @@ def read_series(
     """Hounsfield units, the affine from their index to patient coordinates, and which series of several."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Invalid value for VR")  # anonymised UIDs
-        slices = [found for path in find_films(folder)[0] if (found := _read_header(path))]
+        slices = [found for path in find_films(folder)[0] if (found := _describe(path))]
         if not slices:
             raise HilumError(f"{folder} holds no DICOM CT slices")
         if len({found.patient for found in slices}) > 1:
@@ -55,7 +58,7 @@ def read_series(
     return voxels, affine, f"{choice} of {len(series)} (slices: {sizes})" if len(series) > 1 else None
 
 
-def _read_header(path: Path) -> _Slice | None:
+def _describe(path: Path) -> _Slice | None:
     """None for a file that is no CT slice, such as a scout view, a dose report or a picture."""
     try:
         header = pydicom.dcmread(path, force=True, stop_before_pixels=True)
@@ -79,11 +82,13 @@ def _read_header(path: Path) -> _Slice | None:
 
 def _read_pixels(found: _Slice) -> np.ndarray:
     try:
-        import SimpleITK
-
-        return SimpleITK.GetArrayFromImage(SimpleITK.ReadImage(str(found.path)))[0]
-    except Exception as error:
+        with found.path.open("rb") as file:
+            header, rest = read_header(file)
+            stored = stored_values(header, rest, None).reshape(found.shape)
+    except Exception as error:  # each decoder has errors of its own
         raise HilumError(f"{found.path} has pixels that cannot be read ({error})") from error
+    slope, intercept = number(header, "RescaleSlope", 1), number(header, "RescaleIntercept", 0)
+    return whole_units(stored.astype(np.float32) * slope + intercept)
 
 
 def _split_into_series(slices: list[_Slice]) -> list[list[_Slice]]:

@@ -8,6 +8,13 @@ AIR = -1000
 """In Hounsfield units."""
 
 
+def whole_units(plane: np.ndarray) -> np.ndarray:
+    """Hounsfield units as int16, with air where there is no number."""
+    if plane.dtype == np.int16:
+        return plane
+    return np.nan_to_num(plane.astype(np.float32), nan=AIR).clip(-30000, 30000).round().astype(np.int16)
+
+
 @dataclass(frozen=True, eq=False)
 class Volume:
     """A CT, or anything else on a grid whose axes run head to foot, front to back and right to left.
@@ -37,7 +44,7 @@ class Volume:
 
     def cropped(self, margin: int = 0) -> "Volume":
         """A view of the non-zero voxels' bounding box and `margin` voxels more; one voxel if all are zero."""
-        axial = self.voxels.any(axis=0)
+        axial = np.asarray(self.voxels.any(axis=0))
         used = [np.flatnonzero(line) for line in (self.voxels.any(axis=(1, 2)), axial.any(1), axial.any(0))]
         box = tuple(slice(max(i[0] - margin, 0), i[-1] + margin + 1) if len(i) else slice(0, 1) for i in used)
         origin = self.origin + self.spacing * [side.start for side in box]

@@ -1,0 +1,136 @@
+import numpy as np
+import pytest
+from ct.phantoms import CHEST, LEFT_LUNG, LESION, RIGHT_LUNG, as_mask, exact, rms_error
+from scipy import ndimage
+
+from hilum import HilumError
+from hilum.ct import Pose, line_integrals, load_ct, load_labels, prepare, sweep
+from hilum.ct.anatomy import coarse
+from hilum.ct.lesions import flood, simulate
+
+
+def dice(a, b):
+    return 2 * (a & b).sum() / (a.sum() + b.sum())
+
+
+@pytest.fixture(scope="module")
+def real(shared):
+    """The shared CT, its lungs and its heart."""
+    ct, labels = load_ct(shared / "ct/lidc-0001.nii.gz"), shared / "ct/lidc-0001-anatomy.nii.gz"
+    return ct, load_labels(labels, ct, [1, 2]), load_labels(labels, ct, [3])
+
+
+@pytest.fixture(scope="module")
+def real_chest(real):
+    return prepare(real[0])
+
+
+def test_a_plain_chest_obeys_beer_and_lambert(phantom):
+    projection = prepare(phantom, plain=True).project(Pose("AP", 7, -3, 1000), size=200)
+    assert rms_error(projection.optical_depth, exact(CHEST, projection.beam) * 0.02 / 1000) < 0.01
+
+
+def test_the_couch_is_removed_and_the_patient_is_not(phantom):
+    with_couch = phantom.holding(phantom.voxels.copy())
+    with_couch.voxels[:, [134, 135, 144, 145], 10:-10] = 300
+    with_couch.voxels[:, 136:144, 10:-10] = -900
+
+    def depth(ct, plain):
+        return prepare(ct, plain=plain).project(size=128).optical_depth
+
+    assert rms_error(depth(with_couch, True), depth(phantom, True)) > 0.05
+    assert np.array_equal(depth(with_couch, False), depth(phantom, False))
+    soft = phantom.holding(phantom.voxels.clip(max=0))
+    assert rms_error(depth(soft, False), depth(soft, True)) < 0.002
+
+
+def test_masks_share_the_films_geometry(phantom):
+    chest = prepare(phantom, lesions=as_mask([LESION]), lungs=as_mask([RIGHT_LUNG, LEFT_LUNG]))
+    for pose in sweep(4):
+        projection = chest.project(pose, size=300)
+        lesion = exact([LESION._replace(added_hu=1)], projection.beam)
+        assert projection.lesion_depth.max() == pytest.approx(36, abs=2)
+        assert ndimage.center_of_mass(projection.lesion_depth) == pytest.approx(
+            ndimage.center_of_mass(lesion), abs=0.5
+        )
+        assert projection.opacity[lesion > 5].all()
+        assert dice(projection.opacity, lesion > 0) > 0.85
+        assert rms_error(projection.lung_depth, exact([RIGHT_LUNG, LEFT_LUNG], projection.beam) / -850) < 0.04
+
+
+def test_a_threshold_finds_ground_glass_and_nothing_in_clear_lungs(phantom):
+    hazy = phantom.holding(np.where(as_mask([LESION._replace(radii=(21,) * 3)]).voxels, -850, phantom.voxels))
+    assert prepare(hazy, lesions="threshold").lesions.millilitres == 0
+    hazy.voxels[as_mask([LESION]).voxels] = -550
+    assert prepare(hazy, lesions="threshold").lesions.millilitres == pytest.approx(
+        LESION.millilitres, rel=0.1
+    )
+
+
+@pytest.mark.parametrize(
+    ("part", "sides"),
+    [
+        (np.s_[:], ()),
+        (np.s_[:, :, 25:], ("right",)),
+        (np.s_[:, :, :-25], ("left",)),
+        (np.s_[40:], ("top",)),
+        (np.s_[:65, 35:], ("front", "bottom")),
+    ],
+)
+def test_a_field_of_view_that_cuts_the_chest_is_reported(phantom, part, sides):
+    assert prepare(phantom.holding(phantom.voxels[part])).cut_sides == sides
+
+
+def test_a_round_field_of_view_is_reported_and_the_lungs_that_it_opens_are_still_found(phantom):
+    square = phantom.voxels[:, 16:134, 31:149]
+    within = np.hypot(*np.ogrid[-58.5:59, -58.5:59]) < 59
+    chest = prepare(phantom.holding(np.where(within, square, -2048)))
+    assert {"right", "left"} <= set(chest.cut_sides)
+    assert chest.lungs.millilitres > 0.85 * (RIGHT_LUNG.millilitres + LEFT_LUNG.millilitres)
+
+
+def test_without_lungs_there_is_a_film_but_no_lesion_can_be_made(phantom):
+    solid = phantom.holding(np.where(as_mask(CHEST[:1]).voxels, 0, -1000).astype(np.int16))
+    assert prepare(solid).project(size=64).lungs is None
+    with pytest.raises(HilumError, match="no lungs"):
+        prepare(solid, lesions="simulated")
+
+
+def test_thresholded_lungs_match_a_real_cts_labels(real, real_chest):
+    labelled = prepare(real[0], lungs=real[1])
+    assert real_chest.lungs.millilitres == pytest.approx(real[1].millilitres, rel=0.08)
+    beam = labelled.beam(Pose(), 256)
+    assert dice(*(line_integrals(chest.lungs, beam) > 5 for chest in (real_chest, labelled))) > 0.96
+
+
+@pytest.mark.parametrize("view", ["PA", "AP"])
+def test_a_real_heart_is_bright_on_the_patients_left_and_outside_the_lung_mask(real, real_chest, view):
+    projection = real_chest.project(Pose(view), size=256)
+    heart = line_integrals(real[2].cropped(), projection.beam) > 50
+    pixels = projection.film.pixels
+    assert ndimage.center_of_mass(heart)[1] > 0.53 * projection.film.width
+    assert np.median(pixels[heart]) > np.median(pixels[projection.lungs]) + 0.3
+    assert projection.lungs[heart].mean() < 0.01 < 0.3 < (projection.lung_depth[heart] > 5).mean()
+    assert ndimage.label(projection.lungs)[1] == 2
+    assert ndimage.center_of_mass(projection.lungs)[0] < 0.5 * projection.film.height
+
+
+def test_the_heart_is_magnified_more_on_an_ap_film(real, real_chest):
+    pa, ap = (
+        line_integrals(real[2].cropped(), real_chest.beam(Pose(view), 256)) > 1 for view in ("PA", "AP")
+    )
+    assert ap.sum() > 1.03 * pa.sum()
+
+
+def test_simulated_lesions_are_peripheral_ground_glass_and_consolidation_in_both_lungs(real):
+    ct, lungs, _ = real
+    flooded, mask = flood(ct, simulate(coarse(lungs), seed=1, share=0.2))
+    assert mask.millilitres == pytest.approx(0.2 * lungs.millilitres, rel=0.25)
+    assert lungs.voxels[mask.voxels].mean() > 0.9
+    assert np.abs(flooded.voxels - ct.voxels)[~mask.voxels].max() < 160
+    units = flooded.voxels[mask.voxels]
+    assert ((units > -700) & (units < -300)).mean() > 0.3
+    assert (units > -150).mean() > 0.1
+    lesion_x, lung_x = (np.nonzero(volume.voxels)[2] - 256 for volume in (mask, lungs))
+    assert 0.3 < (lesion_x > 0).mean() < 0.7
+    assert np.abs(lesion_x).mean() > 1.2 * np.abs(lung_x).mean()

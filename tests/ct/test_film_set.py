@@ -1,0 +1,141 @@
+import shutil
+import tracemalloc
+from importlib.resources import files
+
+import numpy as np
+import pydicom
+import pytest
+import SimpleITK as sitk
+from ct.phantoms import CHEST, LESION, as_ct, as_image, as_mask, exact, rms_error
+from PIL import Image
+
+import hilum
+from hilum import HilumError
+from hilum.ct import Beam, Pose, project_ct
+from hilum.data import read_manifest
+
+
+def pixels(path):
+    with Image.open(path) as image:
+        return np.asarray(image)
+
+
+def test_the_command_writes_a_set_for_training_that_can_be_moved(phantom_files, hilum_command, tmp_path):
+    masks = ["--mask", phantom_files / "lesion.nii", "--lungs", phantom_files / "lungs.nii"]
+    options = ["--sweep", 4, "--size", 256, "--out", tmp_path / "a"]
+    assert hilum_command("ct", "project", phantom_files / "ct.nii", *masks, *options).returncode == 0
+    folder = shutil.move(tmp_path / "a", tmp_path / "b")
+    rows = read_manifest(folder / "films.csv").rows
+    assert [row.label("view") for row in rows] == ["PA", "AP", "PA", "AP"]
+    assert len({row.patient for row in rows}) == 1
+    for row in rows:
+        film, mask, depth = map(pixels, (row.path, row.opacity_mask, folder / row.label("depth_mask")))
+        assert film.dtype == np.uint16
+        assert max(film.shape) == 256
+        assert film.shape == mask.shape == pixels(row.lung_mask).shape
+        assert np.array_equal(mask, depth > 0)
+        assert int(depth.max()) == pytest.approx(36, abs=2)
+        down, across = np.nonzero(mask)
+        assert [box[:4] for box in row.boxes] == [
+            (across.min(), down.min(), across.max() + 1, down.max() + 1)
+        ]
+        assert across.max() < film.shape[1] / 2
+        assert row.number("lesion_ml") == pytest.approx(LESION.millilitres, rel=0.03)
+        labels = [
+            row.label(column) for column in ("split", "synthetic", "pneumonia", "mask_origin", "truncated")
+        ]
+        assert labels == ["train", "1", "1", "projected", "0"]
+
+
+def test_by_default_there_is_one_straight_pa_film_whose_lesions_are_unknown(
+    phantom_files, hilum_command, tmp_path
+):
+    assert (
+        hilum_command("ct", "project", phantom_files / "ct.nii", "--out", "set", cwd=tmp_path).returncode == 0
+    )
+    (row,) = read_manifest(tmp_path / "set/films.csv")
+    assert (row.label("view"), row.number("rotation"), row.number("tilt")) == ("PA", 0, 0)
+    assert (row.boxes, row.opacity_mask, row.label("pneumonia")) == (None, None, None)
+    assert max(hilum.load(row.path).pixels.shape) == 1024
+
+
+def test_a_raw_film_holds_the_line_integral_at_the_geometry_in_the_manifest(tmp_path):
+    shapes = [CHEST[0], CHEST[3]]
+    sitk.WriteImage(as_image(as_ct(shapes)), tmp_path / "ct.mha")
+    (row,) = project_ct(tmp_path / "ct.mha", tmp_path, raw=True, size=200, poses=[Pose("PA", 10, 5, 1000)])
+    film = pixels(row.path)
+    pose = Pose(row.label("view"), *map(row.number, ("rotation", "tilt", "source_mm", "detector_mm")))
+    beam = Beam(pose, np.zeros(3), *film.shape[::-1], row.number("pixel_mm"))
+    assert rms_error(film / 4096, exact(shapes, beam) * 0.02 / 1000) < 0.01
+
+
+@pytest.mark.parametrize(("method", "pneumonia"), [("simulated", "1"), ("threshold", None)])
+def test_made_lesions_are_marked_as_such(phantom_files, tmp_path, method, pneumonia):
+    (row,) = project_ct(phantom_files / "ct.nii", tmp_path, lesions=method, size=64)
+    assert (row.label("mask_origin"), row.label("pneumonia")) == (method, pneumonia)
+
+
+def test_an_empty_mask_gives_a_negative_film(phantom_files, tmp_path):
+    sitk.WriteImage(as_image(as_mask([])), tmp_path / "none.nii")
+    (row,) = project_ct(phantom_files / "ct.nii", tmp_path, mask=tmp_path / "none.nii", size=64)
+    assert (row.boxes, row.label("pneumonia"), row.number("lesion_ml")) == ((), "0", 0)
+    assert not pixels(row.opacity_mask).any()
+
+
+def test_runs_share_a_folder_and_a_repeated_one_gives_the_same_film(phantom, phantom_files, tmp_path):
+    sitk.WriteImage(as_image(phantom.holding(phantom.voxels[:, :, 25:])), tmp_path / "Jane Doe.nii")
+
+    def run(ct, seed):
+        (row,) = project_ct(ct, tmp_path / "set", lesions="simulated", seed=seed, size=64)
+        return row.path.read_bytes()
+
+    first = run(phantom_files / "ct.nii", 0)
+    assert first != run(phantom_files / "ct.nii", 1) != run(tmp_path / "Jane Doe.nii", 0)
+    assert first == run(phantom_files / "ct.nii", 0)
+    rows = read_manifest(tmp_path / "set/films.csv").rows
+    assert (len(rows), len({row.patient for row in rows})) == (3, 2)
+    assert [(row.label("truncated"), row.label("cut_sides")) for row in rows[:2]] == [
+        ("0", None),
+        ("1", "right"),
+    ]
+    assert "Jane" not in rows[0].manifest.read_text()
+
+
+def test_a_manifest_of_real_films_is_left_alone(phantom_files, tmp_path):
+    (tmp_path / "films.csv").write_text("file\nward.png\n")
+    with pytest.raises(HilumError, match="not synthetic"):
+        project_ct(phantom_files / "ct.nii", tmp_path)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["file\nward.png\n"]
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ([], "does not exist"),
+        (["--size", 9], "size"),
+        (["--mask", "m", "--lesions", "simulated"], "not both"),
+    ],
+)
+def test_wrong_usage_names_its_cause_and_writes_nothing(hilum_command, tmp_path, options, cause):
+    result = hilum_command("ct", "project", "absent.nii", "--out", "set", *options, cwd=tmp_path)
+    assert result.returncode == 2
+    assert cause in result.stderr
+    assert not list(tmp_path.iterdir())
+
+
+def test_arrays_stay_within_three_times_a_real_volume(shared, tmp_path):
+    tracemalloc.start()
+    project_ct(shared / "ct/lidc-0001.nii.gz", tmp_path, lesions="simulated")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 3 * 4 * 512 * 512 * 133
+
+
+def test_the_bundled_sample_is_small_measured_and_says_that_it_is_synthetic():
+    path = files("hilum") / "sample/synthetic-chest.dcm"
+    film, header = hilum.load(path), pydicom.dcmread(path)
+    assert path.stat().st_size < 1_000_000
+    assert (film.view, film.width) == ("PA", 1024)
+    assert 300 < film.width * film.spacing[1] < 430
+    assert "SYNTHETIC" in header.SeriesDescription
+    assert not header.PatientName

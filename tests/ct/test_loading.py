@@ -1,0 +1,131 @@
+import itertools
+import sys
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+from ct.phantoms import LESION, as_image, as_mask
+from scipy import ndimage
+
+from hilum import HilumError
+from hilum.ct import load_ct, load_labels
+
+ORIENTATIONS = [
+    "".join(code) for axes in itertools.permutations(["LR", "PA", "SI"]) for code in itertools.product(*axes)
+]
+
+
+def saved(image, path):
+    sitk.WriteImage(image, path)
+    return path
+
+
+def centroid(volume, where):
+    return volume.origin + volume.spacing * ndimage.center_of_mass(where)
+
+
+@pytest.mark.parametrize("suffix", [".nii", ".nrrd", ".mha"])
+def test_all_48_orientations_give_the_same_volume(phantom, tmp_path, suffix):
+    image = as_image(phantom)[::3, ::4, ::2]
+    expected = phantom.voxels[::-2, ::4, ::3][::-1]
+    for code in ORIENTATIONS:
+        ct = load_ct(saved(sitk.DICOMOrient(image, code), tmp_path / f"ct{suffix}"))
+        assert np.array_equal(ct.voxels, expected), code
+        assert [*ct.spacing, *ct.origin] == pytest.approx([6, 8, 6, *phantom.origin]), code
+
+
+def test_an_oblique_volume_is_set_upright(phantom, tmp_path):
+    image = as_image(phantom)
+    turn = sitk.Euler3DTransform((0, 0, 0), 0.2, -0.1, 0.3)
+    oblique = sitk.Resample(
+        image, (100,) * 3, sitk.Transform(), sitk.sitkLinear, turn.TransformPoint((-200,) * 3), (4,) * 3,
+        turn.GetMatrix(), -1000,
+    )  # fmt: skip
+    ct = load_ct(saved(oblique, tmp_path / "ct.nrrd"))
+    assert centroid(ct, ct.voxels > 300) == pytest.approx([25, -50, 40], abs=0.5)
+
+
+def test_floats_with_gaps_and_a_fourth_axis_of_one_are_read(phantom, tmp_path):
+    floats = np.where(phantom.voxels == -1000, np.nan, phantom.voxels)
+    path = saved(sitk.JoinSeries([as_image(phantom.holding(floats))]), tmp_path / "ct.mha")
+    assert np.array_equal(load_ct(path).voxels, phantom.voxels)
+
+
+def test_a_mask_on_another_grid_lands_in_place(phantom, tmp_path):
+    mask = as_mask([LESION], spacing=(1.0, 1.3, 0.9), half_extent=(60, 60, 100))
+    loaded = load_labels(saved(sitk.DICOMOrient(as_image(mask), "ASR"), tmp_path / "mask.nii.gz"), phantom)
+    assert centroid(loaded, loaded.voxels) == pytest.approx([15, 25, -75], abs=0.6)
+    assert loaded.millilitres == pytest.approx(LESION.millilitres, rel=0.03)
+
+
+def test_a_mask_of_the_same_shape_but_shifted_is_resampled(phantom, tmp_path):
+    image = as_image(as_mask([LESION]))
+    image.SetOrigin(np.add(image.GetOrigin(), (10, 0, 0)).tolist())
+    loaded = load_labels(saved(image, tmp_path / "mask.mha"), phantom)
+    assert centroid(loaded, loaded.voxels) == pytest.approx([15, 25, -65], abs=0.6)
+
+
+def test_a_mask_that_misses_the_ct_is_refused(phantom, tmp_path):
+    image = as_image(as_mask([LESION]))
+    image.SetOrigin((0, 0, 400))
+    with pytest.raises(HilumError, match="misses the CT: 100%"):
+        load_labels(saved(image, tmp_path / "mask.nii"), phantom)
+
+
+def test_an_absent_label_is_refused(phantom, phantom_files):
+    with pytest.raises(HilumError, match="no voxel with the label 7"):
+        load_labels(phantom_files / "lungs.nii", phantom, [7])
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda hu: hu + 1024,
+        lambda hu: hu - 1024,
+        lambda hu: hu.clip(-160, 240),
+        lambda hu: (hu + 1000) / 2000,
+        lambda hu: (hu - hu.mean()) / hu.std(),
+    ],
+    ids=["no intercept", "intercept twice", "windowed", "0 to 1", "z-scored"],
+)
+def test_a_volume_that_is_not_in_hounsfield_units_is_refused(phantom, tmp_path, spoil):
+    with pytest.raises(HilumError, match="not in Hounsfield units"):
+        load_ct(saved(as_image(phantom.holding(spoil(phantom.voxels))), tmp_path / "ct.mha"))
+
+
+def test_voxel_sizes_in_metres_are_refused(phantom, tmp_path):
+    image = as_image(phantom)
+    image.SetSpacing((0.002, 0.002, 0.003))
+    with pytest.raises(HilumError, match="wrong voxel size"):
+        load_ct(saved(image, tmp_path / "ct.mha"))
+
+
+def test_a_nifti_without_orientation_is_refused(phantom_files, tmp_path):
+    data = bytearray((phantom_files / "ct.nii").read_bytes())
+    data[252:256] = bytes(4)  # qform_code and sform_code
+    (tmp_path / "ct.nii").write_bytes(data)
+    with pytest.raises(HilumError, match="left cannot be told from right"):
+        load_ct(tmp_path / "ct.nii")
+
+
+def test_a_nrrd_without_orientation_is_refused(phantom, tmp_path):
+    sizes = " ".join(map(str, phantom.voxels.shape[::-1]))
+    header = f"NRRD0004\ntype: short\ndimension: 3\nsizes: {sizes}\nendian: little\nencoding: raw\n\n"
+    (tmp_path / "ct.nrrd").write_bytes(header.encode() + phantom.voxels.tobytes())
+    with pytest.raises(HilumError, match="left cannot be told from right"):
+        load_ct(tmp_path / "ct.nrrd")
+
+
+@pytest.mark.parametrize("suffix", [".nii", ".nii.gz", ".nrrd", ".mha"])
+@pytest.mark.parametrize("kept", [0, 0.7])
+def test_a_file_that_is_cut_short_is_refused(phantom, tmp_path, suffix, kept):
+    path = saved(as_image(phantom), tmp_path / f"ct{suffix}")
+    path.write_bytes(path.read_bytes()[: int(path.stat().st_size * kept)])
+    with pytest.raises(HilumError, match=r"cannot be read|cut short"):
+        load_ct(path)
+
+
+def test_a_missing_simpleitk_names_the_extra(phantom_files, monkeypatch):
+    monkeypatch.setitem(sys.modules, "SimpleITK", None)
+    with pytest.raises(HilumError, match=r"\[ct\]"):
+        load_ct(phantom_files / "ct.nii")

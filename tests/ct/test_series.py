@@ -1,0 +1,139 @@
+import shutil
+
+import imagecodecs
+import numpy as np
+import pytest
+from ct.phantoms import CHEST, as_ct
+from pydicom import Dataset, uid
+from pydicom.encaps import encapsulate
+from scipy import ndimage
+
+from hilum import HilumError
+from hilum.ct import load_ct
+
+
+@pytest.fixture(scope="module")
+def ct():
+    return as_ct(CHEST, spacing=(10.0, 3.0, 4.0))
+
+
+def write_series(folder, ct, name="a", *, prone=False, shear=0, lossless=False, **tags):
+    """Slices under shuffled names, with blank UIDs. Returns their paths from head to foot."""
+    folder.mkdir(exist_ok=True)
+    paths = [folder / f"{name}{number}" for number in np.random.default_rng(0).permutation(len(ct.voxels))]
+    for index, (path, plane) in enumerate(zip(paths, ct.voxels, strict=True)):
+        sign = -1 if prone else 1
+        stored = (np.roll(plane, -shear * index, axis=0)[::sign, ::sign] + 1024).astype(np.uint16)
+        corner = np.array([index, shear * index, 0]) + prone * np.array([0, *np.subtract(plane.shape, 1)])
+        down, back, left = ct.origin + ct.spacing * corner
+        image = Dataset()
+        image.set_pixel_data(stored, "MONOCHROME2", 12)
+        if lossless:
+            image.file_meta.TransferSyntaxUID = uid.JPEGLosslessSV1
+            image.PixelData = encapsulate([imagecodecs.jpeg8_encode(stored, lossless=True, bitspersample=12)])
+        image.update(
+            {
+                "SOPClassUID": uid.CTImageStorage,
+                "Modality": "CT",
+                "SeriesInstanceUID": "",
+                "ImagePositionPatient": [left, back, -down],
+                "ImageOrientationPatient": [sign, 0, 0, 0, sign, 0],
+                "PixelSpacing": ct.spacing[1:].tolist(),
+                "RescaleSlope": 1,
+                "RescaleIntercept": -1024,
+            }
+            | {key: value() if callable(value) else value for key, value in tags.items()}
+        )
+        image.save_as(path, enforce_file_format=True)
+    return paths
+
+
+@pytest.mark.parametrize(
+    "how", [{}, {"prone": True}, {"lossless": True}, {"SeriesInstanceUID": uid.generate_uid}]
+)
+def test_shuffled_slices_give_the_volume_back(ct, tmp_path, how):
+    write_series(tmp_path, ct, **how)
+    loaded = load_ct(tmp_path)
+    assert np.array_equal(loaded.voxels, ct.voxels)
+    assert [*loaded.spacing, *loaded.origin] == pytest.approx([*ct.spacing, *ct.origin])
+    assert loaded.series is None
+
+
+def test_the_shear_of_a_tilted_gantry_is_undone(ct, tmp_path):
+    write_series(tmp_path, ct, shear=1)
+    loaded = load_ct(tmp_path)
+    heart = loaded.origin + loaded.spacing * ndimage.center_of_mass(loaded.voxels > 300)
+    assert heart == pytest.approx([25, -50, 40], abs=2)
+
+
+def test_scouts_strays_and_copies_are_passed_over(ct, tmp_path):
+    paths = write_series(tmp_path, ct)
+    shutil.copy(paths[3], tmp_path / "copy.dcm")
+    write_series(
+        tmp_path, ct.holding(ct.voxels[:1] * 0), "scout", ImageType=["ORIGINAL", "PRIMARY", "LOCALIZER"]
+    )
+    (tmp_path / "notes.txt").write_text("chest")
+    (tmp_path / "key.png").write_bytes(imagecodecs.png_encode(np.eye(64, dtype=np.uint8)))
+    assert np.array_equal(load_ct(tmp_path).voxels, ct.voxels)
+
+
+@pytest.mark.parametrize(
+    ("folder", "tags"),
+    [
+        ("", {"SeriesInstanceUID": "1.2.3"}),
+        ("", {"SeriesNumber": 3}),
+        ("", {"ConvolutionKernel": "B70"}),
+        ("b", {}),
+    ],
+)
+def test_of_several_series_the_longest_is_taken_or_the_one_asked_for(ct, tmp_path, folder, tags):
+    write_series(tmp_path, ct.holding(ct.voxels[:20] + 5), "short", **({} if folder else tags))
+    write_series(tmp_path / folder, ct)
+    longest = load_ct(tmp_path)
+    assert np.array_equal(longest.voxels, ct.voxels)
+    assert longest.series == "1 of 2 (slices: 34, 20)"
+    assert np.array_equal(load_ct(tmp_path, series=2).voxels, ct.voxels[:20] + 5)
+    with pytest.raises(HilumError, match="no series 3"):
+        load_ct(tmp_path, series=3)
+
+
+def test_series_that_cannot_be_told_apart_are_refused(ct, tmp_path):
+    write_series(tmp_path, ct)
+    write_series(tmp_path, ct.holding(ct.voxels + 5), "b")
+    with pytest.raises(HilumError, match="same level"):
+        load_ct(tmp_path)
+
+
+def test_two_patients_are_refused_without_naming_them(ct, tmp_path):
+    write_series(tmp_path / "a", ct, PatientID="MRN-1")
+    write_series(tmp_path / "b", ct, PatientID="MRN-2")
+    with pytest.raises(HilumError, match="several patients") as refusal:
+        load_ct(tmp_path)
+    assert "MRN" not in str(refusal.value)
+
+
+def test_a_missing_slice_is_refused_and_located(ct, tmp_path):
+    paths = write_series(tmp_path, ct)
+    paths[10].unlink()
+    with pytest.raises(HilumError, match=f"missing.*{paths[9].name} and {paths[11].name} are 20 mm apart"):
+        load_ct(tmp_path)
+
+
+def test_a_slice_that_is_cut_short_is_named(ct, tmp_path):
+    path = write_series(tmp_path, ct)[5]
+    path.write_bytes(path.read_bytes()[:5000])
+    with pytest.raises(HilumError, match=f"{path.name} has pixels that cannot be read"):
+        load_ct(tmp_path)
+
+
+def test_slices_without_their_intercept_are_refused(ct, tmp_path):
+    write_series(tmp_path, ct, RescaleIntercept=None)
+    with pytest.raises(HilumError, match="not in Hounsfield units"):
+        load_ct(tmp_path)
+
+
+def test_one_slice_or_an_empty_folder_says_what_to_give(ct, tmp_path):
+    with pytest.raises(HilumError, match="no DICOM CT slices"):
+        load_ct(tmp_path)
+    with pytest.raises(HilumError, match="give the folder"):
+        load_ct(write_series(tmp_path, ct)[0])
