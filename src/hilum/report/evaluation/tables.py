@@ -60,7 +60,7 @@ def figures_table(title: str, figures: Mapping[str, Figure], *, brief: bool = Fa
 
 def confusion_table(name: str, matrix: Mapping[str, Mapping[str, int]]) -> Table:
     rows = {Cell(true): {said: f"{count:,}" for said, count in row.items()} for true, row in matrix.items()}
-    return Table.of(f"Confusion matrix of {name}", "Truth, called as", rows)
+    return Table.of(f"Confusion matrix of {name}: a column for each call", "Truth", rows)
 
 
 def subgroup_table(evaluation: Evaluation, column: str) -> Table:

@@ -54,6 +54,9 @@ def _parts(table: tables.Table, width: int) -> Iterator[rich.table.Table]:
     texts = [[printable(cell.text) for cell in row] for row in table.rows]
     columns = list(zip(map(printable, table.columns), *texts, strict=True))
     widths = [max(map(len, [*column[0].split(), *column[1:]])) for column in columns]
+    unwrapped = [max(map(len, column)) for column in columns]
+    if sum(unwrapped) + 2 * len(columns) <= width:
+        widths = unwrapped
     parts = [[0]]
     for index in range(1, len(columns)):
         if len(parts[-1]) > 1 and sum(widths[i] + 2 for i in parts[-1]) + widths[index] > width:
