@@ -157,7 +157,7 @@ def test_the_report_is_whole_in_itself_and_most_urgent_first():
     save_film(Path("ward/<script>.png"), 0.2)
     hilum.read_batch("ward", "out", formats="html")
     page = Path("out/report.html").read_text(encoding="utf-8")
-    cards = [unescape(name) for name in re.findall(r'<h3 class="path">\d\. ward/(.*)\.png', page)]
+    cards = [unescape(name) for name in re.findall(r'<h3 class="path">\d\.&nbsp;ward/(.*)\.png', page)]
     assert cards == ["worst", "mild", "near", "<script>", "clear"]
     assert "<script" not in page
     assert all(link.startswith(("data:", "#")) for link in re.findall(r'(?:src|href)="([^"]*)', page))

@@ -35,12 +35,20 @@ def test_coco_results_score_against_the_exported_manifest(hilum_command):
     }
     with Path("films.csv").open("w", newline="") as file:
         csv.writer(file).writerows([("file", "boxes"), *((name, json.dumps(b)) for name, b in boxes.items())])
+        file.write(f"{save_film(Path('unboxed.png'))},\n")
     assert hilum_command("data", "export", "films.csv", "--out", "truth.json").returncode == 0
-    hilum.read_batch("films.csv", "out", formats="coco")
+    (note,) = hilum.read_batch("films.csv", "out", formats="coco").notes
+    assert "leaves out 1 film" in note
     truth = COCO("truth.json")
     scoring = COCOeval(truth, truth.loadRes("out/coco-results.json"), "bbox")
     scoring.evaluate(), scoring.accumulate(), scoring.summarize()
     assert scoring.stats[0] == pytest.approx(1)
+
+
+def test_coco_results_hold_every_film_if_none_is_labelled():
+    hilum.read_batch([save_film(Path("a.png")), save_film(Path("b.png"))], "out", formats="coco")
+    results = json.loads(Path("out/coco-results.json").read_text())
+    assert [result["bbox"] for result in results] == [[30, 96, 40, 32]] * 2
 
 
 def test_a_submission_has_a_row_for_each_film_and_the_mean_for_each_study():

@@ -84,9 +84,12 @@ def _from_manifest(path: Path, split: str | None) -> tuple[list[Entry], list[Pat
     from hilum.data import read_manifest
 
     manifest = read_manifest(path)
-    rows = manifest.rows if split is None else manifest.select(split).rows
+    by_file: dict[str, Row] = {}
+    for row in manifest.select(split):
+        if row.file not in by_file or row.label("boxes"):  # of a film's rows, keep one that knows its boxes
+            by_file[row.file] = row
     files = [file for row in manifest.rows for file in (row.path, row.lung_mask, row.opacity_mask) if file]
-    return [Entry(row.file, row.path, row) for row in rows], [path, *files]
+    return [Entry(row.file, row.path, row) for row in by_file.values()], [path, *files]
 
 
 def _identity(path: Path) -> tuple[int, int] | None:

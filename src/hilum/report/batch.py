@@ -114,14 +114,11 @@ def _write_formats(run: Run, wanted: Collection[str], inputs: Inputs, gallery: G
         write_report(run.folder / FORMATS["html"], run, gallery)
     if "csv" in wanted:
         write_csv(run.folder / FORMATS["csv"], run)
-    if "coco" in wanted:
-        write_coco(run.folder / FORMATS["coco"], run)
-    if "siim" in wanted and (unknown := write_siim(run.folder / FORMATS["siim"], run, inputs.films)):
-        return [
-            f"{FORMATS['siim']}: {unknown:,} film(s) have no known study, and each stands for a study of its "
-            "own name. Kaggle needs the real ids: give them in a manifest's column `study`."
-        ]
-    return []
+    notes = []
+    for name, write in (("coco", write_coco), ("siim", write_siim)):
+        if name in wanted:
+            notes += write(run.folder / FORMATS[name], run, inputs.films)
+    return notes
 
 
 def _leftovers(out: Path, written: Collection[Path], inputs: Inputs) -> list[str]:

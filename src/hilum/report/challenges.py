@@ -3,8 +3,9 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import compress
 from pathlib import Path
 from statistics import fmean
 
@@ -14,19 +15,28 @@ from hilum.reading.inputs import Entry
 from hilum.reading.names import output_names
 from hilum.reading.reading import Reading
 from hilum.reading.run import Run
+from hilum.report.wording import plural
 
 _STUDY_COLUMNS = ("study", "StudyInstanceUID", "study_uid", "study_id")
 _KAGGLE_ID = re.compile(r"[0-9a-f]{12}")
 _NO_BOX = "0 0 1 1"
 
 
-def write_coco(path: Path, readings: Iterable[Reading]) -> None:
-    """A result for each lesion, with the ids that `hilum data export` gives the same manifest's films."""
+def write_coco(path: Path, run: Run, films: Sequence[Entry]) -> list[str]:
+    """Write a result for each lesion, to score against `hilum data export`; return notes for the user.
+
+    Among films with known boxes, the export leaves the others out, and pycocotools refuses their results.
+    """
+    known = [bool(film.row and film.row.label("boxes")) for film in films]
+    readings = compress(run, known) if any(known) else run
     with path.open("w", encoding="utf-8") as file:
         file.write("[")
         for number, result in enumerate(result for reading in readings for result in _coco_results(reading)):
             file.write(("," if number else "") + "\n" + json.dumps(result))
         file.write("\n]\n")
+    if all(known) or not any(known):
+        return []
+    return [f"{path.name} leaves out {plural(known.count(False), 'film')} whose true boxes are unknown."]
 
 
 def _coco_results(reading: Reading) -> Iterator[dict[str, object]]:
@@ -37,11 +47,10 @@ def _coco_results(reading: Reading) -> Iterator[dict[str, object]]:
         yield {"image_id": image, "category_id": category, "bbox": box, "score": lesion.score}
 
 
-def write_siim(path: Path, run: Run, films: Sequence[Entry]) -> int:
-    """Write a row for each film and each study, and return how many films had no known study.
+def write_siim(path: Path, run: Run, films: Sequence[Entry]) -> list[str]:
+    """Write a row for each film and each study; return notes for the user.
 
-    Such a film stands for a study of its own name. Kaggle wants every row, so a film that was not read
-    has its rows too, at confidence 0.
+    Kaggle wants every row, so a film that was not read has its rows too, at confidence 0.
     """
     grades = run.card.classes["grade"]
     studies = [_study_of(film) for film in films]
@@ -60,7 +69,12 @@ def write_siim(path: Path, run: Run, films: Sequence[Entry]) -> int:
             yield f"{study}_study", " ".join(predictions)
 
     write_table(path, ["id", "PredictionString"], rows())
-    return studies.count(None)
+    if all(studies):
+        return []
+    return [
+        f"{path.name} has {plural(studies.count(None), 'film')} of no known study, each as a study of its "
+        "own name. Kaggle needs the real ids: give them in a manifest's column `study`."
+    ]
 
 
 def _image_prediction(reading: Reading) -> str:

@@ -90,8 +90,10 @@ def _draw_box(draw: ImageDraw.ImageDraw, box: np.ndarray, label: str, width: int
 
 def _draw_sides(draw: ImageDraw.ImageDraw, width: int, em: int) -> None:
     for letter, x in (("R", 1.3 * em), ("L", width - 1.3 * em)):
-        font = _font(round(1.5 * em))
-        draw.text((x, 1.3 * em), letter, LUNGS, font, anchor="mm", stroke_width=em // 7, stroke_fill="black")
+        font = _font(2 * em)
+        draw.text(
+            (x, 1.3 * em), letter, _WHITE, font, anchor="mm", stroke_width=em // 10, stroke_fill="black"
+        )
 
 
 def _draw_caption(draw: ImageDraw.ImageDraw, reading: Reading, width: int, top: int, em: int) -> None:

@@ -74,5 +74,5 @@ def notebook_html(reading: Reading) -> str:
     """A reading's page in a frame, which keeps its styles and the notebook's apart."""
     drawn = _picture(reading) if reading.film else None
     page = render_page("reading.html", reading=reading, picture=drawn, **_VOCABULARY)
-    height = 720 if drawn else 420
+    height = 720 if drawn else 420 if reading.status == "ok" else 240
     return f'<iframe sandbox srcdoc="{escape(page)}" style="width:100%;height:{height}px;border:0"></iframe>'
