@@ -3,7 +3,7 @@ import pytest
 from ct.phantoms import CHEST, LEFT_LUNG, LESION, RIGHT_LUNG, as_mask, exact, rms_error
 from scipy import ndimage
 
-from hilum import HilumError
+from hilum import HilumError, read
 from hilum.ct import Pose, line_integrals, load_ct, load_labels, prepare, sweep
 from hilum.ct.anatomy import coarse
 from hilum.ct.lesions import flood, simulate
@@ -134,3 +134,10 @@ def test_simulated_lesions_are_peripheral_ground_glass_and_consolidation_in_both
     lesion_x, lung_x = (np.nonzero(volume.voxels)[2] - 256 for volume in (mask, lungs))
     assert 0.3 < (lesion_x > 0).mean() < 0.7
     assert np.abs(lesion_x).mean() > 1.2 * np.abs(lung_x).mean()
+
+
+def test_the_shipped_model_accepts_a_real_cts_film_and_finds_its_lungs(real_chest):
+    projection = real_chest.project()
+    reading = read(projection.film)
+    assert reading.status == "ok"
+    assert dice(reading.lungs, projection.lungs) >= 0.9

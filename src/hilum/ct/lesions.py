@@ -38,7 +38,7 @@ def simulate(lungs: Volume, seed: int, share: float | None = None) -> Volume:
         noise = ndimage.gaussian_filter(random.standard_normal(inside.shape, np.float32), mm / lungs.spacing)
         return noise[inside] / noise[inside].std()
 
-    liability = 7 * np.abs(across - 0.5) - 5 * np.abs(down - 0.55) + 0.6 * texture(13) + 0.25 * texture(4)
+    liability = 7 * np.abs(across - 0.5) - 5 * np.abs(down - 0.62) + 0.6 * texture(13) + 0.25 * texture(4)
     for side in (across < 0.5, across >= 0.5):
         liability[side] -= np.quantile(liability[side], 1 - share * random.uniform(0.8, 1.2))
     core = np.quantile(liability[liability > 0], 0.6)
