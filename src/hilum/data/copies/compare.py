@@ -8,7 +8,7 @@ import numpy as np
 
 from hilum.data.copies.fingerprint import SIZE, VARIANTS, Fingerprint, equalised
 
-_MIN_KEYPOINTS = 8
+_MIN_KEYPOINTS = 14
 _TILE = 16
 _MIN_TILES = 20  # of 144; captions and markers on a blank film fill fewer
 _FLAT = 0.02  # a tile with less detail than this, in grey levels squared, shows only rounding

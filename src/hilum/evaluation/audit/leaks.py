@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from hilum.data import Row
+from hilum.evaluation.audit.labels import class_of
 from hilum.evaluation.truth import rows_by_film
 
 
@@ -31,28 +32,28 @@ class CopyGroup:
 
 
 def copy_group(rows: Sequence[Row], likeness: float, labels: Iterable[str]) -> CopyGroup:
-    disputed = tuple(label for label in labels if len({row.class_label(label) for row in rows} - {None}) > 1)
-    return CopyGroup(_members(rows), likeness, disputed)
+    disputed = tuple(label for label in labels if _differ(rows, label))
+    return CopyGroup(_members(rows, disputed[0] if disputed else "split"), likeness, disputed)
 
 
-def find_leaks(copies: Iterable[CopyGroup], patients: Iterable[Sequence[Row]]) -> list[Leak]:
-    """The groups that span splits, each once. A file that is listed in two splits leaks as a film."""
-    groups = [Leak("film", group.members) for group in copies]
-    groups += [
-        Leak("patient" if len(rows_by_film(rows)) > 1 else "film", _members(rows)) for rows in patients
-    ]
+def find_leaks(copies: Iterable[Sequence[Row]], patients: Iterable[Sequence[Row]]) -> list[Leak]:
+    """The groups of rows that span splits, each once. A file listed in two splits leaks as a film."""
     leaks: dict[frozenset[Member], Leak] = {}
-    for group in groups:
-        if len({member.split for member in group.members} - {None}) > 1:
-            leaks.setdefault(frozenset(group.members), group)
+    for groups in (copies, patients):
+        for rows in filter(lambda rows: _differ(rows, "split"), groups):
+            members, one_film = _members(rows, "split"), groups is copies or len(rows_by_film(rows)) == 1
+            leaks.setdefault(frozenset(members), Leak("film" if one_film else "patient", members))
     return list(leaks.values())
 
 
-def _members(rows: Iterable[Row]) -> tuple[Member, ...]:
-    """One of each split first, so that the start of a long list shows the leak."""
-    members = list(dict.fromkeys(Member(row.file, row.split) for row in rows))
-    firsts: dict[str | None, Member] = {}
-    for member in members:
-        if member.split:
-            firsts.setdefault(member.split, member)
-    return tuple(dict.fromkeys([*firsts.values(), *members]))
+def _differ(rows: Iterable[Row], column: str) -> bool:
+    return len({class_of(row, column) for row in rows} - {None}) > 1
+
+
+def _members(rows: Sequence[Row], column: str) -> tuple[Member, ...]:
+    """A row for each value of `column` comes first, so that the start of a long list shows what differs."""
+    firsts: dict[str, Row] = {}
+    for row in rows:
+        if value := class_of(row, column):
+            firsts.setdefault(value, row)
+    return tuple(dict.fromkeys(Member(row.file, row.split) for row in [*firsts.values(), *rows]))

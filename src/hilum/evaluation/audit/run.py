@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from hilum.data import Manifest, Row, read_manifest
 from hilum.data.columns import LOOKALIKES
-from hilum.data.copies import has_detail, linked_groups, match_fingerprints
+from hilum.data.copies import Copy, has_detail, linked_groups, match_fingerprints
 from hilum.data.grouping import group_rows
 from hilum.errors import HilumError
 from hilum.evaluation.audit.boxes import stray_boxes
@@ -50,18 +50,19 @@ def audit(
     *samples, boxed = draw_samples(_strata(list(map(joined, listed)), labels), sample)
     with threadpool_limits(1):
         films, model_name = _survey_all(listed, boxed.union(*samples), model, progress)
-    groups, copies = _copies(films, labels, progress)
+    pairs = match_fingerprints([film.fingerprint for film in films], progress)
+    copies = linked_groups((pair.first, pair.second) for pair in pairs)
     by_name = {row.file: index for index, rows in enumerate(listed) for row in rows}
     people = [[manifest.rows[i] for i in group] for group in group_rows(manifest.rows, (), False, silent)[0]]
-    patients = _numbered(len(films), groups + [[by_name[row.file] for row in rows] for rows in people])
+    patients = _numbered(len(films), copies + [[by_name[row.file] for row in rows] for rows in people])
     return Audit(
         manifest=manifest.path,
         model=model_name,
         counts=_counts(films, patients),
         splits=dict(Counter(film.row.split for film in films if film.row.split)),
         notes=list(_notes(manifest, films, labels)),
-        leaks=find_leaks(copies, people),
-        copies=copies,
+        leaks=find_leaks([_rows(films, group) for group in copies], people),
+        copies=_copy_groups(films, copies, pairs, labels),
         labels=dict(_labels(dict(zip(labels, samples, strict=True)), films, patients, progress)),
         unreadable=[problem for film in films for problem in film.unreadable],
         blank=[film.row.file for film in films if film.fingerprint and not has_detail(film.fingerprint)],
@@ -98,20 +99,17 @@ def _survey_all(
     return films, reader.name if reader else None
 
 
-def _copies(
-    films: Sequence[Surveyed], labels: Sequence[str], progress: Progress
-) -> tuple[list[list[int]], list[CopyGroup]]:
-    """The groups of copies, as indices and as findings."""
-    pairs = match_fingerprints([film.fingerprint for film in films], progress)
+def _copy_groups(
+    films: Sequence[Surveyed], groups: Sequence[list[int]], pairs: Sequence[Copy], labels: Sequence[str]
+) -> list[CopyGroup]:
     weakest = np.ones(len(films))
     for pair in pairs:
         weakest[pair.first] = min(weakest[pair.first], pair.likeness)
-    groups = linked_groups((pair.first, pair.second) for pair in pairs)
-    rows = [[row for index in group for row in films[index].rows] for group in groups]
-    return groups, [
-        copy_group(each, float(weakest[group].min()), labels)
-        for each, group in zip(rows, groups, strict=True)
-    ]
+    return [copy_group(_rows(films, group), float(weakest[group].min()), labels) for group in groups]
+
+
+def _rows(films: Sequence[Surveyed], group: Sequence[int]) -> list[Row]:
+    return [row for index in group for row in films[index].rows]
 
 
 def _numbered(films: int, groups: Sequence[Sequence[int]]) -> np.ndarray:
