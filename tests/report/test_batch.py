@@ -96,6 +96,13 @@ def test_a_manifest_named_like_a_result_is_not_replaced(name):
     assert contents("ward") == before
 
 
+def test_a_users_own_report_is_not_replaced():
+    Path("ward/report.html").write_text("mine")
+    with pytest.raises(HilumError, match="not from an earlier run"):
+        hilum.read_batch("ward", "ward", formats="html")
+    assert Path("ward/report.html").read_text() == "mine"
+
+
 @pytest.mark.parametrize("failure", [KeyboardInterrupt, OSError])
 def test_a_run_that_stops_keeps_the_earlier_results_and_its_own(failure):
     hilum.read_batch("ward", "out", formats=EVERYTHING)

@@ -17,15 +17,15 @@ READINGS = "readings.jsonl"
 
 
 def check_folder(out: Path, files: Iterable[str], inputs: Inputs) -> None:
-    """Refuse, before any work, a folder in which `files` would replace an input or cannot be written."""
+    """Refuse, before any work, a folder in which `files` would replace what is the user's."""
     for folder in (out, *(out / name for name in PICTURES.values())):
         if folder.exists() and not folder.is_dir():
             raise HilumError(f"{folder} is a file, where the results need a folder; choose another --out")
     for path in (out / name for name in files):
         if path in inputs:
             raise HilumError(f"the results would replace the input {path}; choose another --out")
-        if path.is_dir():
-            raise HilumError(f"{path} is a folder, where the results need a file; choose another --out")
+        if path.is_dir() or (path.exists() and not (out / READINGS).exists()):
+            raise HilumError(f"{path} is in the way, and is not from an earlier run; choose another --out")
 
 
 def free_names(out: Path, inputs: Inputs) -> Iterator[str]:
