@@ -12,15 +12,15 @@ _SMALLEST_LUNG_ML = 100
 _TRACHEA_MM2 = 700
 
 
-def coarse(volume: Volume, floor: int = AIR) -> Volume:
-    """The volume averaged into cells of about 2 mm, as float32, with no value below `floor`."""
+def coarse(volume: Volume) -> Volume:
+    """The volume averaged into cells of about 2 mm, as float32, with padding counted as air."""
     shape = np.array(volume.voxels.shape)
     sides = np.maximum(shape // np.maximum(np.rint(_CELL_MM / volume.spacing), 1).astype(int), 1)
     cells = np.zeros(sides, np.float32)
     owners = np.arange(shape[0]) * sides[0] // shape[0]
     for owner, plane in zip(owners, volume.voxels, strict=True):
         cells[owner] += cv2.resize(
-            np.maximum(plane, floor, dtype=np.float32), sides[:0:-1], None, 0, 0, cv2.INTER_AREA
+            np.maximum(plane, AIR, dtype=np.float32), sides[:0:-1], None, 0, 0, cv2.INTER_AREA
         )
     cells /= np.bincount(owners).astype(np.float32)[:, None, None]
     spacing = volume.spacing * shape / sides
