@@ -13,7 +13,7 @@ from hilum.data.copies.neighbours import NEIGHBOURS, candidate_pairs
 from hilum.film import FilmError, load
 from hilum.work import Progress, silent, threaded
 
-SAME_EXPOSURE = 0.85  # two films of one patient, standing alike, reach about 0.82
+SAME_EXPOSURE = 0.85  # two films of one patient, standing alike, very seldom reach it
 
 
 @dataclass(frozen=True, order=True)

@@ -27,7 +27,7 @@ def blanked_cells(hull: np.ndarray) -> np.ndarray:
     points = np.concatenate([points, np.abs(np.subtract(points, [1, 0]))])
     outline = cv2.convexHull(np.rint(points * side - 0.5).astype(np.int32))
     region = cv2.fillConvexPoly(np.zeros((side, side), np.uint8), outline, 1)
-    return _cells(cv2.dilate(region, np.ones((_MARGIN, _MARGIN), np.uint8))).any(axis=(2, 3))
+    return _cells(cv2.dilate(region, np.ones((_MARGIN, _MARGIN), np.uint8))).max(axis=(2, 3)) > 0
 
 
 def _cells(image: np.ndarray) -> np.ndarray:

@@ -43,7 +43,7 @@ def _details(audit: Audit) -> dict[str, list[str]]:
     return {
         "Leaks": _first(leaks, MAX_LEAKS),
         "Shortcuts": list(_shortcuts(audit)),
-        "Files": _first(files + [f"{file}: hardly any detail" for file in audit.blank], MAX_OTHERS),
+        "Files": _first(files + [f"{file}: mostly blank" for file in audit.blank], MAX_OTHERS),
         "Boxes": _first(boxes, MAX_OTHERS),
     }
 

@@ -68,7 +68,7 @@ def _shortcuts(audit: Audit) -> tuple[Tone, str]:
 
 def _files(audit: Audit) -> tuple[Tone, str]:
     found = [f"{plural(len(audit.unreadable), 'file')} cannot be read."] if audit.unreadable else []
-    found += [f"{plural(len(audit.blank), 'film')} with hardly any detail."] if audit.blank else []
+    found += [f"Mostly blank: {plural(len(audit.blank), 'film')}."] if audit.blank else []
     return ("warn", " ".join(found)) if found else ("good", "Every film and mask opens.")
 
 
