@@ -40,4 +40,4 @@ def _varied_rows(pixels: np.ndarray) -> tuple[int, int]:
 
 def _stretch(image: np.ndarray) -> np.ndarray:
     low, high = np.percentile(image[::3, ::3], [0.5, 99.5]).astype(np.float32)
-    return ((image - low) / max(high - low, np.float32(1e-6))).clip(0, 1)
+    return ((image - low) / max(high - low, np.float32(1e-4))).clip(0, 1)

@@ -80,12 +80,15 @@ class Source(Settings):
 
 
 class Card(Settings):
+    """`screens` is whether the network may be trusted to refuse a film, or to set it right."""
+
     format: Literal[1] = 1
     name: str
     terms: str
     input: Input
     network: Architecture
     heads: Heads
+    screens: bool = True
     calibration: Calibration = Calibration()
     sources: tuple[Source, ...] = ()
     recipe: dict[str, Any] = {}

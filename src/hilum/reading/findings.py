@@ -42,7 +42,7 @@ def findings(sight: Sight, probability: float | None, calibration: Calibration) 
     best = detections.scores.max(initial=0) if detections else 0
     decision, doubt = _decide(probability, calibration)
 
-    plain_mask = chance is not None and (chance[field] > 0.5).mean() > _PLAIN_MASK
+    plain_mask = chance is not None and (chance[field] > 0.5).sum() > _PLAIN_MASK * field.sum()
     if decision == "negative" and (plain_mask or best > _PLAIN_BOX * threshold):
         decision, doubt = "uncertain", "pneumonia is unlikely, yet an opacity was found"
     if decision == "negative":
@@ -77,7 +77,7 @@ def _decide(probability: float | None, calibration: Calibration) -> tuple[Decisi
 
 def _opacity(chance: np.ndarray, field: np.ndarray, expected: bool) -> np.ndarray:
     """Where an opacity is `expected`, the question is only where, so the level follows the film's peak."""
-    region = chance > (max(_OPAQUE * chance[field].max(), _FAINT) if expected else 0.5)
+    region = chance > (max(_OPAQUE * chance[field].max(initial=0), _FAINT) if expected else 0.5)
     inside = np.any([np.zeros_like(region), *pieces(region & field, _SPECK * field.sum())], 0)
     return inside | (region & ~field & inside.any())
 

@@ -22,7 +22,9 @@ class Model:
         self._outputs = [output.name for output in self._graph.get_outputs()]
         with (self.folder / GRAPH).open("rb") as graph:
             digest = hashlib.file_digest(graph, "sha256")
-        digest.update(self.card.model_dump_json(include={"input", "heads", "calibration"}).encode())
+        digest.update(
+            self.card.model_dump_json(include={"input", "heads", "screens", "calibration"}).encode()
+        )
         self.name = f"{self.card.name}@{digest.hexdigest()[:6]}"
 
     def __call__(self, image: np.ndarray) -> Outputs:

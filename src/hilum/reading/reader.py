@@ -15,6 +15,7 @@ from hilum.geometry import Frame
 from hilum.reading.detections import Detections
 from hilum.reading.findings import findings
 from hilum.reading.model import Model
+from hilum.reading.names import printable
 from hilum.reading.probability import softmax
 from hilum.reading.reading import Lesion, Reading
 from hilum.reading.severity import locate, severity
@@ -44,10 +45,10 @@ class Reader:
         """One film's reading. A file that cannot be read gives the status `error`, and raises nothing."""
         if not isinstance(film, Film):
             try:
-                film = load(Path(film))
+                film = load(Path(film), detail=self.card.input.size * 7 // 4)
             except FilmError as error:
-                return Reading(source=str(film), status="error", reason=str(error), model=self.name)
-        about: dict[str, Any] = {"source": film.source, "width": film.width, "height": film.height}
+                return Reading(source=printable(film), status="error", reason=str(error), model=self.name)
+        about: dict[str, Any] = {"source": printable(film.source), "width": film.width, "height": film.height}
         try:
             found = self._interpret(look(self.model, film), film)
         except Unsuitable as reason:
@@ -75,6 +76,7 @@ class Reader:
         }
         if found.detections:
             fields["lesions"] = tuple(self._lesions(found.detections, sight, film))
+            fields["lesion_threshold"] = self.card.lesion_threshold
         if sight.lungs:
             fields["lungs"] = _on_film(sight.lungs.soft, sight.frame)
         if found.opacity is not None:

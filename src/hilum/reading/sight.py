@@ -14,7 +14,7 @@ from hilum.reading.probability import sigmoid, softmax
 _OTHER_MODALITIES = {"CT", "MR", "US", "PT", "NM", "MG"}
 _SIDE_VIEWS = {"LL", "RL", "LAT", "LATERAL"}
 _LEAST_SIDE = 64
-_TURNED = {1: "turned 90° clockwise", 2: "turned 180°", 3: "turned 90° anticlockwise"}
+TURNED = {1: "turned 90° clockwise", 2: "turned 180°", 3: "turned 90° anticlockwise"}
 _SURE = 0.9  # how sure the network must be of a film that was set right, or that shows only one lung
 _LEAST_LUNGS, _MOST_LUNGS = 0.03, 0.75  # shares of the film
 _LEAST_CLARITY = 0.8
@@ -39,14 +39,14 @@ def look(model: Model, film: Film) -> Sight:
     _check_header(film)
     image, frame = preprocess(film.pixels, model.card.input.size, model.card.input.steps)
     x0, y0, x1, y1 = frame.crop
-    if image.std() < 1e-3 or min(x1 - x0, y1 - y0) < _LEAST_SIDE:
+    if image.std() < 0.01 or min(x1 - x0, y1 - y0) < _LEAST_SIDE:
         raise Unsuitable("the image is blank")
     outputs, upright, corrections = model(image), 1.0, []
-    if "class.posture" in outputs:
+    if model.card.screens and "class.posture" in outputs:
         posture = softmax(outputs["class.posture"])
         if turns := int(posture[:4].argmax()):
             image, frame = np.rot90(image, -turns), replace(frame, turns=-turns % 4)
-            corrections.append(_TURNED[turns])
+            corrections.append(TURNED[turns])
         if outputs["class.polarity"].argmax():
             image = 1 - image
             corrections.append("inverted from a negative")
@@ -56,7 +56,7 @@ def look(model: Model, film: Film) -> Sight:
         if upright < (_SURE if corrections else 0.5):
             raise Unsuitable("it does not look like a frontal chest film")
     lungs = find_lungs(sigmoid(outputs["mask.lungs"])) if "mask.lungs" in outputs else None
-    if lungs:
+    if model.card.screens and lungs:
         _check_lungs(lungs, sure=upright >= _SURE)
     return Sight(outputs, frame, lungs, tuple(corrections))
 

@@ -10,7 +10,7 @@ from hilum.errors import HilumError
 from hilum.film import Film
 from hilum.geometry import Frame, resize
 from hilum.reading.reading import Reading
-from hilum.reading.sight import _TURNED
+from hilum.reading.sight import TURNED
 from hilum.report.wording import percent, verdict
 
 # Blue, orange and yellow stay apart for colour-blind readers, and from any grey.
@@ -27,7 +27,7 @@ def overlay(reading: Reading, size: int = 1024, *, caption: bool = True) -> np.n
     """
     if (film := reading.film) is None:
         raise HilumError("this reading holds no film to draw on; read the film again with hilum.read")
-    turns = next((-turns for turns, words in _TURNED.items() if words in (reading.corrections or ())), 0)
+    turns = next((-turns for turns, words in TURNED.items() if words in (reading.corrections or ())), 0)
     em, line = max(round(size / 44), 10), max(round(size / 500), 1)
     picture = Image.fromarray(np.rot90(_paint(reading, film, size, line), turns))
 

@@ -1,17 +1,18 @@
 """Running the loop: the device, the precision, checkpoints and logs."""
 
 import logging
+import time
 import warnings
-from datetime import timedelta
 from pathlib import Path
 from typing import Literal
 
 import torch
 from lightning import Trainer
-from lightning.pytorch.callbacks import LambdaCallback, ModelCheckpoint
+from lightning.pytorch.callbacks import LambdaCallback
 from lightning.pytorch.loggers import TensorBoardLogger
 
 from hilum.errors import HilumError
+from hilum.files import replacing
 from hilum.training.loop import Loop
 from hilum.work import Progress
 
@@ -24,15 +25,17 @@ def fit(loop: Loop, folder: Path, progress: Progress) -> int:
     for name in ("lightning.pytorch", "lightning.fabric"):
         logging.getLogger(name).setLevel(logging.WARNING)
 
-    def report(trainer: Trainer, *_: object) -> None:
-        progress(f"Training {recipe.name}", trainer.global_step, recipe.max_steps)
+    saved = time.monotonic()
 
-    saver = ModelCheckpoint(
-        folder,
-        checkpoint.stem,
-        train_time_interval=timedelta(seconds=recipe.checkpoint_seconds),
-        enable_version_counter=False,
-    )
+    def after_part(trainer: Trainer, *_: object) -> None:
+        nonlocal saved
+        if loop.parts_done % loop.parts:  # a checkpoint inside a step would lose that step's gradients
+            return
+        progress(f"Training {recipe.name}", trainer.global_step, recipe.max_steps)
+        if time.monotonic() - saved > recipe.checkpoint_seconds:
+            _save(trainer, checkpoint)
+            saved = time.monotonic()
+
     trainer = Trainer(
         accelerator="cuda" if torch.cuda.is_available() else "cpu",
         devices=1,
@@ -44,8 +47,9 @@ def fit(loop: Loop, folder: Path, progress: Progress) -> int:
         val_check_interval=max(recipe.max_steps // _VALIDATIONS, _LEAST_STEPS_BETWEEN) * loop.parts,
         check_val_every_n_epoch=None,
         num_sanity_val_steps=0,
-        callbacks=[loop.timer, saver, LambdaCallback(on_train_batch_end=report)],
+        callbacks=[loop.timer, LambdaCallback(on_train_batch_end=after_part)],
         logger=TensorBoardLogger(folder, name="logs", version="", default_hp_metric=False),
+        enable_checkpointing=False,
         enable_progress_bar=False,
         enable_model_summary=False,
     )
@@ -54,8 +58,13 @@ def fit(loop: Loop, folder: Path, progress: Progress) -> int:
         trainer.fit(loop, ckpt_path=checkpoint if checkpoint.exists() else None, weights_only=True)
         if not all(weights.isfinite().all() for weights in loop.average.parameters()):
             raise HilumError("training diverged: lower optimiser.learning_rate")
-        trainer.save_checkpoint(checkpoint)
+        _save(trainer, checkpoint)
     return trainer.global_step
+
+
+def _save(trainer: Trainer, checkpoint: Path) -> None:
+    with replacing(checkpoint) as draft:
+        trainer.save_checkpoint(draft, weights_only=False)
 
 
 def _precision() -> Literal["32-true", "bf16-mixed", "16-mixed"]:

@@ -1,5 +1,6 @@
 """From trained weights to a model folder: the graph, the calibration and the card."""
 
+import statistics
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,8 @@ from hilum.training.network import saved_network
 from hilum.training.plan import Plan
 from hilum.training.recipe import Recipe
 from hilum.work import Progress
+
+_SAMPLE, _LEAST_PASSED = 100, 0.9
 
 
 def publish(recipe: Recipe, plan: Plan, folder: Path, progress: Progress, say: Callable[[str], None]) -> Card:
@@ -37,12 +40,16 @@ def publish(recipe: Recipe, plan: Plan, folder: Path, progress: Progress, say: C
         recipe=recipe.model_dump(mode="json", exclude_none=True),
     )
     card.save(folder)
+    if (passed := _share_passed(folder, [*plan.val, *plan.train])) < _LEAST_PASSED:
+        say(f"The network recognises only {passed:.0%} of real chests, so it will refuse none.")
+        card = card.model_copy(update={"screens": False})
+        card.save(folder)
 
     calibration = fit_calibration(Model(folder), plan.val, recipe.sensitivity, progress)
     if "pneumonia" in plan.heads.classes and calibration.threshold == plan.calibration.threshold:
         say(
             f"The threshold was not fitted: that needs {LEAST_FILMS} val films with pneumonia and "
-            f"{LEAST_FILMS} without that the model accepts. Run hilum calibrate when there are."
+            f"{LEAST_FILMS} without. Run hilum calibrate when there are."
         )
     card = card.model_copy(update={"calibration": calibration})
     card.save(folder)
@@ -55,6 +62,13 @@ def publish(recipe: Recipe, plan: Plan, folder: Path, progress: Progress, say: C
     return card
 
 
+def _share_passed(folder: Path, rows: list[Row]) -> float:
+    """The share of a sample of frontal films that are read as they are."""
+    paths = [row.path for row in rows if row.label("frontal") != "0"]
+    readings = Reader(folder).read_many(paths[:: len(paths) // _SAMPLE + 1])
+    return statistics.fmean(reading.status == "ok" and not reading.corrections for reading in readings)
+
+
 def _results(folder: Path, rows: list[Row], progress: Progress) -> dict[str, Any]:
     if not rows:
         raise HilumError("there are no val films")
@@ -63,7 +77,6 @@ def _results(folder: Path, rows: list[Row], progress: Progress) -> dict[str, Any
         reader.read_many(dict.fromkeys(row.path for row in rows)),
         Manifest(rows[0].manifest, rows[0].columns, rows),
         by=["source"] if any(row.source for row in rows) else [],
-        lesion_threshold=reader.card.lesion_threshold,
         resamples=0,
         progress=progress,
     )

@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.linear_model import LogisticRegression
+
+from hilum import Reader
+from hilum.data import read_manifest, write_manifest
+from hilum.reading.calibration import fit_scaling, threshold_for, uncertain_band
+from hilum.reading.probability import softmax
+
+
+def test_scaling_matches_logistic_regression():
+    random = np.random.default_rng(0)
+    margin = random.normal(0, 4, 3000)
+    truth = (random.random(3000) < 1 / (1 + np.exp(1 - 0.4 * margin))).astype(int)
+    logits = np.stack([np.zeros(3000), margin], 1)
+    expected = LogisticRegression(C=1e6).fit(margin[:, None], truth).predict_proba(margin[:, None])
+    assert softmax(logits, fit_scaling(logits, truth)) == pytest.approx(expected, abs=0.005)
+
+
+@given(st.integers(10, 500), st.floats(0.5, 0.99))
+def test_the_threshold_is_the_highest_that_gives_the_sensitivity(count, sensitivity):
+    positives = np.random.default_rng(count).uniform(0.01, 1, count)
+    threshold = threshold_for(sensitivity, positives)
+    assert (positives >= threshold).mean() >= sensitivity - 1e-9 > (positives >= threshold + 1e-4).mean()
+
+
+def test_the_band_holds_few_films_of_the_hardest_source():
+    random = np.random.default_rng(0)
+    hard, easy = random.beta(4, 4, 500), random.beta(0.1, 0.1, 5000)
+    low, high = uncertain_band(0.4, np.concatenate([hard, easy]), ["hard"] * 500 + ["easy"] * 5000)
+    assert low < 0.4 < high
+    assert 0.08 < ((low < hard) & (hard < high)).mean() < 0.13
+
+
+def test_the_command_refits_for_a_site_and_refuses_too_few_films(tmp_path, shared, hilum_command):
+    rows = [
+        row.updated(split=None) for row in read_manifest(shared / "films/films.csv") if row.label("pneumonia")
+    ]
+    write_manifest(tmp_path / "site.csv", rows)
+    result = hilum_command(
+        "calibrate", tmp_path / "site.csv", "--sensitivity", 0.7, "--out", tmp_path / "site"
+    )
+    assert result.returncode == 0, result.stderr
+    reader = Reader(tmp_path / "site")
+    sick = [r.pneumonia for r in reader.read_many(row.path for row in rows if row.label("pneumonia") == "1")]
+    assert 0.7 <= np.mean([each.probability >= each.threshold for each in sick]) < 0.7 + 1.5 / len(sick)
+    assert reader.name != Reader().name
+
+    write_manifest(tmp_path / "few.csv", rows[:5])
+    refused = hilum_command("calibrate", tmp_path / "few.csv", "--out", tmp_path / "few")
+    assert (refused.returncode, (tmp_path / "few").exists()) == (2, False)
+    assert "needs 10 readable films" in refused.stderr

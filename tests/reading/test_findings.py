@@ -1,0 +1,59 @@
+import numpy as np
+import pytest
+from drawn_chests import lungs_mask
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hilum.geometry import Frame, box_slices, pieces
+from hilum.reading.card import Calibration
+from hilum.reading.findings import findings
+from hilum.reading.lungs import find_lungs
+from hilum.reading.sight import Sight
+
+CALIBRATION = Calibration(threshold=0.4, uncertain=(0.3, 0.5), lesion_threshold=0.3)
+LUNGS = find_lungs(lungs_mask().astype(np.float32))
+RIGHT, LEFT, NECK = (0.2, 0.5, 0.4, 0.75), (0.62, 0.3, 0.8, 0.5), (0.4, 0.0, 0.6, 0.1)
+
+
+def found(probability, boxes=(), opaque=()):
+    """What comes of a network that gives these `(box, logit)` as boxes and as parts of its mask."""
+    mask = np.full((128, 128), -9.0)
+    for box, logit in opaque:
+        mask[box_slices(np.array(box) * 128)] = logit
+    corners, scores = zip(*boxes, (NECK, -9.0), strict=True)
+    outputs = {"mask.opacity": mask, "box.corners": np.array(corners), "box.score": np.array(scores)}
+    return findings(Sight(outputs, Frame(128, 128, (0, 0, 128, 128)), LUNGS, ()), probability, CALIBRATION)
+
+
+@pytest.mark.parametrize(
+    ("probability", "logit", "decision", "doubt"),
+    [
+        (0.9, 2, "positive", None),
+        (0.1, -5, "negative", None),
+        (0.45, 2, "uncertain", "the probability is close to the threshold"),
+        (0.9, -9, "uncertain", "pneumonia is likely, yet no opacity was found"),
+        (0.2, 4, "uncertain", "pneumonia is unlikely, yet an opacity was found"),
+    ],
+)
+def test_the_decision_weighs_the_other_heads(probability, logit, decision, doubt):
+    pneumonia = found(probability, [(RIGHT, logit)], [(RIGHT, logit)]).pneumonia
+    assert (pneumonia.decision, pneumonia.doubt, pneumonia.probability) == (decision, doubt, probability)
+
+
+def test_a_box_that_misses_the_lungs_is_dropped_and_duplicates_merge():
+    boxes = found(0.9, [(NECK, 5), (RIGHT, 1), (np.add(RIGHT, 0.01), 1)]).detections.boxes
+    assert boxes == pytest.approx(np.add([RIGHT], 0.005))
+
+
+parts = st.lists(st.tuples(st.sampled_from([RIGHT, LEFT, NECK]), st.floats(-6, 6)), max_size=3)
+
+
+@given(st.floats(0, 1), parts, parts)
+def test_boxes_mask_and_decision_never_contradict_each_other(probability, boxes, opaque):
+    result = found(probability, boxes, opaque)
+    mask = result.opacity & LUNGS.mask
+    shown = result.detections.boxes[result.detections.scores >= CALIBRATION.lesion_threshold] * 128
+    if result.pneumonia.decision != "uncertain":
+        assert mask.any() == bool(len(shown)) == (result.pneumonia.decision == "positive")
+    assert all(mask[box_slices(box)].any() for box in shown)
+    assert all(any(piece[box_slices(box)].any() for box in shown) for piece in pieces(mask))

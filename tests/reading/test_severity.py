@@ -1,0 +1,49 @@
+import numpy as np
+import pytest
+
+from hilum.reading.lungs import find_lungs
+from hilum.reading.severity import locate, severity
+
+
+def rectangles(*columns):
+    probability = np.zeros((100, 100), np.float32)
+    for start, stop in columns:
+        probability[20:80, start:stop] = 1
+    return probability
+
+
+LUNGS = find_lungs(rectangles((10, 40), (60, 80)))
+
+
+def test_shares_and_extent_of_a_known_opacity():
+    opacity = np.zeros((100, 100), bool)
+    opacity[50:, :50] = True  # the lower half of the patient's right lung, and beyond it
+    opacity[20:30, 60:70] = True
+    found = severity(opacity, LUNGS)
+    assert found.lungs == {"right": 0.5, "left": 0.083}
+    assert (found.extent, found.involved) == (3, 0.333)
+    zones = {"right_middle": 0.5, "right_lower": 1, "left_upper": 0.25}
+    assert found.zones == dict.fromkeys(["right_upper", "left_middle", "left_lower"], 0) | zones
+
+
+def test_extent_runs_from_0_to_8():
+    assert [severity(np.full((100, 100), opaque), LUNGS).extent for opaque in (False, True)] == [0, 8]
+
+
+@pytest.mark.parametrize(
+    ("box", "expected"),
+    [
+        ((5, 62, 20, 90), ("right", "lower", "peripheral")),
+        ((30, 42, 45, 58), ("right", "middle", "central")),
+        ((72, 10, 95, 35), ("left", "upper", "peripheral")),
+        ((38, 40, 68, 60), ("left", "middle", "central")),
+    ],
+)
+def test_a_lesions_side_is_the_patients(box, expected):
+    assert locate(np.array(box), LUNGS) == expected
+
+
+def test_specks_are_no_lungs_and_joined_or_lone_lungs_get_their_sides():
+    assert find_lungs(rectangles((10, 40), (60, 80), (95, 96))).mask.sum() == 3000
+    for columns, areas in (([(20, 80)], [1800, 1800]), ([(60, 80)], [0, 1200])):
+        assert [side.sum() for side in find_lungs(rectangles(*columns)).sides.values()] == areas

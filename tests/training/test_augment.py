@@ -1,0 +1,53 @@
+import cv2
+import numpy as np
+import pytest
+import torch
+from drawn_chests import draw_chest, lungs_mask
+
+from hilum.geometry import bounds
+from hilum.training.augment import blank_outside, spoil, vary_pose
+from hilum.training.batch import Batch
+from hilum.training.recipe import Augment
+
+
+def batch_of(image, count, box=(0, 0, 0, 0)):
+    films = torch.tensor(image, dtype=torch.float32).expand(count, 1, -1, -1)
+    return Batch(
+        films=films,
+        masks=torch.nn.functional.avg_pool2d(films, 2).expand(-1, 2, -1, -1),
+        boxes=torch.tensor([box, (0, 0, 0, 0)], dtype=torch.float32).expand(count, -1, -1),
+        classes={"pneumonia": torch.tensor([False, True]).expand(count, -1)},
+        known={"chest": torch.ones(count, dtype=torch.bool), "boxes": torch.ones(count, dtype=torch.bool)},
+    )
+
+
+def test_boxes_and_masks_move_with_the_pixels():
+    ellipse = cv2.ellipse(np.zeros((200, 200), np.uint8), (70, 110), (15, 35), 0, 0, 360, 1, -1)
+    torch.manual_seed(0)
+    moved = vary_pose(batch_of(ellipse, 40, tuple(bounds(ellipse) / 200)), Augment(rotate=20))
+    assert moved.boxes[:, 0, 0].std() > 0.05
+    assert not moved.lesions()[:, 1].any()
+    for film, masks, boxes in zip(moved.films.numpy(), moved.masks.numpy(), moved.boxes.numpy(), strict=True):
+        assert bounds(film[0] > 0.5) == pytest.approx(boxes[0] * 200, abs=2)
+        assert bounds(masks[1] > 0.5) == pytest.approx(boxes[0] * 100, abs=1.5)
+
+
+def test_a_spoilt_film_is_labelled_with_what_was_done_and_loses_its_other_labels():
+    chest = draw_chest(np.random.default_rng(0), sick=True)[0]
+    torch.manual_seed(0)
+    spoilt = spoil(batch_of(chest, 400))
+    postures, negative = spoilt.classes["posture"].int().argmax(1), spoilt.classes["polarity"][:, 1]
+    assert set(postures.tolist()) == {0, 1, 2, 3, 4}
+    for film, turns, inverted in zip(spoilt.films[:, 0].numpy(), postures.tolist(), negative, strict=True):
+        if turns < 4:
+            assert np.allclose(np.rot90(1 - film if inverted else film, -turns), chest, atol=1e-6)
+    untouched = (postures == 0) & ~negative
+    assert torch.equal(spoilt.known["boxes"], untouched)
+    assert torch.equal(spoilt.classes["pneumonia"].all(1), ~untouched)
+
+
+def test_blanking_spares_the_lungs():
+    lungs, films = torch.tensor(lungs_mask(192)), torch.rand(1, 1, 192, 192)
+    blanked = blank_outside(films, lungs[None].float(), chance=1)[0, 0]
+    assert torch.allclose(blanked[lungs], films[0, 0][lungs], atol=1e-6)
+    assert blanked[:8].std() < 1e-6

@@ -1,0 +1,60 @@
+import pytest
+import torch
+
+from hilum.training.batch import Batch
+from hilum.training.losses import implied_losses, label_losses, teacher_losses, total
+
+BOX = torch.tensor([0.2, 0.3, 0.45, 0.7])
+
+
+def outputs():
+    torch.manual_seed(0)
+    shapes = {"class.grade": (4,), "mask.lungs": (32, 32), "mask.opacity": (32, 32), "box.score": (64,)}
+    found = {name: torch.randn(2, *shape) for name, shape in shapes.items()}
+    found["box.corners"] = BOX + 0.02 * torch.randn(2, 64, 4)
+    return {name: each.requires_grad_() for name, each in found.items()}
+
+
+def one_labelled_and_one_not():
+    first = torch.tensor([True, False])
+    return Batch(
+        films=torch.zeros(2, 1, 64, 64),
+        masks=torch.ones(2, 2, 32, 32),
+        boxes=BOX.expand(2, 1, 4),
+        classes={"grade": torch.tensor([[False, True, False, False], [True] * 4])},
+        known={"lungs": first, "opacity": first, "boxes": first, "sick": first},
+    )
+
+
+def test_a_film_adds_loss_only_for_the_labels_that_it_has():
+    found, batch = outputs(), one_labelled_and_one_not()
+    (total(label_losses(found, batch)) + total(implied_losses(found, batch))).backward()
+    for name, output in found.items():
+        assert output.grad[0].abs().max() > 1e-5, name
+        assert output.grad[1].abs().max() < 1e-7, name
+
+
+def test_a_full_class_label_gives_cross_entropy():
+    found = outputs()
+    expected = torch.nn.functional.cross_entropy(found["class.grade"][:1], torch.tensor([1]))
+    assert label_losses(found, one_labelled_and_one_not())["grade"][0].item() == pytest.approx(
+        expected.item()
+    )
+
+
+def test_a_box_without_a_mask_raises_the_mask_inside_it_and_lowers_it_outside():
+    found, batch = outputs(), one_labelled_and_one_not()
+    batch.known["opacity"] = torch.tensor([False, False])
+    with torch.no_grad():
+        found["mask.lungs"].fill_(9)
+    implied_losses(found, batch)["opacity"].sum().backward()
+    assert found["mask.opacity"].grad[0, 16, 10] < 0 < found["mask.opacity"].grad[0, 16, 28]
+
+
+def test_a_student_that_agrees_with_its_teachers_has_nothing_to_learn():
+    found = outputs()
+    taught = {name: each.detach().sigmoid() for name, each in found.items()}
+    taught |= {"class.grade": found["class.grade"].detach().softmax(1), "box.corners": BOX.expand(2, 64, 4)}
+    total(teacher_losses(found, taught)).backward()
+    assert all(found[name].grad.abs().max() < 1e-6 for name in found if name != "box.corners")
+    assert found["box.corners"].grad.abs().max() > 0

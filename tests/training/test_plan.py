@@ -1,0 +1,44 @@
+import pytest
+
+from hilum.data import read_manifest
+from hilum.errors import HilumError
+from hilum.training.plan import plan
+from hilum.training.recipe import load_recipe
+
+
+def planned(tmp_path, text, *changes):
+    (tmp_path / "films.csv").write_text(text)
+    notes = []
+    return plan(
+        load_recipe("quick", changes), read_manifest(tmp_path / "films.csv"), None, notes.append
+    ), notes
+
+
+@pytest.mark.parametrize(
+    ("text", "changes", "message"),
+    [
+        ("file,triage\na.png,covid\nb.png,normal", [], "no training film has a label for any head"),
+        ("file,patient,split,pneumonia\na.png,p,train,1\nb.png,p,test,0", [], r"a.png \(train\) and b.png"),
+        ("file,split,pneumonia\na.png,test,1", [], "no film in split train"),
+        ("file,pneumonia\na.png,1\nb.png,1", [], "1 class.* in the column pneumonia"),
+        ("file,pneumonia\na.png,1\nb.png,0", ["heads.classes=[pneumonia,efusion]"], "column efusion"),
+    ],
+)
+def test_what_cannot_be_learnt_fails_before_training(tmp_path, text, changes, message):
+    with pytest.raises(HilumError, match=message):
+        planned(tmp_path, text, *changes)
+
+
+def test_heads_without_labels_are_dropped_and_letter_case_does_not_make_classes(tmp_path):
+    text = "file,Effusion\na.png,Yes\nb.png,no\nc.png,YES"
+    found, notes = planned(tmp_path, text, "heads.classes=[effusion,grade]", "heads.checks=false")
+    assert found.heads.model_dump() == {"classes": {"effusion": ("no", "yes")}, "masks": (), "boxes": False}
+    assert "grade, lungs, opacity, boxes" in notes[-1]
+
+
+def test_without_val_whole_patients_are_held_out_and_test_is_left_alone(tmp_path):
+    lines = [f"{i}.png,p{i // 3},{'train' if i < 120 else 'test'},{i % 2}" for i in range(150)]
+    found, _ = planned(tmp_path, "\n".join(["file,patient,split,pneumonia", *lines]))
+    assert (len(found.train), len(found.val)) == (102, 18)
+    assert not {row.patient for row in found.train} & {row.patient for row in found.val}
+    assert {row.split for row in [*found.train, *found.val]} == {"train"}

@@ -1,0 +1,50 @@
+import pytest
+
+from hilum.errors import HilumError
+from hilum.training.recipe import load_recipe, recipe_names
+
+
+@pytest.mark.parametrize("name", recipe_names())
+def test_built_in_recipes_load_and_none_learns_triage(name):
+    recipe = load_recipe(name)
+    assert recipe.name == name
+    assert "triage" not in recipe.heads.classes
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ("max_step=3", "unknown key max_step .did you mean max_steps"),
+        ("optimiser.learning_rat=1", "did you mean optimiser.learning_rate"),
+        ("teachers.convnext.sead=1", "teacher convnext: unknown key sead"),
+        ("teachers.convnext.input.size=128", "same input"),
+        ("input.size=100", "input.size: .*multiple of 32"),
+        ("max_steps", "key=value"),
+    ],
+)
+def test_a_wrong_key_or_value_is_named(change, message):
+    with pytest.raises(HilumError, match=message):
+        load_recipe("default", [change])
+
+
+def test_changes_keep_the_rest_of_their_table_and_need_no_quotes():
+    recipe = load_recipe("default", ["network.encoder=resnet18", "heads.classes=[effusion, grade]"])
+    assert (recipe.network.encoder, recipe.network.drop_path) == ("resnet18", 0.1)
+    assert recipe.heads.classes == ("effusion", "grade")
+
+
+def test_a_file_extends_another_and_an_empty_table_empties(tmp_path):
+    (tmp_path / "a.toml").write_text('extends = "default"\nseed = 7\nteachers = {}')
+    (tmp_path / "b.toml").write_text('extends = "a.toml"\nmax_steps = 9')
+    recipe = load_recipe(tmp_path / "b.toml")
+    assert (recipe.name, recipe.seed, recipe.max_steps, recipe.teachers) == ("b", 7, 9, {})
+    assert recipe.sources == load_recipe("default").sources
+
+
+@pytest.mark.parametrize(
+    ("text", "message"), [('extends = "a.toml"', "itself"), ("seed = ", "not valid TOML")]
+)
+def test_a_broken_file_is_refused(tmp_path, text, message):
+    (tmp_path / "a.toml").write_text(text)
+    with pytest.raises(HilumError, match=message):
+        load_recipe(tmp_path / "a.toml")

@@ -1,0 +1,123 @@
+import shutil
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load_file
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from hilum import HilumError, Reader, load
+from hilum.data import read_manifest
+from hilum.film import load_mask, preprocess
+from hilum.geometry import box_iou
+from hilum.reading.card import WEIGHTS, load_card
+from hilum.reading.model import Model
+from hilum.training import load_recipe, train
+from hilum.training.network import saved_network
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory, tiny, chests):
+    out = tmp_path_factory.mktemp("trained")
+    train(load_recipe(tiny), read_manifest(chests), out)
+    return out
+
+
+def dice(a, b):
+    return 2 * (a & b).sum() / (a.sum() + b.sum())
+
+
+def test_every_head_learns_drawn_chests(trained, chests):
+    reader = Reader(trained)
+    for row in read_manifest(chests).select("test"):
+        reading = reader.read(row.path)
+        assert (reading.pneumonia.probability > 0.5) == bool(row.boxes)
+        assert dice(reading.lungs, load_mask(row.lung_mask)) > 0.9
+        if row.boxes and reading.pneumonia.decision != "negative":
+            box = row.boxes[0]
+            truth = np.array([[box.x0, box.y0, box.x1, box.y1]])
+            assert box_iou(np.array([reading.lesions[0].box]), truth) > 0.4
+            assert reading.lesions[0].side == row.class_label("lesion_side")
+            assert dice(reading.opacity, load_mask(row.opacity_mask)) > 0.6
+
+
+def test_the_card_has_thresholds_and_figures_from_val_and_the_logs_have_losses(trained):
+    card = load_card(trained)
+    assert (card.calibration.films, card.calibration.sensitivity) == (24, 0.9)
+    assert card.results["val"]["all"]["pneumonia.auc"] > 0.95
+    logs = EventAccumulator(str(trained / "training" / "logs")).Reload()
+    losses = [event.value for event in logs.Scalars("train/lungs")]
+    assert losses[-1] < losses[0] / 2
+
+
+@pytest.mark.parametrize("which", ["trained", "shipped"])
+def test_the_graph_gives_what_torch_gives(which, trained, chests):
+    model = Model(trained if which == "trained" else None)
+    network = saved_network(model.card.network, model.card.heads, model.folder / WEIGHTS).eval()
+    image, _ = preprocess(load(chests.parent / "test1.png").pixels, model.card.input.size, ["stretch"])
+    with torch.no_grad():
+        expected = network(torch.from_numpy(image)[None, None])
+    for name, found in model(image).items():
+        assert np.allclose(found, expected[name][0].numpy(), atol=2e-3, rtol=1e-3), name
+
+
+def test_a_killed_run_with_a_teacher_ends_with_the_weights_of_an_unbroken_one(tmp_path, tiny, chests):
+    changes = ["max_steps=40", "batch_size=18", "checkpoint_seconds=0.01", "heads.checks=true"]
+    changes += ["implied_labels=true", "teachers.first.max_steps=3"]
+    command = [sys.executable, "-m", "hilum", "train", tiny, "--data", chests, "--out", tmp_path / "killed"]
+    with subprocess.Popen([*command, *(f"--set={change}" for change in changes)]) as process:
+        while process.poll() is None and not (tmp_path / "killed/training/last.ckpt").exists():
+            time.sleep(0.01)
+        process.kill()
+    steps = {"killed": [], "whole": []}
+    for name, seen in steps.items():
+        recipe, manifest = load_recipe(tiny, changes), read_manifest(chests)
+        train(recipe, manifest, tmp_path / name, lambda *report, seen=seen: seen.append(report[:2]))
+    assert ("Training tiny", 40) in steps["killed"]
+    assert {("Training tiny", 1), ("Training first", 1)} <= set(steps["whole"]) - set(steps["killed"])
+    killed, whole = (load_file(tmp_path / name / WEIGHTS) for name in steps)
+    assert all(torch.equal(killed[name], whole[name]) for name in whole)
+
+
+def test_a_run_cut_short_gives_a_model_that_reads_rather_than_refuses(tmp_path, tiny, chests):
+    changes, notes = ["max_steps=1", "heads.checks=true", "teachers.long.max_steps=99"], []
+    train(load_recipe(tiny, changes), read_manifest(chests), tmp_path, say=notes.append)
+    assert Reader(tmp_path).read(chests.parent / "test0.png").status == "ok"
+    assert "teacher long is left out" in notes[0]
+    assert "will refuse none" in notes[1]
+
+
+def test_fine_tuning_adds_a_class_of_the_users_own_and_keeps_the_other_heads(tmp_path, shared):
+    films = read_manifest(shared / "films" / "films.csv")
+    rows = [row for row in films if row.source == "rsna"][:8]
+    (tmp_path / "own.csv").write_text("file,sex\n" + "".join(f"{r.path},{r.label('sex')}\n" for r in rows))
+    changes = ["heads.classes=[pneumonia,grade,sex]", "max_steps=2", "batch_size=4"]
+    card = train(load_recipe("fine-tune", changes), read_manifest(tmp_path / "own.csv"), tmp_path / "own")
+    before, after = (Reader(model).read(rows[0].path) for model in (None, tmp_path / "own"))
+    assert set(after.classes["sex"]) == {"f", "m"}
+    assert dice(before.lungs, after.lungs) > 0.95
+    assert after.pneumonia.probability == pytest.approx(before.pneumonia.probability, abs=0.15)
+    assert "non-commercial" in card.terms
+    assert "siim" in {source.name for source in card.sources}
+
+
+def test_another_runs_folder_is_not_overwritten(trained, tiny, chests):
+    with pytest.raises(HilumError, match="choose another --out"):
+        train(load_recipe(tiny, ["seed=5"]), read_manifest(chests), trained)
+
+
+def test_every_unreadable_file_is_named_before_training(tmp_path, tiny, chests):
+    folder = shutil.copytree(chests.parent, tmp_path / "films")
+    (folder / "train3.png").write_bytes(b"")
+    (folder / "val2.lungs.png").unlink()
+    with pytest.raises(HilumError, match=r"(?s)2 film.*row 5, train3.png.*val2.lungs.png"):
+        train(load_recipe(tiny), read_manifest(folder / "films.csv"), tmp_path / "out")
+
+
+def test_the_command_names_a_misspelt_key_and_makes_nothing(tmp_path, chests, hilum_command):
+    result = hilum_command("train", "default", "--data", chests, "--out", tmp_path / "out", "--set", "sed=1")
+    assert (result.returncode, (tmp_path / "out").exists()) == (2, False)
+    assert "did you mean seed" in result.stderr
