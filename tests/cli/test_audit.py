@@ -3,6 +3,8 @@ import json
 import numpy as np
 from audit_phantoms import manifest_of, textured
 
+from hilum.data import read_manifest
+
 MARKUP = "<img src=x>[bold]{{1}}.png"
 
 
@@ -27,6 +29,8 @@ def test_a_leak_exits_1_and_names_the_files_but_not_the_patient(tmp_path, hilum_
     assert page.count("data:image/jpeg") == 7  # three of leaks, two of copies, the blank film and the box
     assert "jane" not in (result.stdout + result.stderr + record).lower()
     assert "Jane Roe" not in page
+    mended = read_manifest(tmp_path / "out" / "without-leaks.csv")
+    assert [row.path.name for row in mended] == ["crop.jpg", "friday.png", "black.png"]
 
 
 def test_a_confounded_label_is_reported_and_exits_0(tmp_path, hilum_command):

@@ -121,3 +121,11 @@ def test_the_input_is_not_overwritten(cohort, text_file):
     path = text_file("m.csv", HEADER, *cohort)
     with pytest.raises(HilumError, match="is an input"):
         split_manifest(path, path)
+
+
+def test_synthetic_films_stay_in_train(tmp_path):
+    lines = [f"{i}.png,{i % 2},{int(i < 30)}" for i in range(60)]
+    (tmp_path / "films.csv").write_text("\n".join(["file,pneumonia,synthetic", *lines]))
+    split_manifest(tmp_path / "films.csv", tmp_path / "split.csv", SplitOptions(copies=False))
+    splits = [row.split for row in read_manifest(tmp_path / "split.csv")]
+    assert (set(splits[:30]), set(splits[30:])) == ({"train"}, {"train", "val", "test"})

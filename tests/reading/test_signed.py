@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from PIL import Image
 
-from hilum.reading.signed import is_signed, mask_png, write_signed
+from hilum.film.save import mask_png
+from hilum.reading.signed import is_signed, write_signed
 
 
 @given(arrays(bool, st.tuples(st.integers(1, 20), st.integers(1, 20))))

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from hilum.data.box import check_boxes
 
-PATH_COLUMNS = ("file", "lung_mask", "opacity_mask")
+PATH_COLUMNS = ("file", "lung_mask", "opacity_mask", "depth_mask")
 
 LOOKALIKES = {
     "file": (

@@ -63,7 +63,10 @@ def split_manifest(
         spare_inputs(_target(out, ""), [manifest.path])  # before the slow search for copies
     groups, notes = group_rows(manifest.rows, options.group, options.copies, progress)
     dealer = _Dealer(manifest.rows, options)
-    plans = {_target(out, name): plan for name, plan in dealer.plans(groups)}
+    drawn = [group for group in groups if all(manifest.rows[i].label("synthetic") == "1" for i in group)]
+    synthetic = _plan(train=drawn)  # a film rendered from a CT tests nothing
+    real = [group for group in groups if group[0] not in synthetic]
+    plans = {_target(out, name): plan | synthetic for name, plan in dealer.plans(real)}
     for target in plans:
         spare_inputs(target, [manifest.path])
     if manifest.splits and not options.keep_test:
@@ -146,7 +149,7 @@ class _Dealer:
 
     def _by_source(self, groups: Groups) -> Iterator[tuple[str, Plan]]:
         taken: Counter[str] = Counter()
-        for source in sorted({str(row.source) for row in self.rows}):
+        for source in sorted({str(self.rows[index].source) for group in groups for index in group}):
             name = re.sub(r"[^\w-]", "_", source.lower())[:80]
             taken[name] += 1
             test, rest = self._set_aside(groups, "source", source)

@@ -39,6 +39,7 @@ class Case:
     pneumonia: Pneumonia | None = None
     classes: dict[str, dict[str, float]] = field(default_factory=dict)
     lesions: Boxes | None = None
+    lesion_threshold: float | None = None
     severity: Severity | None = None
     mask_files: dict[str, Path] = field(default_factory=dict)
     masks_given: frozenset[str] = frozenset()
@@ -155,11 +156,23 @@ def _with_reading(case: Case, reading: Reading, folder: Path) -> Case:
         for name in MASK_COLUMNS
         if getattr(reading, name) is not None or (name in files and files[name].is_file())
     )
+    overlaps, touched = _compare_masks(case, reading, files, given)
     return Case(
-        *(case.row, case.patient, case.true_boxes, "ok", reading.source, reading.model, reading.pneumonia),
-        {head.lower(): _lower(classes) for head, classes in (reading.classes or {}).items()},
-        *(lesions, reading.severity, files, given),
-        *_compare_masks(case, reading, files, given),
+        case.row,
+        case.patient,
+        case.true_boxes,
+        status="ok",
+        source=reading.source,
+        model=reading.model,
+        pneumonia=reading.pneumonia,
+        classes={head.lower(): _lower(classes) for head, classes in (reading.classes or {}).items()},
+        lesions=lesions,
+        lesion_threshold=reading.lesion_threshold,
+        severity=reading.severity,
+        mask_files=files,
+        masks_given=given,
+        overlaps=overlaps,
+        touched=touched,
     )
 
 

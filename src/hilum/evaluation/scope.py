@@ -61,6 +61,8 @@ class Scope:
         findings |= {name for name in ("pneumonia", "lesions") if any(getattr(case, name) for case in cases)}
         severities = [case.severity for case in cases if case.severity]
         findings |= {n for n in ("extent", "involved") if any(getattr(s, n) is not None for s in severities)}
+        own = {case.lesion_threshold for case in cases if case.lesions}
+        threshold = own.pop() if threshold is None and len(own) == 1 else threshold
         scope = cls(frozenset(findings), _classes(cases), _lesion_types(cases), tuple(groupings), threshold)
         for grouping in scope.groupings:
             grouping.check(scope.classes.get(grouping.column, ()))

@@ -52,8 +52,8 @@ def evaluate(
 
     `by` names the columns of the subgroups: by default source, view, sex, age and fold. `groupings` asks for
     further AUCs, as in "triage=covid/other". AP wants lesions down to a low score; the RSNA score and the
-    share of boxes found count those from `lesion_threshold` up, or all. Intervals come from `resamples` draws
-    of patients, and 0 gives none.
+    share of boxes found count those from `lesion_threshold` up: by default the readings' own, or else all.
+    Intervals come from `resamples` draws of patients, and 0 gives none.
     """
     bootstrap, chosen = Bootstrap(resamples, seed), [Grouping.parse(text) for text in groupings]
     if lesion_threshold is not None and not math.isfinite(lesion_threshold):

@@ -8,10 +8,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from hilum.errors import HilumError
+from hilum.film.save import mask_png
 from hilum.reading.inputs import Inputs
 from hilum.reading.names import output_names
 from hilum.reading.reading import Reading
-from hilum.reading.signed import PICTURES, is_signed, mask_png, picture_path, write_signed
+from hilum.reading.signed import PICTURES, is_signed, picture_path, write_signed
 
 READINGS = "readings.jsonl"
 

@@ -67,6 +67,7 @@ class Reading(_Record):
     pneumonia: Pneumonia | None = None
     classes: dict[str, dict[str, float]] | None = None
     lesions: tuple[Lesion, ...] | None = None
+    lesion_threshold: float | None = None
     severity: Severity | None = None
     masks: dict[str, str] | None = None
 

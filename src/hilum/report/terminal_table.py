@@ -25,15 +25,15 @@ def print_run(run: Run) -> None:
     for status in ("unsuitable", "error"):
         readings = run.with_status(status, MAX_NOT_READ)
         for reading in readings:
-            console.print(Text(status, _STYLES[status]), _plain(f"{reading.source}: {reading.reason}"))
+            console.print(Text(status, _STYLES[status]), inert(f"{reading.source}: {reading.reason}"))
         _print_rest(console, run.counts[status] - len(readings), f"with status {status}")
     counts = ", ".join(f"{run.counts[each]:,} {VERDICTS[each]}" for each in OUTCOMES if run.counts[each])
     strays = f" Skipped {plural(run.strays, 'other file')}." if run.strays else ""
     console.print(f"{plural(len(run), 'film')}: {counts}.{strays}")
-    console.print(_plain(f"In {run.folder}: {', '.join(path.name for path in run.files)}"))
+    console.print(inert(f"In {run.folder}: {', '.join(path.name for path in run.files)}"))
     for note in run.notes:
         console.print(note, style="yellow")
-    console.print(_plain(f"{RESEARCH_ONLY} Model {run.model}: {run.card.terms}"), style="dim")
+    console.print(inert(f"{RESEARCH_ONLY} Model {run.model}: {run.card.terms}"), style="dim")
 
 
 def _table(readings: list[Reading]) -> Table:
@@ -46,7 +46,7 @@ def _table(readings: list[Reading]) -> Table:
         table.add_column(column, no_wrap=True, justify="right" if column in _NUMBERS else "left")
     for reading, row in zip(readings, rows, strict=True):
         result = Text(verdict(reading), _STYLES.get(outcome(reading), ""))
-        table.add_row(_plain(reading.source), result, *(row.get(column) for column in columns))
+        table.add_row(inert(reading.source), result, *(row.get(column) for column in columns))
     return table
 
 
@@ -66,6 +66,6 @@ def _print_rest(console: Console, rest: int, what: str) -> None:
         console.print(f"... and {rest:,} more, {what}", style="dim")
 
 
-def _plain(text: str) -> str:
+def inert(text: str) -> str:
     """A file's name may hold codes that a terminal would obey."""
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)

@@ -46,6 +46,17 @@ def find_leaks(copies: Iterable[Sequence[Row]], patients: Iterable[Sequence[Row]
     return list(leaks.values())
 
 
+def without_leaks(rows: Iterable[Row], leaks: Iterable[Leak]) -> list[Row]:
+    """Each leak keeps only its files in test, or failing that in val, so that the test stays as it was."""
+    dropped = set()
+    for leak in leaks:
+        kept = max(
+            (member.split or "" for member in leak.members), key=lambda s: (s == "test", s == "val", s)
+        )
+        dropped |= {member for member in leak.members if member.split != kept}
+    return [row for row in rows if Member(row.file, row.split) not in dropped]
+
+
 def _differ(rows: Iterable[Row], column: str) -> bool:
     return len({class_of(row, column) for row in rows} - {None}) > 1
 

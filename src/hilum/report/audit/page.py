@@ -6,17 +6,19 @@ from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
+from hilum.data import read_manifest, write_manifest
 from hilum.data.outcome import spare_inputs
 from hilum.errors import HilumError
 from hilum.evaluation.audit import Audit, boxes, shortcuts
 from hilum.evaluation.audit.labels import class_of
-from hilum.evaluation.audit.leaks import CopyGroup
+from hilum.evaluation.audit.leaks import CopyGroup, without_leaks
 from hilum.files import replacing
 from hilum.report.audit import pictures
 from hilum.report.audit.verdicts import extent, score, verdicts
 from hilum.report.page import write_page
 
 FILES = ("audit.html", "audit.json")
+MENDED = "without-leaks.csv"
 MAX_PICTURED = 12
 MAX_LISTED = 200
 
@@ -37,7 +39,7 @@ def prepare_folder(folder: str | Path, manifest: Path) -> list[Path]:
 
 
 def write_audit(audit: Audit, folder: str | Path) -> list[Path]:
-    """Write `FILES` into a folder, and return their paths. The page holds pictures of films."""
+    """Write `FILES`, and `MENDED` if there are leaks, and return the paths. The page shows films."""
     page, record = prepare_folder(folder, audit.manifest)
     with replacing(record) as draft:
         draft.write_text(json.dumps(audit.to_dict(), indent=1, allow_nan=False) + "\n")
@@ -55,7 +57,12 @@ def write_audit(audit: Audit, folder: str | Path) -> list[Path]:
             rules={"shortcuts": shortcuts, "boxes": boxes},
             most={"pictured": MAX_PICTURED, "listed": MAX_LISTED},
         )
-    return [page, record]
+    if not audit.leaks:
+        return [page, record]
+    mended = Path(folder) / MENDED
+    spare_inputs(mended, [audit.manifest])
+    write_manifest(mended, without_leaks(read_manifest(audit.manifest), audit.leaks))
+    return [page, record, mended]
 
 
 def _copies_to_show(audit: Audit) -> list[CopyGroup]:

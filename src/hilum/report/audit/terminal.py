@@ -8,7 +8,7 @@ from rich.text import Text
 
 from hilum.evaluation.audit import Audit
 from hilum.report.audit.verdicts import extent, score, verdicts
-from hilum.report.terminal_table import _plain as printable
+from hilum.report.terminal_table import inert
 
 MAX_LEAKS = 25
 MAX_MEMBERS = 8
@@ -20,16 +20,16 @@ _STYLES = {"bad": "bold red", "warn": "yellow", "good": "green", "muted": "dim"}
 def print_audit(audit: Audit, files: Sequence[Path] = ()) -> None:
     """A verdict on each check, with the first files that it names."""
     console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
-    console.print(printable(f"{audit.manifest}: {extent(audit)}"), style="bold")
+    console.print(inert(f"{audit.manifest}: {extent(audit)}"), style="bold")
     details = _details(audit)
     for verdict in verdicts(audit):
-        console.print(Text(f"{verdict.check:10}", _STYLES[verdict.tone]), printable(verdict.text))
+        console.print(Text(f"{verdict.check:10}", _STYLES[verdict.tone]), inert(verdict.text))
         for line in details.get(verdict.check, ()):
-            console.print(" " * 12, printable(line))
+            console.print(" " * 12, inert(line))
     for note in audit.notes:
         console.print(note, style="yellow")
     if files:
-        console.print(printable(f"Wrote {' and '.join(map(str, files))}"))
+        console.print(inert(f"Wrote {', '.join(map(str, files))}"))
 
 
 def _details(audit: Audit) -> dict[str, list[str]]:

@@ -9,7 +9,7 @@ from rich.console import Console
 from hilum.report.evaluation import tables
 from hilum.report.evaluation.assessment import Assessment
 from hilum.report.evaluation.page import FILES
-from hilum.report.terminal_table import _plain as printable
+from hilum.report.terminal_table import inert
 
 _UNWRAPPED = 400
 
@@ -21,15 +21,15 @@ def print_assessment(assessment: Assessment, folder: Path | None = None) -> None
         console.width = _UNWRAPPED
     for table in _tables(assessment):
         if table.rows:
-            console.print(printable(table.title), style="bold")
+            console.print(inert(table.title), style="bold")
             for part in _parts(table, console.width):
                 console.print(part, soft_wrap=False)
                 console.print()
     console.print(f"{assessment.summary} {assessment.method}")
     for note in assessment.notes:
-        console.print(printable(f"Note: {note}"), style="yellow")
+        console.print(inert(f"Note: {note}"), style="yellow")
     if folder:
-        console.print(printable(f"In {folder}: {', '.join(FILES)}"))
+        console.print(inert(f"In {folder}: {', '.join(FILES)}"))
 
 
 def _tables(assessment: Assessment) -> Iterator[tables.Table]:
@@ -51,8 +51,8 @@ def _tables(assessment: Assessment) -> Iterator[tables.Table]:
 
 def _parts(table: tables.Table, width: int) -> Iterator[rich.table.Table]:
     """The table in as many parts as the terminal's width needs, so that no number is cut."""
-    texts = [[printable(cell.text) for cell in row] for row in table.rows]
-    columns = list(zip(map(printable, table.columns), *texts, strict=True))
+    texts = [[inert(cell.text) for cell in row] for row in table.rows]
+    columns = list(zip(map(inert, table.columns), *texts, strict=True))
     widths = [max(map(len, [*column[0].split(), *column[1:]])) for column in columns]
     unwrapped = [max(map(len, column)) for column in columns]
     if sum(unwrapped) + 2 * len(columns) <= width:
