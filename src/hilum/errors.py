@@ -26,6 +26,8 @@ def needs_extra(extra: str) -> Iterator[None]:
 def explain(error: "ValidationError") -> str:
     """Each problem that pydantic found, as `key: what is wrong`."""
     return "; ".join(
-        ": ".join(filter(None, [".".join(map(str, problem["loc"])), problem["msg"]]))
+        ": ".join(
+            filter(None, [".".join(map(str, problem["loc"])), problem["msg"].removeprefix("Value error, ")])
+        )
         for problem in error.errors()
     )

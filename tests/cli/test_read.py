@@ -70,7 +70,7 @@ def test_a_split_of_a_manifest_exits_0_and_no_output_names_a_patient(ward, hilum
         (["ward", "--format", "pdf"], "png, html"),
         (["ward", "--min-score", "30"], "0 to 1"),
         (["ward", "--model", "nowhere"], "not a model folder"),
-        (["ward", "--model", "default", "--model", "default"], "one --model"),
+        (["ward", "--weight", "1", "--weight", "2"], "one weight"),
         (["ward", "--out", "ward/a.dcm"], "is a file"),
     ],
 )

@@ -4,11 +4,13 @@ from drawn_chests import lungs_mask
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hilum.geometry import Frame, box_slices, pieces
+from hilum.geometry import box_slices, pieces
 from hilum.reading.card import Calibration
+from hilum.reading.detections import detect, inside
+from hilum.reading.ensemble import Opinion
 from hilum.reading.findings import findings
 from hilum.reading.lungs import find_lungs
-from hilum.reading.sight import Sight
+from hilum.reading.probability import sigmoid
 
 CALIBRATION = Calibration(threshold=0.4, uncertain=(0.3, 0.5), lesion_threshold=0.3)
 LUNGS = find_lungs(lungs_mask().astype(np.float32))
@@ -21,8 +23,9 @@ def found(probability, boxes=(), opaque=()):
     for box, logit in opaque:
         mask[box_slices(np.array(box) * 128)] = logit
     corners, scores = zip(*boxes, (NECK, -9.0), strict=True)
-    outputs = {"mask.opacity": mask, "box.corners": np.array(corners), "box.score": np.array(scores)}
-    return findings(Sight(outputs, Frame(128, 128, (0, 0, 128, 128)), LUNGS, ()), probability, CALIBRATION)
+    detections = inside(detect({"box.corners": np.array(corners), "box.score": np.array(scores)}), LUNGS)
+    opinion = Opinion(probability, {}, LUNGS, sigmoid(mask), detections.given(probability), {}, np.zeros(1))
+    return findings(opinion, CALIBRATION)
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,6 @@ from typing import Annotated
 import typer
 
 from hilum.cli.progress import progress_bar
-from hilum.errors import HilumError
 
 
 def read(
@@ -25,7 +24,17 @@ def read(
         ),
     ] = None,
     model: Annotated[
-        list[str] | None, typer.Option(metavar="DIR", help="A model folder, in place of the shipped model.")
+        list[str] | None,
+        typer.Option(metavar="DIR", help="A model in place of the shipped one; several make an ensemble."),
+    ] = None,
+    weight: Annotated[
+        list[float] | None, typer.Option(metavar="W", help="A weight for each --model, in their order.")
+    ] = None,
+    tta: Annotated[bool, typer.Option("--tta", help="Read each film's mirror image too.")] = False,
+    top: Annotated[int | None, typer.Option(metavar="N", min=1, help="List at most N lesions.")] = None,
+    explain: Annotated[
+        str | None,
+        typer.Option(metavar="HEAD[=CLASS]", help="Draw a class activation map, as for grade=typical."),
     ] = None,
     min_score: Annotated[
         float | None,
@@ -39,15 +48,17 @@ def read(
     from hilum.report.batch import read_batch
     from hilum.report.terminal_table import print_run
 
-    if model and len(model) > 1:
-        raise HilumError("give one --model; a run cannot combine several")
     try:
         with progress_bar() as progress:
             run = read_batch(
                 paths,
                 out,
                 formats=formats or (),
-                model=model[0] if model else None,
+                model=model,
+                weights=weight,
+                tta=tta,
+                top=top,
+                explain=explain,
                 min_score=min_score,
                 split=split,
                 progress=progress,

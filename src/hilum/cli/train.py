@@ -24,7 +24,7 @@ def train(
 
     if recipe is None:
         for name in recipe_names():
-            print(f"{name:14}{load_recipe(name).description}")
+            print(f"{name:28}{load_recipe(name).description}")
         return
     loaded = load_recipe(recipe, changes or ())
     if show:
@@ -36,6 +36,6 @@ def train(
     with needs_extra("train"):
         from hilum.training import train as run
     with progress_bar() as progress:
-        card = run(loaded, manifest, out, progress, print)
-    print(f"The model is in {out}, calibrated on {card.calibration.films} films.")
+        run(loaded, manifest, out, progress, print)
+    print(f"The model is in {out}.")
     print(f"Read with it: hilum read FILMS --model {out} --out readings")

@@ -3,15 +3,15 @@
 from hilum.film.film import Film, FilmError
 from hilum.film.find import find_films, is_film
 from hilum.film.load import film_size, load, load_mask
-from hilum.film.preprocess import Step, preprocess
+from hilum.film.preprocess import frame_of, preprocess
 from hilum.film.save import save_image, save_mask
 
 __all__ = [
     "Film",
     "FilmError",
-    "Step",
     "film_size",
     "find_films",
+    "frame_of",
     "is_film",
     "load",
     "load_mask",

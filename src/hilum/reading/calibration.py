@@ -1,7 +1,6 @@
 """Fitting a model's probabilities and thresholds to labelled films."""
 
 import math
-import shutil
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,8 +13,8 @@ from hilum.errors import HilumError
 from hilum.film import FilmError, load
 from hilum.geometry import box_iou
 from hilum.reading.card import CARD, CHECKS, GRAPH, WEIGHTS, Calibration, Card, Scaling
-from hilum.reading.detections import Detections, detect
-from hilum.reading.model import Model
+from hilum.reading.detections import Detections, detect, inside
+from hilum.reading.model import Model, copy_model
 from hilum.reading.probability import sigmoid, softmax
 from hilum.reading.sight import Unsuitable, look
 from hilum.work import Progress, silent, threaded
@@ -54,10 +53,7 @@ def calibrate(
         row for row in rows if any(row.label(head) for head in source.card.heads.classes) or row.boxes
     ]
     calibration = fit_calibration(source, labelled, sensitivity, progress, insist=True)
-    out.mkdir(parents=True, exist_ok=True)
-    for name in (GRAPH, WEIGHTS):
-        if (source.folder / name).exists():
-            shutil.copyfile(source.folder / name, out / name)
+    copy_model(source.folder, out, (WEIGHTS, GRAPH))
     # The old figures were measured at the old thresholds.
     card = source.card.model_copy(update={"calibration": calibration, "results": {}})
     card.save(out)
@@ -97,13 +93,13 @@ def fit_calibration(
 def _see(model: Model, rows: Sequence[Row], progress: Progress) -> list[_Seen]:
     def see(row: Row) -> _Seen | None:
         try:
-            sight = look(model, load(row.path))
+            sight = look([model], load(row.path))
         except Unsuitable:
             return None
         except FilmError as error:
             raise HilumError(f"{row.manifest}, row {row.line}, {row.file}: {error}") from error
-        found = detect(sight.outputs, sight.lungs) if model.card.heads.boxes else None
-        logits = {head: sight.outputs[f"class.{head}"] for head in model.card.heads.classes}
+        found = inside(detect(sight.outputs(model)), sight.lungs(model)) if model.card.heads.boxes else None
+        logits = {head: sight.outputs(model)[f"class.{head}"] for head in model.card.heads.classes}
         return _Seen(row, logits, found and Detections(sight.frame.put_boxes(found.boxes), found.scores))
 
     seen = []

@@ -3,13 +3,15 @@
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from hilum.errors import HilumError, explain
 from hilum.files import replacing
-from hilum.film import Step
+from hilum.film.preprocess import LUNGS, stream_channels
 
 CARD, GRAPH, WEIGHTS = "card.json", "model.onnx", "weights.safetensors"
+GUIDE = "guide"  # the folder, inside a model's, of the model that screens films and finds lungs for it
+MEMBERS = "members.txt"  # in place of a card: the model folders, beside it, of an ensemble
 SHIPPED = Path(__file__).parents[1] / "models"
 
 PNEUMONIA = ("0", "1")
@@ -29,17 +31,33 @@ class Settings(BaseModel):
 
 
 class Input(Settings):
-    """A film goes through `steps` and is squeezed to a square of `size` pixels."""
+    """A square of `size` pixels. Each of `streams` is a list of steps, and feeds an encoder of its own."""
 
     size: int = Field(384, ge=64, le=2048, multiple_of=32)
-    steps: tuple[Step, ...] = ("trim", "stretch")
+    streams: tuple[tuple[str, ...], ...] = Field(((),), min_length=1)
+
+    @field_validator("streams")
+    @classmethod
+    def _possible(cls, streams: tuple[tuple[str, ...], ...]) -> tuple[tuple[str, ...], ...]:
+        for steps in streams:
+            stream_channels(steps)
+        return streams
+
+    @property
+    def channels(self) -> list[int]:
+        return [stream_channels(steps) for steps in self.streams]
+
+    @property
+    def needs_lungs(self) -> bool:
+        return any(LUNGS in steps for steps in self.streams)
 
 
 class Architecture(Settings):
-    """A timm encoder, and the channels of the pyramid on top of it."""
+    """A timm encoder, or `unet`, and the channels of the pyramid on top of it: 0 for a plain classifier."""
 
     encoder: str
-    width: int = Field(128, ge=16, multiple_of=8)
+    width: int = Field(128, ge=0, multiple_of=8)
+    auxiliary: int = Field(0, ge=0, le=2)
 
 
 class Heads(Settings):
@@ -108,13 +126,29 @@ class Card(Settings):
             draft.write_text(self.model_dump_json(indent=1) + "\n", encoding="utf-8")
 
 
-def model_folder(model: str | Path | None) -> Path:
-    """The folder of a model, given as a path or as the name of a shipped model."""
+def model_folders(model: str | Path | None) -> list[Path]:
+    """The folder of a model, given as a path or a shipped model's name; or those of an ensemble in it."""
     model = model or "default"
     for folder in (Path(model).expanduser(), SHIPPED / model):
         if (folder / CARD).is_file():
-            return folder
+            return [folder]
+        if (folder / MEMBERS).is_file():
+            return [each for name in _members(folder / MEMBERS) for each in model_folders(folder / name)]
     raise HilumError(f"{model} is not a model folder: it has no {CARD}")
+
+
+def model_folder(model: str | Path | None) -> Path:
+    first, *others = model_folders(model)
+    if others:
+        raise HilumError(f"{model} is an ensemble, where one model is needed, such as {first}")
+    return first
+
+
+def _members(path: Path) -> list[str]:
+    names = path.read_text(encoding="utf-8").split()
+    if not names or any(Path(name).name != name or name == ".." for name in names):
+        raise HilumError(f"{path} must list the names of model folders beside it")
+    return names
 
 
 def load_card(folder: Path) -> Card:

@@ -32,8 +32,8 @@ class Detections:
         return Detections(self.boxes, self.scores ** (1 - _FILM_SHARE) * pneumonia**_FILM_SHARE)
 
 
-def detect(outputs: Outputs, lungs: Lungs | None) -> Detections:
-    """Suppress duplicates, let each kept box's neighbours vote on its corners, and keep it to the lungs."""
+def detect(outputs: Outputs) -> Detections:
+    """Suppress duplicates, and let each kept box's neighbours vote on its corners."""
     cells = np.argsort(-outputs["box.score"])[:_CELLS]
     proposed = outputs["box.corners"][cells].clip(0, 1).astype(float)
     strengths = sigmoid(outputs["box.score"][cells].astype(float)) + 1e-9
@@ -46,6 +46,12 @@ def detect(outputs: Outputs, lungs: Lungs | None) -> Detections:
     nested = np.tril(box_intersection(boxes, boxes) / np.minimum.outer(areas, areas), -1).max(1)
     scores = scores * (1 - _NESTED * nested**2)
     order = np.argsort(-scores)
-    if lungs:
-        order = order[[lungs.mask[box_slices(box * len(lungs.mask))].any() for box in boxes[order]]]
     return Detections(boxes[order], scores[order].clip(0, 1))
+
+
+def inside(detections: Detections, lungs: Lungs | None) -> Detections:
+    """The boxes that touch the lungs, where those are known."""
+    if lungs is None:
+        return detections
+    touching = [lungs.mask[box_slices(box * len(lungs.mask))].any() for box in detections.boxes]
+    return Detections(detections.boxes[touching], detections.scores[touching])

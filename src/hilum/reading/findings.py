@@ -6,10 +6,9 @@ import numpy as np
 
 from hilum.geometry import bounds, box_slices, pieces
 from hilum.reading.card import Calibration
-from hilum.reading.detections import Detections, detect
-from hilum.reading.probability import sigmoid
+from hilum.reading.detections import Detections
+from hilum.reading.ensemble import Opinion
 from hilum.reading.reading import Decision, Pneumonia
-from hilum.reading.sight import Sight
 
 _OPAQUE = 0.5  # a pixel is opaque above this share of the film's highest probability
 _FAINT = 0.1  # with no pixel above this probability, the mask shows nothing
@@ -28,16 +27,15 @@ class Findings:
     detections: Detections | None
 
 
-def findings(sight: Sight, probability: float | None, calibration: Calibration) -> Findings:
+def findings(opinion: Opinion, calibration: Calibration) -> Findings:
     """A negative film has an empty mask and no box over the threshold, and a positive one has both.
 
     Where the heads plainly disagree, neither gives way: the decision is `uncertain`, and says why.
     """
-    outputs, threshold = sight.outputs, calibration.lesion_threshold
-    detections = detect(outputs, sight.lungs).given(probability) if "box.score" in outputs else None
-    chance = sigmoid(outputs["mask.opacity"]) if "mask.opacity" in outputs else None
+    probability, chance, detections = opinion.pneumonia, opinion.opacity, opinion.detections
+    threshold = calibration.lesion_threshold
     field: np.ndarray = (
-        sight.lungs.mask if sight.lungs else np.ones(() if chance is None else chance.shape, bool)
+        opinion.lungs.mask if opinion.lungs else np.ones(() if chance is None else chance.shape, bool)
     )
     best = detections.scores.max(initial=0) if detections else 0
     decision, doubt = _decide(probability, calibration)

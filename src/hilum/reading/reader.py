@@ -1,8 +1,9 @@
 """Reading films with a model."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -12,45 +13,54 @@ import numpy as np
 from hilum.errors import HilumError
 from hilum.film import Film, FilmError, load
 from hilum.geometry import Frame
-from hilum.reading.detections import Detections
+from hilum.reading.ensemble import DIGITS, Ensemble, Models
+from hilum.reading.explain import explanation, parse_explained
 from hilum.reading.findings import findings
-from hilum.reading.model import Model
+from hilum.reading.lungs import Lungs
 from hilum.reading.names import printable
-from hilum.reading.probability import softmax
 from hilum.reading.reading import Lesion, Reading
 from hilum.reading.severity import locate, severity
 from hilum.reading.sight import Sight, Unsuitable, look
 from hilum.work import cores, threaded
 
-_DIGITS = 6
-
 
 class Reader:
-    """Reads films with a model folder, or with the shipped model. One reader may serve many threads.
+    """Reads films with the shipped model, a model folder, or several with `weights`, from any thread.
 
-    `min_score` is the least score of a listed lesion; by default it is the model's own threshold.
-    `threads` work on each pass of the network: more than one pays only for a single film.
+    `min_score` is the least score of a listed lesion, by default the model's own threshold; `top` is the most
+    to list. `tta` reads the mirror image too. `explain` names the class whose activation map is wanted.
+    `threads` work on each pass of a network: more than one pays only for a single film.
     """
 
     def __init__(
-        self, model: str | Path | None = None, *, min_score: float | None = None, threads: int | None = None
+        self,
+        model: Models = None,
+        *,
+        weights: Sequence[float] | None = None,
+        min_score: float | None = None,
+        top: int | None = None,
+        tta: bool = False,
+        explain: str | None = None,
+        threads: int = 1,
     ) -> None:
         if min_score is not None and not 0 <= min_score <= 1:
             raise HilumError(f"the least score of a lesion must be from 0 to 1, not {min_score}")
-        self.model = Model(model, threads or 1)
-        self.name, self.card = self.model.name, self.model.card
-        self.min_score = self.card.lesion_threshold if min_score is None else min_score
+        self.ensemble = Ensemble(model, weights, tta, threads)
+        self.name, self.card = self.ensemble.name, self.ensemble.card
+        self.min_score, self.top = self.card.lesion_threshold if min_score is None else min_score, top
+        self.explained = explain and parse_explained(explain, self.card)
 
     def read(self, film: str | os.PathLike[str] | Film) -> Reading:
         """One film's reading. A file that cannot be read gives the status `error`, and raises nothing."""
         if not isinstance(film, Film):
+            path = Path(film)
             try:
-                film = load(Path(film), detail=self.card.input.size * 7 // 4)
+                film = load(path, detail=self.card.input.size * 7 // 4)
             except FilmError as error:
-                return Reading(source=printable(film), status="error", reason=str(error), model=self.name)
+                return Reading(source=printable(path), status="error", reason=str(error), model=self.name)
         about: dict[str, Any] = {"source": printable(film.source), "width": film.width, "height": film.height}
         try:
-            found = self._interpret(look(self.model, film), film)
+            found = self._interpret(look(self.ensemble.models, film), film)
         except Unsuitable as reason:
             found = {"status": "unsuitable", "reason": str(reason)}
         return Reading(model=self.name, film=film, **about, **found)
@@ -66,69 +76,45 @@ class Reader:
         return self.read(film).lungs
 
     def _interpret(self, sight: Sight, film: Film) -> dict[str, Any]:
-        probability, classes = self._probabilities(sight)
-        found = findings(sight, probability, self.card.calibration)
+        opinion = self.ensemble.opinion(sight)
+        found, lungs = findings(opinion, self.card.calibration), opinion.lungs
         fields: dict[str, Any] = {
             "corrections": sight.corrections or None,
             "pneumonia": found.pneumonia,
-            "classes": classes or None,
-            "embedding": sight.outputs["embedding"],
+            "classes": opinion.classes or None,
+            "embedding": opinion.embedding,
         }
         if found.detections:
-            fields["lesions"] = tuple(self._lesions(found.detections, sight, film))
+            listed = found.detections.scores[: self.top] >= self.min_score
+            pairs = compress(zip(found.detections.boxes, found.detections.scores, strict=True), listed)
+            fields["lesions"] = tuple(_lesion(box, score, sight.frame, lungs, film) for box, score in pairs)
             fields["lesion_threshold"] = self.card.lesion_threshold
-        if sight.lungs:
-            fields["lungs"] = _on_film(sight.lungs.soft, sight.frame)
+        if lungs:
+            fields["lungs"] = _on_film(lungs.soft, sight.frame) > 127
         if found.opacity is not None:
-            soft = cv2.blur(found.opacity.astype(np.float32), (3, 3))
-            fields["opacity"] = _on_film(soft.clip(0, sight.lungs.soft if sight.lungs else 1), sight.frame)
-            fields["severity"] = severity(found.opacity, sight.lungs) if sight.lungs else None
+            soft = cv2.blur(found.opacity.astype(np.float32), (3, 3)).clip(0, lungs.soft if lungs else 1)
+            fields["opacity"] = _on_film(soft, sight.frame) > 127
+            fields["severity"] = severity(found.opacity, lungs) if lungs else None
+        if self.explained:
+            fields["explanation"], heat = explanation(opinion, self.card, *self.explained)
+            fields["heat"] = _on_film(heat, sight.frame)
         return fields
 
-    def _probabilities(self, sight: Sight) -> tuple[float | None, dict[str, dict[str, float]]]:
-        """The probability of pneumonia, and those of the classes. The grade `negative` is its complement."""
 
-        def head(name: str) -> np.ndarray:
-            return softmax(sight.outputs[f"class.{name}"], self.card.calibration.scalings.get(name))
-
-        pneumonia = (
-            round(float(head("pneumonia")[1]), _DIGITS) if "class.pneumonia" in sight.outputs else None
-        )
-        classes = {}
-        for name, labels in self.card.classes.items():
-            shares = head(name)
-            if name == "grade" and "negative" in labels and pneumonia is not None:
-                sick = np.array(labels) != "negative"
-                shares = np.where(sick, shares * pneumonia / shares[sick].sum(), 1 - pneumonia)
-            classes[name] = dict(zip(labels, shares.round(_DIGITS).tolist(), strict=True))
-        return pneumonia, classes
-
-    def _lesions(self, detections: Detections, sight: Sight, film: Film) -> Iterator[Lesion]:
-        listed = detections.scores >= self.min_score
-        boxes = detections.boxes[listed]
-        on_film = sight.frame.put_boxes(boxes).round(1)
-        for box, corners, score in zip(boxes, on_film, detections.scores[listed], strict=True):
-            side, zone, place = (
-                locate(box * len(sight.lungs.mask), sight.lungs) if sight.lungs else [None] * 3
-            )
-            size = (
-                tuple(((corners[2:] - corners[:2]) * film.spacing[::-1]).round(1)) if film.spacing else None
-            )
-            yield Lesion(
-                box=tuple(corners),
-                score=round(score, _DIGITS),
-                side=side,
-                zone=zone,
-                place=place,
-                size_mm=size,
-            )
+def _lesion(box: np.ndarray, score: float, frame: Frame, lungs: Lungs | None, film: Film) -> Lesion:
+    corners = frame.put_boxes(box[None])[0].round(1)
+    side, zone, place = locate(box * len(lungs.mask), lungs) if lungs else [None] * 3
+    size = tuple(((corners[2:] - corners[:2]) * film.spacing[::-1]).round(1)) if film.spacing else None
+    return Lesion(
+        box=tuple(corners), score=round(score, DIGITS), side=side, zone=zone, place=place, size_mm=size
+    )
 
 
 def _on_film(soft: np.ndarray, frame: Frame) -> np.ndarray:
-    """A mask at the film's size. It is enlarged before it is cut, so that its edge is smooth."""
+    """Values of 0 to 1 in the frame, as bytes on the film. A mask cut from these has a smooth edge."""
     if not soft.any():
-        return np.zeros((frame.height, frame.width), bool)
-    return frame.put(np.rint(soft * 255).astype(np.uint8)) > 127
+        return np.zeros((frame.height, frame.width), np.uint8)
+    return frame.put(np.rint(soft * 255).astype(np.uint8))
 
 
 @cache

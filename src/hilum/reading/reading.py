@@ -49,11 +49,20 @@ class Severity(_Record):
     zones: dict[str, float] | None = None
 
 
+class Explanation(_Record):
+    """Whose class activation map a reading has, and the share of that map that lies in the lungs."""
+
+    head: str
+    label: str
+    in_lungs: float | None = None
+
+
 class Reading(_Record):
     """One film's findings. A field that the model cannot give is None, and is left out of the JSON.
 
     `corrections` says how the film was set right before it was read. `masks` holds the paths of saved masks.
-    The arrays and the film stay in memory: `lungs` and `opacity` are boolean, at the film's size.
+    The arrays and the film stay in memory: `lungs` and `opacity` are boolean, at the film's size,
+    and `heat` is the class activation map at that size, in bytes.
     """
 
     format: Literal[1] = 1
@@ -69,11 +78,13 @@ class Reading(_Record):
     lesions: tuple[Lesion, ...] | None = None
     lesion_threshold: float | None = None
     severity: Severity | None = None
+    explanation: Explanation | None = None
     masks: dict[str, str] | None = None
 
     film: Film | None = Field(default=None, exclude=True, repr=False)
     lungs: np.ndarray | None = Field(default=None, exclude=True, repr=False)
     opacity: np.ndarray | None = Field(default=None, exclude=True, repr=False)
+    heat: np.ndarray | None = Field(default=None, exclude=True, repr=False)
     embedding: np.ndarray | None = Field(default=None, exclude=True, repr=False)
 
     def to_json(self) -> str:

@@ -27,7 +27,7 @@ def severity(opacity: np.ndarray, lungs: Lungs) -> Severity:
 
 
 def _share(opacity: np.ndarray, part: np.ndarray) -> float:
-    return round(np.count_nonzero(opacity & part) / max(np.count_nonzero(part), 1), 3)
+    return round(int((opacity & part).sum()) / max(int(part.sum()), 1), 3)
 
 
 def locate(box: np.ndarray, lungs: Lungs) -> tuple[Side, Level, Literal["peripheral", "central"]]:

@@ -1,12 +1,14 @@
 """A first look at a film: setting it right, and refusing what is no frontal chest."""
 
-from dataclasses import dataclass, replace
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from hilum.film import Film, preprocess
+from hilum.film import Film, frame_of, preprocess
 from hilum.geometry import Frame
-from hilum.reading.card import CHECKS
+from hilum.reading.card import CHECKS, Input
 from hilum.reading.lungs import Lungs, find_lungs
 from hilum.reading.model import Model, Outputs
 from hilum.reading.probability import sigmoid, softmax
@@ -24,41 +26,67 @@ class Unsuitable(Exception):
     """The film is not one that the model can read; the message says why."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Sight:
-    """The network's outputs for the upright film, which `frame` places on the film as it was given."""
+    """A film, bone bright, and the `frame` in which it is upright. Each model runs on it at most once."""
 
-    outputs: Outputs
+    pixels: np.ndarray
     frame: Frame
-    lungs: Lungs | None
-    corrections: tuple[str, ...]
+    corrections: tuple[str, ...] = ()
+    _outputs: dict[str, Outputs] = field(default_factory=dict, init=False)
+    _lungs: dict[str, Lungs] = field(default_factory=dict, init=False)
+
+    def input(self, settings: Input, guide: Model | None = None) -> np.ndarray:
+        lungs = self.lungs(guide) if guide and settings.needs_lungs else None
+        return preprocess(
+            self.pixels, self.frame, settings.size, settings.streams, lungs.soft if lungs else None
+        )
+
+    def outputs(self, model: Model) -> Outputs:
+        if model.name not in self._outputs:
+            self._outputs[model.name] = model(self.input(model.card.input, model.guide))
+        return self._outputs[model.name]
+
+    def lungs(self, model: Model) -> Lungs | None:
+        """The lungs as a model finds them, or failing that its guide."""
+        if "lungs" not in model.card.heads.masks:
+            return self.lungs(model.guide) if model.guide else None
+        if model.name not in self._lungs:
+            self._lungs[model.name] = find_lungs(sigmoid(self.outputs(model)["mask.lungs"]))
+        return self._lungs[model.name]
 
 
-def look(model: Model, film: Film) -> Sight:
-    """Run the network, again if the film first has to be turned or inverted. Raises `Unsuitable`."""
+def look(models: Sequence[Model], film: Film) -> Sight:
+    """The film set right, by the first of the models or their guides that can tell. Raises `Unsuitable`."""
     _check_header(film)
-    image, frame = preprocess(film.pixels, model.card.input.size, model.card.input.steps)
-    x0, y0, x1, y1 = frame.crop
-    if image.std() < 0.01 or min(x1 - x0, y1 - y0) < _LEAST_SIDE:
+    sight = Sight(film.pixels, frame_of(film.pixels))
+    x0, y0, x1, y1 = sight.frame.crop
+    if min(x1 - x0, y1 - y0) < _LEAST_SIDE or np.ptp(film.pixels[y0:y1:4, x0:x1:4]) == 0:
         raise Unsuitable("the image is blank")
-    outputs, upright, corrections = model(image), 1.0, []
-    if model.card.screens and "class.posture" in outputs:
-        posture = softmax(outputs["class.posture"])
-        if turns := int(posture[:4].argmax()):
-            image, frame = np.rot90(image, -turns), replace(frame, turns=-turns % 4)
-            corrections.append(TURNED[turns])
-        if outputs["class.polarity"].argmax():
-            image = 1 - image
-            corrections.append("inverted from a negative")
-        if corrections and CHECKS["posture"][posture.argmax()] != "other":
-            outputs = model(image)
-        upright = softmax(outputs["class.posture"])[0] * softmax(outputs["class.polarity"])[0]
-        if upright < (_SURE if corrections else 0.5):
+    screens = [each for model in models for each in (model, model.guide) if each and each.card.screens]
+    screens.sort(key=lambda model: ("posture" not in model.card.heads.classes, not model.card.heads.masks))
+    if not screens:
+        return sight
+    screen, upright = screens[0], 1.0
+    if "posture" in screen.card.heads.classes:
+        sight = _set_right(sight, sight.outputs(screen))
+        upright = math.prod(softmax(sight.outputs(screen)[f"class.{check}"])[0] for check in CHECKS)
+        if upright < (_SURE if sight.corrections else 0.5):
             raise Unsuitable("it does not look like a frontal chest film")
-    lungs = find_lungs(sigmoid(outputs["mask.lungs"])) if "mask.lungs" in outputs else None
-    if model.card.screens and lungs:
+    if "lungs" in screen.card.heads.masks and (lungs := sight.lungs(screen)):
         _check_lungs(lungs, sure=upright >= _SURE)
-    return Sight(outputs, frame, lungs, tuple(corrections))
+    return sight
+
+
+def _set_right(sight: Sight, outputs: Outputs) -> Sight:
+    turns = int(outputs["class.posture"].argmax())
+    if CHECKS["posture"][turns] == "other":
+        return sight
+    if turns:
+        sight = Sight(sight.pixels, replace(sight.frame, turns=-turns % 4), (TURNED[turns],))
+    if outputs["class.polarity"].argmax():
+        sight = Sight(1 - sight.pixels, sight.frame, (*sight.corrections, "inverted from a negative"))
+    return sight
 
 
 def _check_header(film: Film) -> None:

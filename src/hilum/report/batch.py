@@ -6,11 +6,13 @@ from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from hilum.errors import HilumError
 from hilum.reading import Reader, Reading
 from hilum.reading.card import Card
 from hilum.reading.embeddings import saving_embeddings
+from hilum.reading.ensemble import Models
 from hilum.reading.folder import READINGS, check_folder, free_names, save_masks, staged
 from hilum.reading.inputs import Entry, Inputs, gather_inputs
 from hilum.reading.run import Run, outcome, without_faint_lesions
@@ -37,20 +39,21 @@ def read_batch(
     out: str | Path,
     *,
     formats: str | Iterable[str] = (),
-    model: str | Path | None = None,
-    min_score: float | None = None,
+    model: Models = None,
     split: str | None = None,
     progress: Progress = silent,
+    **options: Any,
 ) -> Run:
     """Read films, folders and manifests, and write `readings.jsonl`, masks and the `formats` into `out`.
 
     A bad film costs only its own line. Earlier results in `out` stay whole until this run is.
+    `options` are those of `Reader`, such as `min_score`.
     """
     out, wanted = Path(out).expanduser(), _parse_formats(formats)
     inputs = gather_inputs([paths] if isinstance(paths, str | Path) else paths, split=split)
     check_folder(out, [READINGS, *(FORMATS[name] for name in wanted if name != "png")], inputs)
     films = len(inputs.films)
-    reader = Reader(model, min_score=min_score, threads=cores() if films < cores() else 1)
+    reader = Reader(model, threads=cores() if films < cores() else 1, **options)
     _check_model(reader.card, wanted)
     gallery = Gallery() if "html" in wanted else None
 
@@ -94,7 +97,7 @@ def _read_film(
         write_signed(folder / picture_path(name, "overlay"), overlay_png(shown))
     if gallery:
         gallery.offer(number, shown)
-    return reading.model_copy(update={"film": None, "lungs": None, "opacity": None})
+    return reading.model_copy(update={"film": None, "lungs": None, "opacity": None, "heat": None})
 
 
 def _write_readings(path: Path, readings: Iterable[Reading], films: int, progress: Progress) -> Counter[str]:

@@ -81,6 +81,8 @@ def _image_prediction(reading: Reading) -> str:
     lesions = reading.lesions or ()
     if reading.pneumonia:
         clear = 1 - reading.pneumonia.probability
+    elif negative := (reading.classes or {}).get("grade", {}).get("negative"):
+        clear = negative
     else:
         clear = 1 - max((lesion.score for lesion in lesions), default=0) if reading.status == "ok" else 0
     boxes = ["opacity {:.6f} {:.1f} {:.1f} {:.1f} {:.1f}".format(each.score, *each.box) for each in lesions]

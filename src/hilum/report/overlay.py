@@ -15,7 +15,8 @@ from hilum.report.wording import percent, verdict
 
 # Blue, orange and yellow stay apart for colour-blind readers, and from any grey.
 LUNGS, OPACITY, BOXES = (86, 180, 233), (255, 110, 40), (250, 225, 70)
-_TINT = 0.25
+HEAT = (230, 40, 200)
+_TINT, _HEAT_TINT = 0.25, 0.55
 _WHITE, _GREY = (255, 255, 255), (175, 182, 190)
 
 
@@ -59,10 +60,14 @@ def _paint(reading: Reading, film: Film, size: int, line: int) -> np.ndarray:
     )
     grey = resize(cv2.convertScaleAbs(film.pixels, alpha=255), width, height)
     picture = cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB)
+    if reading.heat is not None:
+        share = resize(reading.heat, width, height)[..., None] * np.float32(_HEAT_TINT / 255)
+        picture = (picture + (np.array(HEAT, np.float32) - picture) * share).astype(np.uint8)
     if reading.opacity is not None and reading.opacity.any():
         inside = _fit(reading.opacity, width, height)
-        tint = np.c_[np.eye(3) * (1 - _TINT), np.multiply(OPACITY, _TINT)]
-        cv2.copyTo(cv2.transform(picture, tint), inside, picture)
+        if reading.heat is None:  # two tints could not be told apart
+            tint = np.c_[np.eye(3) * (1 - _TINT), np.multiply(OPACITY, _TINT)]
+            cv2.copyTo(cv2.transform(picture, tint), inside, picture)
         _outline(picture, inside, OPACITY, 1)
     if reading.lungs is not None:
         _outline(picture, _fit(reading.lungs, width, height), LUNGS, line)
@@ -100,6 +105,10 @@ def _draw_caption(draw: ImageDraw.ImageDraw, reading: Reading, width: int, top: 
     heading = verdict(reading).capitalize()
     if reading.pneumonia:
         heading += f" (probability of pneumonia {percent(reading.pneumonia.probability)})"
+    if explained := reading.explanation:
+        draw.text(
+            (width / 2, em), f"Map of {explained.head}: {explained.label}", HEAT, _font(em), anchor="mm"
+        )
     draw.text((em / 2, top + em), heading, _WHITE, _font(em), anchor="lm")
     small, y = _font(round(0.75 * em)), top + 2.3 * em
     draw.text((em / 2, y), "hilum: for research only, not for patient care", _GREY, small, anchor="lm")

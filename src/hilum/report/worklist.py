@@ -32,7 +32,7 @@ class Picture(NamedTuple):
 
 
 def _picture(reading: Reading) -> Picture:
-    plain = reading.model_copy(update=dict.fromkeys(("lungs", "opacity", "lesions")))
+    plain = reading.model_copy(update=dict.fromkeys(("lungs", "opacity", "lesions", "heat")))
     return Picture(*(data_uri(overlay(each, 640, caption=False)) for each in (reading, plain)))
 
 

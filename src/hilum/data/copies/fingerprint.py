@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from hilum.film import preprocess
+from hilum.film import frame_of, preprocess
 
 SIZE = 192
 
@@ -35,7 +35,7 @@ class Fingerprint:
 
 
 def fingerprint(pixels: np.ndarray) -> Fingerprint:
-    thumbnail = cv2.convertScaleAbs(preprocess(pixels, SIZE, ("trim", "stretch"))[0], alpha=255)
+    thumbnail = cv2.convertScaleAbs(preprocess(pixels, frame_of(pixels), SIZE)[0], alpha=255)
     image = equalised(thumbnail)
     points, patches = [], []
     for scale, count in zip(_SCALES, _PER_SCALE, strict=True):

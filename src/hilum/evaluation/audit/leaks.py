@@ -50,9 +50,7 @@ def without_leaks(rows: Iterable[Row], leaks: Iterable[Leak]) -> list[Row]:
     """Each leak keeps only its files in test, or failing that in val, so that the test stays as it was."""
     dropped = set()
     for leak in leaks:
-        kept = max(
-            (member.split or "" for member in leak.members), key=lambda s: (s == "test", s == "val", s)
-        )
+        kept = max((each.split or "" for each in leak.members), key=lambda s: (s == "test", s == "val", s))
         dropped |= {member for member in leak.members if member.split != kept}
     return [row for row in rows if Member(row.file, row.split) not in dropped]
 

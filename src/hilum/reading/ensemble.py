@@ -1,0 +1,169 @@
+"""One opinion of a film from one or more models. A single model is an ensemble of one."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hilum.errors import HilumError
+from hilum.geometry import fuse_boxes, resize
+from hilum.reading.card import Calibration, Card, Heads, model_folders
+from hilum.reading.detections import Detections, detect, inside
+from hilum.reading.lungs import Lungs, find_lungs
+from hilum.reading.model import Model, Outputs
+from hilum.reading.probability import sigmoid, softmax
+from hilum.reading.sight import Sight
+
+Models = str | Path | Sequence[str | Path] | None
+
+DIGITS = 6
+
+
+@dataclass(frozen=True)
+class Opinion:
+    """Probabilities, before they are made to agree. `opacity` and each head's `maps` lie in the frame."""
+
+    pneumonia: float | None
+    classes: dict[str, dict[str, float]]
+    lungs: Lungs | None
+    opacity: np.ndarray | None
+    detections: Detections | None
+    maps: dict[str, np.ndarray]
+    embedding: np.ndarray
+
+
+class Ensemble:
+    """Each finding is the weighted mean of the models that give it, and their boxes are fused.
+
+    `card` speaks for them all. A folder of several models shares its one weight among them.
+    """
+
+    def __init__(self, models: Models, weights: Sequence[float] | None, tta: bool, threads: int) -> None:
+        named = [models] if isinstance(models, str | Path) else models or ["default"]
+        weights = weights or [1.0] * len(named)
+        if len(weights) != len(named) or not all(0 < weight < np.inf for weight in weights):
+            raise HilumError(f"give each of the {len(named)} model(s) one weight, above 0")
+        groups = [model_folders(each) for each in named]
+        self.models = [Model(folder, threads) for group in groups for folder in group]
+        self.weights = [w / len(group) for w, group in zip(weights, groups, strict=True) for _ in group]
+        self.tta = tta
+        self.card = _joint_card([model.card for model in self.models], self.weights)
+        self.name = self.models[0].name
+        if len(self.models) > 1:
+            members = repr([(model.name, w) for model, w in zip(self.models, self.weights, strict=True)])
+            self.name = f"{self.card.name}@{hashlib.sha256(members.encode()).hexdigest()[:6]}"
+        self.name += "+tta" * tta
+
+    def opinion(self, sight: Sight) -> Opinion:
+        outputs = [self._outputs(sight, model) for model in self.models]
+        said = self._means(outputs)
+        lungs = self._lungs(sight, said)
+        pneumonia = round(float(said["class.pneumonia"][1]), DIGITS) if "class.pneumonia" in said else None
+        opacity = said.get("mask.opacity")
+        if lungs and opacity is not None:
+            opacity = resize(opacity, *lungs.mask.shape)
+        classes = {
+            head: _classes(head, labels, said[f"class.{head}"], pneumonia)
+            for head, labels in self.card.classes.items()
+        }
+        detections = self._detections(outputs)
+        return Opinion(
+            pneumonia,
+            classes,
+            lungs,
+            opacity,
+            detections and inside(detections, lungs).given(pneumonia),
+            {name.removeprefix("map."): each for name, each in said.items() if name.startswith("map.")},
+            np.concatenate([each["embedding"] for each in outputs]),
+        )
+
+    def _outputs(self, sight: Sight, model: Model) -> Outputs:
+        """With the mirror image, logits are averaged and both images' boxes meet in one suppression."""
+        plain = sight.outputs(model)
+        if not self.tta:
+            return plain
+        mirror = model.mirrored(sight.input(model.card.input, model.guide))
+        return {
+            name: np.concatenate([each, mirror[name]])
+            if name.startswith("box.")
+            else (each + mirror[name]) / 2
+            for name, each in plain.items()
+        }
+
+    def _means(self, outputs: Sequence[Outputs]) -> Outputs:
+        """Calibrated probabilities of classes and masks, and the maps, each at the finest size given."""
+        said = defaultdict(list)
+        for model, weight, own in zip(self.models, self.weights, outputs, strict=True):
+            for name, values in own.items():
+                kind, _, head = name.partition(".")
+                if kind == "class":
+                    said[name].append((softmax(values, model.card.calibration.scalings.get(head)), weight))
+                elif kind in ("mask", "map"):
+                    said[name].append((sigmoid(values) if kind == "mask" else values, weight))
+        return {name: _mean(*zip(*each, strict=True)) for name, each in said.items()}
+
+    def _lungs(self, sight: Sight, said: Outputs) -> Lungs | None:
+        if "mask.lungs" in said and (self.tta or len(self.models) > 1):
+            return find_lungs(said["mask.lungs"])
+        return next(filter(None, map(sight.lungs, self.models)), None)
+
+    def _detections(self, outputs: Sequence[Outputs]) -> Detections | None:
+        found = [(detect(own), w) for own, w in zip(outputs, self.weights, strict=True) if "box.score" in own]
+        if len(found) < 2:
+            return found[0][0] if found else None
+        each, weights = zip(*found, strict=True)
+        fused = fuse_boxes([own.boxes for own in each], [own.scores for own in each], weights=weights)
+        return Detections(fused.boxes, fused.scores)
+
+
+def _mean(values: Sequence[np.ndarray], weights: Sequence[float]) -> np.ndarray:
+    if len(values) == 1:
+        return values[0]
+    if values[0].ndim > 1:
+        size = max(each.shape[-1] for each in values)
+        values = [resize(np.ascontiguousarray(each.T), size, size).T for each in values]  # planes go last
+    return np.average(values, 0, weights).astype(values[0].dtype)
+
+
+def _classes(
+    head: str, labels: Sequence[str], shares: np.ndarray, pneumonia: float | None
+) -> dict[str, float]:
+    """The grade `negative` is the complement of pneumonia, where both are given."""
+    if head == "grade" and "negative" in labels and pneumonia is not None:
+        sick = np.array(labels) != "negative"
+        shares = np.where(sick, shares * pneumonia / shares[sick].sum(), 1 - pneumonia)
+    return dict(zip(labels, shares.round(DIGITS).tolist(), strict=True))
+
+
+def _joint_card(cards: Sequence[Card], weights: Sequence[float]) -> Card:
+    """All the models' heads, terms and sources, with the weighted means of their thresholds."""
+    if len(cards) == 1:
+        return cards[0]
+    classes: dict[str, tuple[str, ...]] = {}
+    for head, labels in (item for card in cards for item in card.heads.classes.items()):
+        if classes.setdefault(head, labels) != labels:
+            raise HilumError(f"the models cannot be combined: their heads {head} have different classes")
+
+    def mean(name: str, head: str) -> Any:
+        shares = [weight * (head in card.heads.names()) for card, weight in zip(cards, weights, strict=True)]
+        values = [getattr(card.calibration, name) for card in cards]
+        return np.average(values, 0, shares if any(shares) else None).round(4).tolist()
+
+    masks = tuple(dict.fromkeys(mask for card in cards for mask in card.heads.masks))
+    return Card(
+        name="ensemble",
+        terms=" ".join(dict.fromkeys(card.terms for card in cards)),
+        input=max((card.input for card in cards), key=lambda each: each.size),
+        network=cards[0].network,
+        heads=Heads(classes=classes, masks=masks, boxes=any(card.heads.boxes for card in cards)),
+        calibration=Calibration(
+            threshold=mean("threshold", "pneumonia"),
+            uncertain=mean("uncertain", "pneumonia"),
+            lesion_threshold=mean("lesion_threshold", "boxes"),
+        ),
+        sources=tuple({source.name: source for card in cards for source in card.sources}.values()),
+    )
