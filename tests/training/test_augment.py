@@ -5,7 +5,7 @@ import torch
 from drawn_chests import draw_chest, lungs_mask
 
 from hilum.geometry import bounds
-from hilum.training.augment import blank_outside, spoil, vary_pose
+from hilum.training.augment import blank_outside, mosaic, spoil, vary_pose
 from hilum.training.batch import Batch
 from hilum.training.recipe import Augment
 
@@ -13,6 +13,7 @@ from hilum.training.recipe import Augment
 def batch_of(image, count, box=(0, 0, 0, 0)):
     films = torch.tensor(image, dtype=torch.float32).expand(count, 1, -1, -1)
     return Batch(
+        indices=torch.arange(count),
         films=films,
         masks=torch.nn.functional.avg_pool2d(films, 2).expand(-1, 2, -1, -1),
         boxes=torch.tensor([box, (0, 0, 0, 0)], dtype=torch.float32).expand(count, -1, -1),
@@ -24,7 +25,9 @@ def batch_of(image, count, box=(0, 0, 0, 0)):
 def test_boxes_and_masks_move_with_the_pixels():
     ellipse = cv2.ellipse(np.zeros((200, 200), np.uint8), (70, 110), (15, 35), 0, 0, 360, 1, -1)
     torch.manual_seed(0)
-    moved = vary_pose(batch_of(ellipse, 40, tuple(bounds(ellipse) / 200)), Augment(rotate=20))
+    moved = vary_pose(
+        batch_of(ellipse, 40, tuple(bounds(ellipse) / 200)), Augment(rotate=20, shear=10, flip_vertical=0.5)
+    )
     assert moved.boxes[:, 0, 0].std() > 0.05
     assert not moved.lesions()[:, 1].any()
     for film, masks, boxes in zip(moved.films.numpy(), moved.masks.numpy(), moved.boxes.numpy(), strict=True):
@@ -51,3 +54,17 @@ def test_blanking_spares_the_lungs():
     blanked = blank_outside(films, lungs[None].float(), chance=1)[0, 0]
     assert torch.allclose(blanked[lungs], films[0, 0][lungs], atol=1e-6)
     assert blanked[:8].std() < 1e-6
+
+
+def test_a_mosaic_has_each_films_box_on_its_pixels_and_no_class():
+    batch = batch_of(np.zeros((64, 64)), 4)
+    batch.films, batch.boxes = batch.films.clone(), batch.boxes.clone()
+    for film in range(4):
+        batch.films[film, 0, 8:24, 8 * film : 8 * film + 16] = film + 1
+        batch.boxes[film, 0] = torch.tensor([8 * film, 8, 8 * film + 16, 24]) / 64
+    tiled = mosaic(batch, chance=1)
+    drawn = [bounds(tiled.films[0, 0].numpy() == film + 1).tolist() for film in range(4)]
+    assert sorted((tiled.boxes[0][tiled.lesions()[0]] * 64).tolist()) == sorted(drawn)
+    assert tiled.classes["pneumonia"].all()
+    batch.known["boxes"][2] = False
+    assert torch.equal(mosaic(batch, chance=1).films, batch.films)

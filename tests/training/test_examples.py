@@ -3,15 +3,8 @@ import pytest
 
 from hilum.data import Row
 from hilum.reading.card import Heads
-from hilum.training.examples import Draws, Examples
+from hilum.training.examples import Examples
 from hilum.training.prepared import Prepared
-
-
-def test_draws_follow_the_weights_and_can_be_entered_anywhere():
-    weights = np.array([0.5, 1, 2.5] * 10)
-    drawn = Draws(weights, seed=1).take(0, 4000)
-    assert np.bincount(drawn % 3) / 4000 == pytest.approx([0.125, 0.25, 0.625], abs=0.02)
-    assert np.array_equal(Draws(weights, seed=1).take(1234, 100), drawn[1234:1334])
 
 
 @pytest.mark.parametrize("implied", [False, True])

@@ -1,7 +1,9 @@
+import numpy as np
 import pytest
 import torch
 
 from hilum.training.batch import Batch
+from hilum.training.extra_losses import ClassWeights, PseudoLabel, TemporalEnsemble
 from hilum.training.losses import implied_losses, label_losses, teacher_losses, total
 
 BOX = torch.tensor([0.2, 0.3, 0.45, 0.7])
@@ -18,6 +20,7 @@ def outputs():
 def one_labelled_and_one_not():
     first = torch.tensor([True, False])
     return Batch(
+        indices=torch.arange(2),
         films=torch.zeros(2, 1, 64, 64),
         masks=torch.ones(2, 2, 32, 32),
         boxes=BOX.expand(2, 1, 4),
@@ -58,3 +61,31 @@ def test_a_student_that_agrees_with_its_teachers_has_nothing_to_learn():
     total(teacher_losses(found, taught)).backward()
     assert all(found[name].grad.abs().max() < 1e-6 for name in found if name != "box.corners")
     assert found["box.corners"].grad.abs().max() > 0
+
+
+def test_two_auxiliary_heads_take_a_fifth_of_the_loss_each():
+    found = outputs() | {"auxiliary0.grade": torch.randn(2, 4), "auxiliary1.grade": torch.randn(2, 4)}
+    each = [
+        -found[f"{head}.grade"].log_softmax(1)[0, 1].item() for head in ("class", "auxiliary0", "auxiliary1")
+    ]
+    loss = label_losses(found, one_labelled_and_one_not())["grade"][0]
+    assert loss.item() == pytest.approx(np.dot(each, [0.6, 0.2, 0.2]))
+
+
+def test_class_weights_make_every_class_count_the_same():
+    weights = ClassWeights("grade", np.eye(4, dtype=bool).repeat([28, 1, 2, 9], 0))
+    assert (weights.weights * torch.tensor([28, 1, 2, 9])).tolist() == pytest.approx([10] * 4)
+    assert weights(torch.ones(2), {}, one_labelled_and_one_not(), 0)[0] == 10
+
+
+def test_pseudo_labels_teach_only_unlabelled_films_and_only_later():
+    found, batch, method = outputs(), one_labelled_and_one_not(), PseudoLabel("grade")
+    assert not method(torch.zeros(2), found, batch, 0.05).any()
+    own = -found["class.grade"].log_softmax(1)[1].max().item()
+    assert method(torch.zeros(2), found, batch, 0.9).tolist() == pytest.approx([0, own])
+
+
+def test_temporal_ensembling_costs_only_a_change_of_mind():
+    found, batch, method = outputs(), one_labelled_and_one_not(), TemporalEnsemble("grade", 2, 4)
+    assert all(method(torch.zeros(2), found, batch, 1).max() < 1e-9 for _ in range(3))
+    assert method(torch.zeros(2), {"class.grade": -found["class.grade"]}, batch, 1).min() > 0.1

@@ -20,6 +20,8 @@ def planned(tmp_path, text, *changes):
         ("file,triage\na.png,covid\nb.png,normal", [], "no training film has a label for any head"),
         ("file,patient,split,pneumonia\na.png,p,train,1\nb.png,p,test,0", [], r"a.png \(train\) and b.png"),
         ("file,split,pneumonia\na.png,test,1", [], "no film in split train"),
+        ("file,pneumonia\na.png,1\nb.png,0", ["semi.method=teacher-student"], "and some without"),
+        ("file,split,grade\na,train,typical\nb,val,atypical", [], "atypical of grade is in val"),
         ("file,pneumonia\na.png,1\nb.png,1", [], "1 class.* in the column pneumonia"),
         ("file,pneumonia\na.png,1\nb.png,0", ["heads.classes=[pneumonia,efusion]"], "column efusion"),
     ],

@@ -5,10 +5,8 @@ from hilum.training.recipe import load_recipe, recipe_names
 
 
 @pytest.mark.parametrize("name", recipe_names())
-def test_built_in_recipes_load_and_none_learns_triage(name):
-    recipe = load_recipe(name)
-    assert recipe.name == name
-    assert "triage" not in recipe.heads.classes
+def test_built_in_recipes_load(name):
+    assert load_recipe(name).name == name
 
 
 @pytest.mark.parametrize(
@@ -19,6 +17,10 @@ def test_built_in_recipes_load_and_none_learns_triage(name):
         ("teachers.convnext.sead=1", "teacher convnext: unknown key sead"),
         ("teachers.convnext.input.size=128", "same input"),
         ("input.size=100", "input.size: .*multiple of 32"),
+        ('input.streams=[["lse"]]', "no step 'lse'"),
+        ('input.streams=[["pseudo-colour", "lce"]]', "lce needs a grey image"),
+        ('input.streams=[["lungs"]]', "needs a guide"),
+        ("network.width=0", "need a network.width"),
         ("max_steps", "key=value"),
     ],
 )

@@ -11,7 +11,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from hilum import HilumError, Reader, load
 from hilum.data import read_manifest
-from hilum.film import load_mask, preprocess
+from hilum.film import frame_of, load_mask, preprocess
 from hilum.geometry import box_iou
 from hilum.reading.card import WEIGHTS, load_card
 from hilum.reading.model import Model
@@ -48,7 +48,7 @@ def test_the_card_has_thresholds_and_figures_from_val_and_the_logs_have_losses(t
     card = load_card(trained)
     assert (card.calibration.films, card.calibration.sensitivity) == (24, 0.9)
     assert card.results["val"]["all"]["pneumonia.auc"] > 0.95
-    logs = EventAccumulator(str(trained / "training" / "logs")).Reload()
+    logs = EventAccumulator(str(trained / "training/model/logs")).Reload()
     losses = [event.value for event in logs.Scalars("train/lungs")]
     assert losses[-1] < losses[0] / 2
 
@@ -56,10 +56,13 @@ def test_the_card_has_thresholds_and_figures_from_val_and_the_logs_have_losses(t
 @pytest.mark.parametrize("which", ["trained", "shipped"])
 def test_the_graph_gives_what_torch_gives(which, trained, chests):
     model = Model(trained if which == "trained" else None)
-    network = saved_network(model.card.network, model.card.heads, model.folder / WEIGHTS).eval()
-    image, _ = preprocess(load(chests.parent / "test1.png").pixels, model.card.input.size, ["stretch"])
+    network = saved_network(
+        model.card.network, model.card.input, model.card.heads, model.folder / WEIGHTS
+    ).eval()
+    pixels = load(chests.parent / "test1.png").pixels
+    image = preprocess(pixels, frame_of(pixels), model.card.input.size)
     with torch.no_grad():
-        expected = network(torch.from_numpy(image)[None, None])
+        expected = network(torch.from_numpy(image)[None])
     for name, found in model(image).items():
         assert np.allclose(found, expected[name][0].numpy(), atol=2e-3, rtol=1e-3), name
 
@@ -69,7 +72,7 @@ def test_a_killed_run_with_a_teacher_ends_with_the_weights_of_an_unbroken_one(tm
     changes += ["implied_labels=true", "teachers.first.max_steps=3"]
     command = [sys.executable, "-m", "hilum", "train", tiny, "--data", chests, "--out", tmp_path / "killed"]
     with subprocess.Popen([*command, *(f"--set={change}" for change in changes)]) as process:
-        while process.poll() is None and not (tmp_path / "killed/training/last.ckpt").exists():
+        while process.poll() is None and not (tmp_path / "killed/training/model/last.ckpt").exists():
             time.sleep(0.01)
         process.kill()
     steps = {"killed": [], "whole": []}
@@ -95,7 +98,7 @@ def test_fine_tuning_adds_a_class_of_the_users_own_and_keeps_the_other_heads(tmp
     rows = [row for row in films if row.source == "rsna"][:8]
     (tmp_path / "own.csv").write_text("file,sex\n" + "".join(f"{r.path},{r.label('sex')}\n" for r in rows))
     changes = ["heads.classes=[pneumonia,grade,sex]", "max_steps=2", "batch_size=4"]
-    card = train(load_recipe("fine-tune", changes), read_manifest(tmp_path / "own.csv"), tmp_path / "own")
+    (card,) = train(load_recipe("fine-tune", changes), read_manifest(tmp_path / "own.csv"), tmp_path / "own")
     before, after = (Reader(model).read(rows[0].path) for model in (None, tmp_path / "own"))
     assert set(after.classes["sex"]) == {"f", "m"}
     assert dice(before.lungs, after.lungs) > 0.95

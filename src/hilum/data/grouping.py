@@ -67,6 +67,22 @@ def strata_of(rows: Sequence[Row], columns: Sequence[str]) -> list[tuple[Hashabl
     return list(map(strata, zip(*varying.values(), strict=True))) if varying else [("all",)] * len(rows)
 
 
+def deal_groups(
+    rows: Sequence[Row],
+    groups: Sequence[Sequence[int]],
+    strata: Sequence[tuple[Hashable, ...]],
+    shares: Sequence[float],
+    seed: int,
+) -> list[list[Sequence[int]]]:
+    """The groups of rows that each part gets."""
+    names = [min(rows[index].file for index in group) for group in groups]
+    counts = [Counter(stratum for index in group for stratum in strata[index]) for group in groups]
+    parts: list[list[Sequence[int]]] = [[] for _ in shares]
+    for group, part in zip(groups, deal(names, counts, shares, seed), strict=True):
+        parts[part].append(group)
+    return parts
+
+
 def deal(names: Sequence[str], strata: Sequence[Counter], shares: Sequence[float], seed: int) -> list[int]:
     """The part that each group goes to, given its name and its count of rows in each of `strata_of`.
 

@@ -1,12 +1,12 @@
 """Splits in which no patient, and no copy of a film, is on both sides."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from hilum.data.grouping import deal, group_rows, strata_of
+from hilum.data.grouping import deal_groups, group_rows, strata_of
 from hilum.data.manifest import Manifest, read_manifest, write_manifest
 from hilum.data.outcome import Outcome, spare_inputs
 from hilum.data.row import Row
@@ -172,14 +172,8 @@ class _Dealer:
                 "too few patients to give each split one, once the films of a patient and copies of a film "
                 "are kept together. Check the patient column"
             )
-        names = [min(self.rows[index].file for index in group) for group in groups]
-        strata = [Counter(stratum for index in group for stratum in self.strata[index]) for group in groups]
-        parts: dict[str, list[Sequence[int]]] = defaultdict(list)
-        for group, part in zip(
-            groups, deal(names, strata, list(shares.values()), self.options.seed), strict=True
-        ):
-            parts[list(shares)[part]].append(group)
-        return {name: parts[name] for name in shares}
+        parts = deal_groups(self.rows, groups, self.strata, list(shares.values()), self.options.seed)
+        return dict(zip(shares, parts, strict=True))
 
 
 def _plan(**splits: Groups) -> Plan:

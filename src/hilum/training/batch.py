@@ -8,7 +8,7 @@ from torch import Tensor
 
 @dataclass
 class Batch:
-    """Square films `(n, 1, size, size)` and whatever is known of them.
+    """Square films `(n, channel, size, size)`, their `indices` among the examples, and their labels.
 
     `classes` marks, for each head, every class that a film may be in: all of them where nothing is known.
     `masks` are `(n, 2, size / 2, size / 2)`, lungs and opacity. `boxes` are `(n, most, 4)`, from 0 to 1,
@@ -16,6 +16,7 @@ class Batch:
     `sick` somewhere in the lungs, and which are a `chest` as it should be hung.
     """
 
+    indices: Tensor
     films: Tensor
     masks: Tensor
     boxes: Tensor

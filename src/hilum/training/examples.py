@@ -1,5 +1,6 @@
-"""Labels as tensors, and the order in which films are drawn."""
+"""Prepared films with their labels, as tensors."""
 
+import copy
 from collections.abc import Sequence
 
 import numpy as np
@@ -46,9 +47,24 @@ class Examples(torch.utils.data.Dataset[Batch]):
                 unknown = allowed.all(1)
                 allowed[unknown & sick], allowed[unknown & well] = ~is_healthy, is_healthy
 
+    def __len__(self) -> int:
+        return len(self.prepared.rows)
+
+    def labels(self, head: str) -> np.ndarray:
+        """The index of each film's class, or -1 where that is not known."""
+        return np.where(self.classes[head].sum(1) == 1, self.classes[head].argmax(1), -1)
+
+    def relabelled(self, head: str, labels: dict[int, int]) -> "Examples":
+        """A copy in which some films, by their indices, have these classes."""
+        other, allowed = copy.copy(self), self.classes[head].copy()
+        allowed[list(labels)] = np.eye(allowed.shape[1], dtype=bool)[list(labels.values())]
+        other.classes = self.classes | {head: allowed}
+        return other
+
     def __getitem__(self, indices: np.ndarray) -> Batch:
         return Batch(
-            films=torch.from_numpy(self.prepared.films[indices])[:, None],
+            indices=torch.from_numpy(indices),
+            films=torch.from_numpy(self.prepared.films[indices]),
             masks=torch.from_numpy(self.prepared.masks[indices]),
             boxes=torch.from_numpy(self.prepared.boxes[indices]),
             classes={name: torch.from_numpy(each[indices]) for name, each in self.classes.items()},
@@ -59,26 +75,3 @@ class Examples(torch.utils.data.Dataset[Batch]):
 def _allowed(rows: Sequence[Row], head: str, classes: tuple[str, ...]) -> np.ndarray:
     marked = np.array([[row.class_label(head) == name for name in classes] for row in rows])
     return marked | ~marked.any(1, keepdims=True)
-
-
-class Draws:
-    """An endless, seeded stream of film indices, which can be entered at any place.
-
-    In each round a film of weight 2.3 comes twice, and a third time with chance 0.3.
-    """
-
-    def __init__(self, weights: np.ndarray, seed: int) -> None:
-        self.edges, self.seed = np.cumsum(weights), seed
-        self.length = max(round(self.edges[-1]), len(weights))
-        self.rounds: dict[int, np.ndarray] = {}
-
-    def take(self, start: int, count: int) -> np.ndarray:
-        places = (divmod(place, self.length) for place in range(start, start + count))
-        return np.array([self._round(number)[place] for number, place in places])
-
-    def _round(self, number: int) -> np.ndarray:
-        if number not in self.rounds:
-            random = np.random.default_rng([self.seed, number])
-            teeth = (np.arange(self.length) + random.random()) * (self.edges[-1] / self.length)
-            self.rounds = {number: random.permutation(np.searchsorted(self.edges, teeth))}
-        return self.rounds[number]

@@ -19,9 +19,9 @@ _TOLERANCE = 1e-3  # of an output's largest value
 
 
 def export(network: Network, film: np.ndarray, path: Path) -> None:
-    """Write the graph, after checking it against torch on `film`, a preprocessed square."""
+    """Write the graph, after checking it against torch on `film`, a preprocessed one."""
     network = network.cpu().eval().to(memory_format=torch.contiguous_format)
-    films = torch.from_numpy(film)[None, None]
+    films = torch.from_numpy(film)[None]
     with torch.no_grad():
         expected = network(films)
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)

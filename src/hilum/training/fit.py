@@ -31,7 +31,7 @@ def fit(loop: Loop, folder: Path, progress: Progress) -> int:
         nonlocal saved
         if loop.parts_done % loop.parts:  # a checkpoint inside a step would lose that step's gradients
             return
-        progress(f"Training {recipe.name}", trainer.global_step, recipe.max_steps)
+        progress(f"Training {recipe.name}", trainer.global_step, loop.steps)
         if time.monotonic() - saved > recipe.checkpoint_seconds:
             _save(trainer, checkpoint)
             saved = time.monotonic()
@@ -41,10 +41,10 @@ def fit(loop: Loop, folder: Path, progress: Progress) -> int:
         devices=1,
         precision=_precision() if recipe.precision == "auto" else recipe.precision,
         benchmark=True,
-        max_steps=recipe.max_steps,
+        max_steps=loop.steps,
         accumulate_grad_batches=loop.parts,
         gradient_clip_val=5.0,
-        val_check_interval=max(recipe.max_steps // _VALIDATIONS, _LEAST_STEPS_BETWEEN) * loop.parts,
+        val_check_interval=max(loop.steps // _VALIDATIONS, _LEAST_STEPS_BETWEEN) * loop.parts,
         check_val_every_n_epoch=None,
         num_sanity_val_steps=0,
         callbacks=[loop.timer, LambdaCallback(on_train_batch_end=after_part)],

@@ -5,7 +5,7 @@ import itertools
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Any
 
@@ -13,73 +13,76 @@ import lightning
 import numpy as np
 import torch
 from lightning.pytorch.callbacks import Timer
-from torch import Tensor
+from torch import Tensor, nn
 from torch.utils.data import DataLoader
 
-from hilum.training.augment import blank_outside, spoil, vary_appearance, vary_pose
+from hilum.training.augment import blank_outside, mosaic, spoil, vary_appearance, vary_pose
 from hilum.training.batch import Batch
-from hilum.training.examples import Draws, Examples
+from hilum.training.draws import Draws
+from hilum.training.examples import Examples
+from hilum.training.extra_losses import extra_losses
 from hilum.training.losses import implied_losses, label_losses, labelled, teacher_losses, total
 from hilum.training.network import Network, Outputs
 from hilum.training.recipe import Recipe
+from hilum.training.schedule import Schedule
 
 _AVERAGE_SPAN = 10  # the running average of the weights looks back over about this fraction of the steps
 _LOG_EVERY = 20
 _CPU_BATCH = 16  # a CPU takes a larger batch in parts, to bound its memory
 
 
+@dataclass(frozen=True)
+class Lesson:
+    """What one stretch of training learns from: the `examples` in the order of `draws`, and `teachers`.
+
+    `val` are the indices of the examples that are only watched.
+    """
+
+    examples: Examples
+    draws: Draws
+    val: np.ndarray
+    teachers: Sequence[Network] = ()
+
+
 class Loop(lightning.LightningModule):
-    """Trains `network` on the first `train` examples, and watches the losses of `average` on the rest.
+    """Trains `network`, and keeps the running `average` of its weights.
 
     A step's films and random numbers follow from the seed and the step alone, so resuming changes nothing.
     """
 
-    def __init__(
-        self, recipe: Recipe, network: Network, teachers: Sequence[Network], examples: Examples, train: int
-    ) -> None:
+    def __init__(self, recipe: Recipe, network: Network, lesson: Lesson) -> None:
         super().__init__()
-        self.recipe, self.examples, self.train_count = recipe, examples, train
+        self.recipe, self.lesson, self.examples = recipe, lesson, lesson.examples
         self.network = network.to(memory_format=torch.channels_last)
         self.average = copy.deepcopy(self.network).eval().requires_grad_(False)
-        self.teachers = tuple(teachers)  # no submodules, so that they stay out of checkpoints
+        self.schedule = Schedule(recipe.optimiser)
+        self.extras = nn.ModuleList(extra_losses(recipe, lesson.examples, lesson.draws.films))
         self.parts = 1 if torch.cuda.is_available() else math.ceil(recipe.batch_size / _CPU_BATCH)
         self.part_size = recipe.batch_size // self.parts
+        by_epochs = (recipe.epochs or math.inf) * lesson.draws.length / recipe.batch_size
+        self.steps = math.ceil(min(recipe.max_steps, by_epochs))
         self.timer = Timer(timedelta(minutes=recipe.max_minutes) if recipe.max_minutes else None)
         self.seen: dict[str, list[Tensor]] = defaultdict(list)
 
     def share_done(self) -> float:
         """How far the schedule is: by steps, or by the clock where that is further."""
         by_clock = self.timer.time_elapsed() / 60 / (self.recipe.max_minutes or math.inf)
-        return min(max((self.global_step + 0.5) / self.recipe.max_steps, by_clock), 1)
+        return min(max((self.global_step + 0.5) / self.steps, by_clock), 1)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        settings = self.recipe.optimiser
-        groups: dict[tuple[bool, bool], list[Tensor]] = defaultdict(list)
-        for name, weights in self.network.named_parameters():
-            groups[name.startswith("encoder."), weights.ndim > 1].append(weights)
-        return torch.optim.AdamW(
-            {
-                "params": weights,
-                "peak": settings.learning_rate * (settings.encoder_rate if in_encoder else 1),
-                "weight_decay": settings.weight_decay * decays,
-            }
-            for (in_encoder, decays), weights in groups.items()
-        )
+        return self.schedule.optimiser(self.network)
 
     def train_dataloader(self) -> DataLoader[Batch]:
-        rows = self.examples.prepared.rows[: self.train_count]
-        draws = Draws(np.array([self.recipe.source(row.source).weight for row in rows]), self.recipe.seed)
-
         def indices() -> Any:  # a generator, so that it asks for the step after a checkpoint is restored
             for part in itertools.count(self.global_step * self.parts):
-                yield draws.take(part * self.part_size, self.part_size)
+                yield self.lesson.draws.take(part * self.part_size, self.part_size)
 
         return DataLoader(
             self.examples, batch_size=None, sampler=indices(), pin_memory=torch.cuda.is_available()
         )
 
     def val_dataloader(self) -> DataLoader[Batch]:
-        indices = np.arange(self.train_count, len(self.examples.prepared.rows))
+        indices = self.lesson.val
         parts = [indices[start : start + self.part_size] for start in range(0, len(indices), self.part_size)]
         return DataLoader(self.examples, batch_size=None, sampler=parts)
 
@@ -89,7 +92,7 @@ class Loop(lightning.LightningModule):
     def on_train_start(self) -> None:
         self.first_part = self.global_step * self.parts
         self.parts_done = 0
-        for teacher in self.teachers:
+        for teacher in self.lesson.teachers:
             teacher.eval().to(self.device).to(memory_format=torch.channels_last)
 
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
@@ -98,11 +101,14 @@ class Loop(lightning.LightningModule):
         batch, taught = self._augment(batch)
         outputs = self.network(batch.films)
         losses = label_losses(outputs, batch)
-        extras = implied_losses(outputs, batch) if self.recipe.implied_labels else {}
+        for extra in self.extras:
+            head = self.recipe.first_head
+            losses[head] = extra(losses[head], outputs, batch, self.share_done())
+        implied = implied_losses(outputs, batch) if self.recipe.implied_labels else {}
         for head, loss in teacher_losses(outputs, taught).items():
             weight = torch.where(labelled(batch, head), self.recipe.imitation, 1.0) * batch.known["chest"]
             losses[head] = losses[head] + loss * weight
-        losses |= {head: losses[head] + loss for head, loss in extras.items()}
+        losses |= {head: losses[head] + loss for head, loss in implied.items()}
         if self.logger and self.global_step % _LOG_EVERY == 0:
             self.logger.log_metrics(
                 {f"train/{n}": v.mean().item() for n, v in losses.items()}, self.global_step
@@ -114,7 +120,7 @@ class Loop(lightning.LightningModule):
         """The changed batch, and what the teachers say of it. They see the films moved but not degraded."""
         settings = self.recipe.augment
         with torch.autocast(self.device.type, enabled=False):
-            batch = vary_pose(batch, settings)
+            batch = vary_pose(mosaic(batch, settings.mosaic) if settings.mosaic else batch, settings)
         taught = self._teach(batch.films)
         with torch.autocast(self.device.type, enabled=False):
             lungs = taught.get("mask.lungs", batch.masks[:, 0])
@@ -125,7 +131,7 @@ class Loop(lightning.LightningModule):
     def _teach(self, films: Tensor) -> Outputs:
         """The teachers' mean probabilities and boxes, for the heads that they share with the student."""
         heads, said = self.network.heads, defaultdict(list)
-        for teacher in self.teachers:
+        for teacher in self.lesson.teachers:
             outputs = teacher(films)
             for name, classes in teacher.heads.classes.items():
                 if heads.classes.get(name) == classes and name in self.examples.classes:
@@ -138,10 +144,7 @@ class Loop(lightning.LightningModule):
         return {name: torch.stack(each).mean(0) for name, each in said.items()}
 
     def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
-        done, warm_up = self.share_done(), self.recipe.optimiser.warm_up
-        factor = min(done / warm_up, 1) * (0.51 + 0.49 * math.cos(math.pi * done))
-        for group in optimizer.param_groups:
-            group["lr"] = group["peak"] * factor
+        self.schedule.set_rates(optimizer, self.share_done())
 
     def optimizer_step(self, *arguments: Any, **options: Any) -> None:
         share = _AVERAGE_SPAN / (_AVERAGE_SPAN + self.global_step)
@@ -157,9 +160,9 @@ class Loop(lightning.LightningModule):
             self.seen[head].append(loss[labelled(batch, head)])
 
     def on_validation_epoch_end(self) -> None:
-        losses = {f"val/{head}": torch.cat(each) for head, each in self.seen.items()}
+        losses = {f"val/{head}": torch.cat(each).mean().item() for head, each in self.seen.items()}
+        losses = {name: loss for name, loss in losses.items() if not math.isnan(loss)}
+        self.schedule.observe(sum(losses.values()))
         if self.logger:
-            self.logger.log_metrics(
-                {n: v.mean().item() for n, v in losses.items() if len(v)}, self.global_step
-            )
+            self.logger.log_metrics(losses, self.global_step)
         self.seen.clear()

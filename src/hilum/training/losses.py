@@ -7,19 +7,20 @@ from torch import Tensor
 from torch.nn import functional
 
 from hilum.training.batch import Batch
-from hilum.training.network import Outputs, cell_centres
+from hilum.training.network.base import Outputs, cell_centres
 
 Losses = dict[str, Tensor]
 
 _WEIGHTS = {"lungs": 4.0, "opacity": 1.5, "pneumonia": 0.7, "posture": 0.5, "polarity": 0.5}
 _BOX_SCORE, _BOX_SHAPE = 8.0, 1.5
 _CORE, _BODY = 0.55, 0.8  # cells this far from a box's centre, its edge being 1, learn its score; its shape
+_AUXILIARY = 0.2
 _WEAK = 0.3  # what a label counts for that says only roughly where an opacity is
 
 
 def label_losses(outputs: Outputs, batch: Batch) -> Losses:
     """For each head, a loss for each film: zero where the film has no label for it."""
-    losses = {name: _partial_entropy(outputs[f"class.{name}"], each) for name, each in batch.classes.items()}
+    losses = {name: _class_loss(outputs, name, allowed) for name, allowed in batch.classes.items()}
     for channel, name in enumerate(("lungs", "opacity")):
         if f"mask.{name}" in outputs:
             losses[name] = _mask_loss(outputs[f"mask.{name}"], batch.masks[:, channel]) * batch.known[name]
@@ -70,6 +71,13 @@ def total(losses: Losses) -> Tensor:
 
 def _entropy(logits: Tensor, target: Tensor) -> Tensor:
     return functional.binary_cross_entropy_with_logits(logits, target, reduction="none")
+
+
+def _class_loss(outputs: Outputs, head: str, allowed: Tensor) -> Tensor:
+    """Each auxiliary head takes its share of the loss from the main one."""
+    extra = [each for name, each in outputs.items() if name in (f"auxiliary0.{head}", f"auxiliary1.{head}")]
+    main = (1 - _AUXILIARY * len(extra)) * _partial_entropy(outputs[f"class.{head}"], allowed)
+    return sum((_AUXILIARY * _partial_entropy(logits, allowed) for logits in extra), main)
 
 
 def _partial_entropy(logits: Tensor, allowed: Tensor) -> Tensor:

@@ -1,16 +1,17 @@
 """Checking a recipe against a manifest before any work is done: which films, and which heads."""
 
-import hashlib
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from hilum.data import Manifest, Row, patients_across_splits
+from hilum.data.grouping import deal_groups, group_rows, strata_of
 from hilum.errors import HilumError
 from hilum.reading.card import CHECKS, PNEUMONIA, Calibration, Card, Heads, Source
 from hilum.training.recipe import HeadSettings, Recipe
+from hilum.work import silent
 
-_HELD_OUT = 0.15
+_HELD_OUT, _LEAST_PATIENTS = 0.15, 10
 _MOST_CLASSES = 100
 _KNOWN_CLASSES = {"pneumonia": PNEUMONIA, "grade": ("negative", "typical", "indeterminate", "atypical")}
 _MASK_COLUMNS = {"lungs": "lung_mask", "opacity": "opacity_mask"}
@@ -18,20 +19,31 @@ _MASK_COLUMNS = {"lungs": "lung_mask", "opacity": "opacity_mask"}
 
 @dataclass(frozen=True)
 class Plan:
-    """`calibration` is what holds until val gives better: that of the model to go on from, if any."""
+    """`held` are the indices of the train films that a fold leaves out.
+
+    `calibration` is what holds until val gives better: that of the model to go on from, if any.
+    """
 
     train: list[Row]
     val: list[Row]
     heads: Heads
     sources: tuple[Source, ...]
     calibration: Calibration
+    held: Sequence[int] = ()
 
 
 def plan(recipe: Recipe, manifest: Manifest, start: Card | None, say: Callable[[str], None]) -> Plan:
     """What a run will learn from. `start` is the card of the model that it goes on from."""
     _refuse_leaks(manifest)
     train, val = _train_and_val([row for row in manifest if recipe.source(row.source).weight], recipe, say)
-    heads = _heads(recipe.heads, train, start.heads if start else Heads(), say)
+    heads = _heads(recipe.heads, train, val, start.heads if start else Heads(), say)
+    head = recipe.first_head
+    if recipe.semi.method != "none" and len({row.label(head) is None for row in train}) < 2:
+        raise HilumError(
+            f"{recipe.semi.method} needs training films with a label in the column {head}, and some without"
+        )
+    if recipe.balance != "none" and head not in heads.classes:
+        raise HilumError(f"no training film has a label in the column {head}, to balance")
     counts = Counter(row.source or "unnamed" for row in train)
     own = [Source(name=name, films=films, terms=recipe.source(name).terms) for name, films in counts.items()]
     if start is None:
@@ -66,19 +78,34 @@ def _train_and_val(
     if "val" in splits:
         return train, [row for row in rows if row.split == "val"]
 
-    patients = {_patient(row) for row in train}
-    order = sorted(patients, key=lambda patient: hashlib.sha256(f"{recipe.seed}{patient}".encode()).digest())
-    held = set(order[: round(_HELD_OUT * len(order))])
-    val = [row for row in train if _patient(row) in held]
-    say(f"There is no split val, so {len(val)} films are held out, by patient, for calibration.")
-    return [row for row in train if _patient(row) not in held], val
+    if len({row.patient or row.file for row in train}) < _LEAST_PATIENTS:
+        return train, []
+    heads = [name.casefold() for name in recipe.heads.classes]
+    kept, held = deal_rows(train, heads, [1 - _HELD_OUT, _HELD_OUT], recipe.seed)
+    say(f"There is no split val, so {len(held)} films are held out, by patient, for calibration.")
+    return [train[film] for film in kept], [train[film] for film in held]
 
 
-def _patient(row: Row) -> str:
-    return (row.patient or row.file).casefold()
+def deal_rows(
+    rows: Sequence[Row], heads: Iterable[str], shares: Sequence[float], seed: int
+) -> list[list[int]]:
+    """The indices of the rows in each part, with patients kept whole and classes in proportion."""
+    groups, _ = group_rows(rows, (), False, silent)
+    if len(groups) < len(shares):
+        raise HilumError(
+            f"the training films are of {len(groups)} patient(s), too few for {len(shares)} parts"
+        )
+    parts = deal_groups(rows, groups, strata_of(rows, ["source", *heads]), shares, seed)
+    return [sorted(index for group in part for index in group) for part in parts]
 
 
-def _heads(wanted: HeadSettings, train: Sequence[Row], inherited: Heads, say: Callable[[str], None]) -> Heads:
+def _heads(
+    wanted: HeadSettings,
+    train: Sequence[Row],
+    val: Sequence[Row],
+    inherited: Heads,
+    say: Callable[[str], None],
+) -> Heads:
     """The wanted heads that have labels, or that the model to go on from already has."""
     classes = [name.casefold() for name in wanted.classes]
     if taken := set(classes) & {*CHECKS, *_MASK_COLUMNS, "boxes"}:
@@ -99,7 +126,9 @@ def _heads(wanted: HeadSettings, train: Sequence[Row], inherited: Heads, say: Ca
     if dropped := [name for name in columns if name not in kept]:
         say(f"No training film has a label for {', '.join(dropped)}, so the model will not give that.")
 
-    found = {name: _classes(name, train, inherited.classes.get(name, ())) for name in classes if name in kept}
+    found = {
+        name: _classes(name, train, val, inherited.classes.get(name, ())) for name in classes if name in kept
+    }
     return Heads(
         classes=found | (CHECKS if wanted.checks else {}),
         masks=tuple(name for name in wanted.masks if name in kept),
@@ -107,10 +136,14 @@ def _heads(wanted: HeadSettings, train: Sequence[Row], inherited: Heads, say: Ca
     )
 
 
-def _classes(head: str, train: Sequence[Row], inherited: tuple[str, ...]) -> tuple[str, ...]:
+def _classes(
+    head: str, train: Sequence[Row], val: Sequence[Row], inherited: tuple[str, ...]
+) -> tuple[str, ...]:
     seen = {label for row in train if (label := row.class_label(head))}
     if seen <= set(inherited):
         return inherited
+    if untaught := {label for row in val if (label := row.class_label(head))} - seen:
+        raise HilumError(f"the class {untaught.pop()} of {head} is in val, but no training film has it")
     if not 2 <= len(seen) <= _MOST_CLASSES:
         raise HilumError(
             f"the training films have {len(seen)} class(es) in the column {head} "

@@ -10,8 +10,10 @@ import numpy as np
 from hilum.data import Row
 from hilum.errors import HilumError
 from hilum.files import replacing
-from hilum.film import load, load_mask, preprocess
+from hilum.film import frame_of, load, load_mask
 from hilum.reading.card import Input
+from hilum.reading.model import Model
+from hilum.reading.sight import Sight
 from hilum.work import Progress, threaded
 
 
@@ -26,30 +28,36 @@ class Prepared:
 
 
 def fingerprint(rows: Sequence[Row], *settings: object) -> str:
-    """Changes when a row, one of its files or a setting does."""
+    """Changes when a setting does, or a row's boxes or one of its files."""
     digest = hashlib.sha256(repr(settings).encode())
     for row in rows:
         files = [
             path.stat() for path in (row.path, row.lung_mask, row.opacity_mask) if path and path.exists()
         ]
-        digest.update(repr((row.values, [(file.st_size, file.st_mtime_ns) for file in files])).encode())
+        digest.update(
+            repr(
+                (row.file, row.label("boxes"), [(file.st_size, file.st_mtime_ns) for file in files])
+            ).encode()
+        )
     return digest.hexdigest()[:16]
 
 
-def prepare(rows: Sequence[Row], settings: Input, folder: Path, progress: Progress) -> Prepared:
+def prepare(
+    rows: Sequence[Row], settings: Input, guide: Model | None, folder: Path, progress: Progress
+) -> Prepared:
     """The prepared rows, from `folder` if they are there. Every file that cannot be read is named."""
-    path = folder / f"{fingerprint(rows, settings)}.npy"
+    path = folder / f"{fingerprint(rows, settings, settings.needs_lungs and guide and guide.name)}.npy"
     if not path.exists():
         with replacing(path) as draft:
-            _write(draft, rows, settings, progress)
+            _write(draft, rows, settings, guide, progress)
     stored = np.load(path, mmap_mode="r")
     return Prepared(rows, stored["film"], stored["masks"], stored["boxes"])
 
 
-def _write(path: Path, rows: Sequence[Row], settings: Input, progress: Progress) -> None:
+def _write(path: Path, rows: Sequence[Row], settings: Input, guide: Model | None, progress: Progress) -> None:
     size, most = settings.size, max(len(row.boxes or ()) for row in rows) or 1
     layout = [
-        ("film", "u1", (size, size)),
+        ("film", "u1", (sum(settings.channels), size, size)),
         ("masks", "u1", (2, size // 2, size // 2)),
         ("boxes", "f4", (most, 4)),
     ]
@@ -57,7 +65,7 @@ def _write(path: Path, rows: Sequence[Row], settings: Input, progress: Progress)
 
     def fill(index: int) -> str | None:
         try:
-            _fill(stored[index], rows[index], settings)
+            _fill(stored[index], rows[index], settings, guide)
         except HilumError as error:
             return f"row {rows[index].line}, {rows[index].file}: {error}"
         return None
@@ -72,9 +80,10 @@ def _write(path: Path, rows: Sequence[Row], settings: Input, progress: Progress)
     stored.flush()
 
 
-def _fill(record: np.void, row: Row, settings: Input) -> None:
-    image, frame = preprocess(load(row.path).pixels, settings.size, settings.steps)
-    record["film"] = np.rint(image * 255)
+def _fill(record: np.void, row: Row, settings: Input, guide: Model | None) -> None:
+    pixels = load(row.path).pixels
+    frame = frame_of(pixels)
+    record["film"] = np.rint(Sight(pixels, frame).input(settings, guide) * 255)
     for channel, path in enumerate((row.lung_mask, row.opacity_mask)):
         if path:
             try:

@@ -1,18 +1,18 @@
 """From trained weights to a model folder: the graph, the calibration and the card."""
 
 import statistics
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+
+import numpy as np
 
 from hilum.data import Manifest, Row
 from hilum.errors import HilumError
 from hilum.evaluation import evaluate
-from hilum.film import load, preprocess
-from hilum.reading import Reader
+from hilum.reading import Reader, Reading
 from hilum.reading.calibration import LEAST_FILMS, fit_calibration
-from hilum.reading.card import GRAPH, WEIGHTS, Architecture, Card
-from hilum.reading.model import Model
+from hilum.reading.card import CARD, GRAPH, GUIDE, WEIGHTS, Architecture, Card, model_folder
+from hilum.reading.model import Model, copy_model
 from hilum.training.export import export
 from hilum.training.network import saved_network
 from hilum.training.plan import Plan
@@ -22,12 +22,18 @@ from hilum.work import Progress
 _SAMPLE, _LEAST_PASSED = 100, 0.9
 
 
-def publish(recipe: Recipe, plan: Plan, folder: Path, progress: Progress, say: Callable[[str], None]) -> Card:
-    """Complete the model whose weights are in `folder`, calibrated and scored on the plan's val films."""
+def publish(
+    recipe: Recipe, plan: Plan, folder: Path, film: np.ndarray, progress: Progress, say: Callable[[str], None]
+) -> Card:
+    """Complete the model whose weights are in `folder`, calibrated and scored on the plan's val films.
+
+    `film` is a preprocessed one, on which the graph is checked.
+    """
     network = Architecture(encoder=recipe.network.encoder, width=recipe.network.width)
-    image, _ = preprocess(load(plan.train[0].path).pixels, recipe.input.size, recipe.input.steps)
+    if recipe.guide:
+        copy_model(model_folder(recipe.guide), folder / GUIDE, (GRAPH, CARD))
     progress("Exporting", 0, 1)
-    export(saved_network(network, plan.heads, folder / WEIGHTS), image, folder / GRAPH)
+    export(saved_network(network, recipe.input, plan.heads, folder / WEIGHTS), film, folder / GRAPH)
     progress("Exporting", 1, 1)
     card = Card(
         name=recipe.name,
@@ -35,12 +41,13 @@ def publish(recipe: Recipe, plan: Plan, folder: Path, progress: Progress, say: C
         input=recipe.input,
         network=network,
         heads=plan.heads,
+        screens=not recipe.guide and (recipe.heads.checks or "lungs" in plan.heads.masks),
         calibration=plan.calibration,
         sources=plan.sources,
-        recipe=recipe.model_dump(mode="json", exclude_none=True),
+        recipe=recipe.model_dump(mode="json", exclude_defaults=True, exclude={"cache"}),
     )
     card.save(folder)
-    if (passed := _share_passed(folder, [*plan.val, *plan.train])) < _LEAST_PASSED:
+    if card.screens and (passed := _share_passed(folder, [*plan.val, *plan.train])) < _LEAST_PASSED:
         say(f"The network recognises only {passed:.0%} of real chests, so it will refuse none.")
         card = card.model_copy(update={"screens": False})
         card.save(folder)
@@ -55,7 +62,7 @@ def publish(recipe: Recipe, plan: Plan, folder: Path, progress: Progress, say: C
     card.save(folder)
 
     try:
-        card = card.model_copy(update={"results": {"val": _results(folder, plan.val, progress)}})
+        card = card.model_copy(update={"results": {"val": _figures(folder, plan.val, progress)}})
     except HilumError as error:
         say(f"The card has no figures: {error}")
     card.save(folder)
@@ -69,18 +76,18 @@ def _share_passed(folder: Path, rows: list[Row]) -> float:
     return statistics.fmean(reading.status == "ok" and not reading.corrections for reading in readings)
 
 
-def _results(folder: Path, rows: list[Row], progress: Progress) -> dict[str, Any]:
+def readings_of(model: Path, rows: list[Row]) -> Iterator[Reading]:
+    yield from Reader(model, min_score=0).read_many(dict.fromkeys(row.path for row in rows))
+
+
+def truth_of(rows: list[Row]) -> Manifest:
     if not rows:
         raise HilumError("there are no val films")
-    reader = Reader(folder, min_score=0)
-    scored = evaluate(
-        reader.read_many(dict.fromkeys(row.path for row in rows)),
-        Manifest(rows[0].manifest, rows[0].columns, rows),
-        by=["source"] if any(row.source for row in rows) else [],
-        resamples=0,
-        progress=progress,
-    )
+    return Manifest(rows[0].manifest, rows[0].columns, rows)
+
+
+def _figures(folder: Path, rows: list[Row], progress: Progress) -> dict[str, dict[str, float]]:
+    by = ["source"] if any(row.source for row in rows) else []
+    scored = evaluate(readings_of(folder, rows), truth_of(rows), by=by, resamples=0, progress=progress)
     groups = {"all": scored.overall, **scored.by.get("source", {})}
-    return {
-        name: {key: round(value, 4) for key, value in each.values.items()} for name, each in groups.items()
-    }
+    return {name: {key: round(v, 4) for key, v in each.values.items()} for name, each in groups.items()}

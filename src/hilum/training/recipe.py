@@ -7,13 +7,18 @@ from functools import reduce
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, ValidationError
+from pydantic import Field, ValidationError, model_validator
 
 from hilum.errors import HilumError, explain
 from hilum.reading.card import Architecture, Input, MaskName, Settings
 
 RECIPES = Path(__file__).parent / "recipes"
 
+UNET = "unet"
+
+_ALONE: dict[str, Any] = {"teachers": {}, "members": {}, "semi": {}, "start_from": None}
+
+Name = Annotated[str, Field(pattern=r"^[\w-]+$")]
 Chance = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -34,8 +39,10 @@ class HeadSettings(Settings):
 
 
 class Optimiser(Settings):
-    """AdamW with a linear warm-up and a cosine decay; the weights kept are a running average."""
+    """After a linear warm-up the rate follows `schedule`. The weights kept are a running average."""
 
+    kind: Literal["adamw", "sgd"] = "adamw"
+    schedule: Literal["cosine", "constant", "steps", "plateau"] = "cosine"
     learning_rate: float = Field(1e-3, gt=0)
     encoder_rate: float = Field(1.0, ge=0)
     weight_decay: float = Field(0.05, ge=0)
@@ -45,12 +52,27 @@ class Optimiser(Settings):
 class Augment(Settings):
     rotate: float = Field(10, ge=0, le=30)
     zoom: float = Field(0.18, ge=0, le=0.5)
+    shear: float = Field(0, ge=0, le=30)
     shift: float = Field(0.07, ge=0, le=0.3)
     flip: Chance = 0.5
+    flip_vertical: Chance = 0.0
+    mosaic: Chance = 0.0
     tone: Chance = 0.8
     texture: Chance = 0.6
     marks: Chance = 0.3
     blank_outside: Chance = 0.1
+
+
+class SemiSupervised(Settings):
+    """How to learn from films without a label for the first class head.
+
+    For teacher-student, `keep` is each class's share of those films, and `teacher` holds the keys in which
+    the teacher's recipe differs.
+    """
+
+    method: Literal["none", "teacher-student", "pseudo-label", "temporal-ensembling"] = "none"
+    keep: float = Field(0.25, gt=0, le=1)
+    teacher: dict[str, Any] = {}
 
 
 class SourceSettings(Settings):
@@ -66,6 +88,7 @@ class Recipe(Settings):
     terms: str = "For research; not for patient care. The weights carry the terms of their training data."
     seed: int = Field(0, ge=0, lt=2**31)
     max_steps: int = Field(3000, ge=1)
+    epochs: float | None = Field(None, gt=0)
     max_minutes: float | None = Field(None, gt=0)
     batch_size: int = Field(16, ge=2)
     precision: Literal["auto", "32-true", "bf16-mixed", "16-mixed"] = "auto"
@@ -73,25 +96,64 @@ class Recipe(Settings):
     sensitivity: float = Field(0.9, gt=0, lt=1)
     implied_labels: bool = False
     start_from: str | None = None
+    guide: str | None = None
+    cache: Path | None = None
+    folds: int = Field(1, ge=1, le=100)
     imitation: float = Field(1.0, ge=0)
     input: Input = Input()
     network: NetworkSettings = NetworkSettings(encoder="mobilenetv3_large_100.ra_in1k")
     heads: HeadSettings = HeadSettings()
     optimiser: Optimiser = Optimiser()
     augment: Augment = Augment()
+    balance: Literal["none", "mini-sets", "class-weights"] = "none"
+    semi: SemiSupervised = SemiSupervised()
     sources: dict[str, SourceSettings] = {}
-    teachers: dict[str, dict[str, Any]] = {}
+    teachers: dict[Name, dict[str, Any]] = {}
+    members: dict[Name, dict[str, Any]] = {}
+
+    @model_validator(mode="after")
+    def _parts_fit(self) -> "Recipe":
+        heads, network = self.heads, self.network
+        rules = {
+            "the step lungs needs a guide, such as default": self.input.needs_lungs and not self.guide,
+            "heads.checks needs the plain film: set it false, and give a guide": heads.checks
+            and self.input.streams != ((),),
+            "masks and boxes need a network.width above 0": (heads.masks or heads.boxes)
+            and not network.width,
+            "the encoder unet gives masks alone": network.encoder == UNET
+            and (heads.classes or heads.boxes or heads.checks),
+            "mini-sets leave no place for unlabelled films: use teacher-student": self.balance == "mini-sets"
+            and self.semi.method in ("pseudo-label", "temporal-ensembling"),
+        }
+        if broken := [rule for rule, is_broken in rules.items() if is_broken]:
+            raise ValueError("; ".join(broken))
+        return self
+
+    @property
+    def first_head(self) -> str:
+        """The class head that `balance` and `semi` are about."""
+        return next(map(str.casefold, self.heads.classes), "")
 
     def source(self, name: str | None) -> SourceSettings:
         return self.sources.get(name or "", SourceSettings())
 
     def teacher(self, name: str) -> "Recipe":
-        """A teacher's recipe: this one, with the teacher's own keys on top."""
-        own = self.model_dump() | {"name": name, "teachers": {}, "start_from": None}
-        recipe = _validate(_merge(own, self.teachers[name]), f"teacher {name}")
+        """The recipe of a teacher that the network imitates."""
+        recipe = self._variant(f"teacher {name}", {**_ALONE, "name": name}, self.teachers[name])
         if (recipe.input, recipe.heads) != (self.input, self.heads):
             raise HilumError(f"teacher {name} must have the same input and heads as its student")
         return recipe
+
+    def labeller(self) -> "Recipe":
+        """The recipe of the teacher that labels films, in the method teacher-student."""
+        return self._variant("semi.teacher", {**_ALONE, "name": "teacher"}, self.semi.teacher)
+
+    def member(self, name: str) -> "Recipe":
+        """The recipe of one model of an ensemble."""
+        return self._variant(f"member {name}", {"name": name, "members": {}}, self.members[name])
+
+    def _variant(self, what: str, reset: dict[str, Any], own: dict[str, Any]) -> "Recipe":
+        return _validate(_merge(self.model_dump() | reset, own), what)
 
 
 def recipe_names() -> list[str]:
@@ -113,6 +175,9 @@ def load_recipe(recipe: str | Path, changes: Sequence[str] = ()) -> Recipe:
     loaded = _validate(table, f"recipe {recipe}")
     for teacher in loaded.teachers:
         loaded.teacher(teacher)
+    for member in loaded.members:
+        loaded.member(member)
+    loaded.labeller()
     return loaded
 
 

@@ -1,89 +1,134 @@
-"""A whole run: from a recipe and a manifest to a model folder."""
+"""A whole run: from a recipe and a manifest to a model folder, or a folder of several."""
 
 import shutil
 from collections.abc import Callable
 from pathlib import Path
 
-import torch
+import numpy as np
 
 from hilum.data import Manifest
 from hilum.errors import HilumError
-from hilum.reading.card import CARD, GRAPH, WEIGHTS, Card, load_card, model_folder
-from hilum.training.examples import Examples
-from hilum.training.fit import fit
-from hilum.training.loop import Loop
-from hilum.training.network import Network, saved_network
+from hilum.files import replacing
+from hilum.reading.card import CARD, GUIDE, MEMBERS, WEIGHTS, Card, load_card, model_folder
+from hilum.reading.model import copy_model
+from hilum.training.course import Course
+from hilum.training.folds import fold_plans, write_fold_figures
+from hilum.training.network import saved_network
 from hilum.training.plan import Plan, plan
-from hilum.training.prepared import fingerprint, prepare
+from hilum.training.prepared import fingerprint
 from hilum.training.publish import publish
 from hilum.training.recipe import Recipe
 from hilum.work import Progress, silent
 
-_MAY_CHANGE = {"max_steps", "max_minutes", "checkpoint_seconds", "precision", "sensitivity", "description"}
+_MAY_CHANGE = {
+    "max_steps",
+    "epochs",
+    "max_minutes",
+    "checkpoint_seconds",
+    "precision",
+    "sensitivity",
+    "cache",
+}
 
 
 def train(
     recipe: Recipe,
     manifest: Manifest,
-    out: Path,
+    out: str | Path,
     progress: Progress = silent,
     say: Callable[[str], None] = lambda note: None,
-) -> Card:
-    """Train, export and calibrate a model in `out`. Called again after a kill, it goes on where it was."""
-    start = model_folder(recipe.start_from) if recipe.start_from else None
-    start_card = load_card(start) if start else None
-    if start_card:
-        recipe = _going_on_from(start_card, recipe)
-    planned = plan(recipe, manifest, start_card, say)
-    work = _claim(out, recipe, planned)
-    torch.manual_seed(recipe.seed)
-    network = Network(recipe.network, planned.heads)
-    prepared = prepare([*planned.train, *planned.val], recipe.input, work / "films", progress)
-    examples = Examples(prepared, planned.heads, recipe.implied_labels)
+) -> list[Card]:
+    """Train, export and calibrate a model in `out`, or in folders under it one for each member and fold.
 
-    teachers = []
-    if start and start_card:
-        network.load(start / WEIGHTS, start_card.heads)
-        teachers.append(saved_network(start_card.network, start_card.heads, start / WEIGHTS))
-    for name in recipe.teachers:
-        own, folder = recipe.teacher(name), work / "teachers" / name
-        if not (folder / WEIGHTS).exists():
-            if own.max_steps > recipe.max_steps:
-                say(f"The teacher {name} is left out: it would train for longer than its student.")
-                continue
-            torch.manual_seed(own.seed)
-            loop = Loop(own, Network(own.network, planned.heads), [], examples, len(planned.train))
-            fit(loop, folder, progress)
-            loop.average.save(folder / WEIGHTS)
-        teachers.append(saved_network(own.network, planned.heads, folder / WEIGHTS))
+    Called again after a kill, it goes on where it was.
+    """
+    out = Path(out)
+    members = {out / name: recipe.member(name) for name in recipe.members} or {out: recipe}
+    planned = {folder: _plan(own, manifest, say) for folder, own in members.items()}  # all, before any work
+    if (out / CARD).exists() if recipe.members or recipe.folds > 1 else (out / MEMBERS).exists():
+        raise HilumError(f"{out} holds another model: choose another --out")
+    cards, cache = [], recipe.cache or out / "training" / "films"
+    for folder, (own, whole) in planned.items():
+        folds = fold_plans(whole, own.folds, own.seed) if own.folds > 1 else {"": whole}
+        for fold, part in folds.items():
+            named = own.model_copy(update={"name": f"{own.name}-{fold}".rstrip("-")})
+            course = Course(part, _claim(folder / fold, named, part), cache, progress, say)
+            cards.append(_train_one(named, course, folder / fold))
+        if own.folds > 1:
+            _list_members(folder, list(folds))
+            say(f"The figures on the held-out folds are in {write_fold_figures(folder, folds, progress)}.")
+    if recipe.members:
+        _list_members(out, list(recipe.members))
+    if not recipe.cache:
+        shutil.rmtree(cache)
+    return cards
 
-    loop = Loop(recipe, network, teachers, examples, len(planned.train))
-    steps = fit(loop, work, progress)
-    loop.average.save(work / "model" / WEIGHTS)
-    card = publish(recipe.model_copy(update={"max_steps": steps}), planned, work / "model", progress, say)
-    for name in (WEIGHTS, GRAPH, CARD):  # the card goes last: with it, the folder is a model
-        (work / "model" / name).replace(out / name)
-    shutil.rmtree(work / "films")
+
+def _plan(recipe: Recipe, manifest: Manifest, say: Callable[[str], None]) -> tuple[Recipe, Plan]:
+    """A model that goes on from another takes that one's input, network and guide, and its terms too."""
+    start = None
+    if recipe.start_from:
+        folder = model_folder(recipe.start_from)
+        start = load_card(folder)
+        shape = {"encoder": start.network.encoder, "width": start.network.width, "pretrained": False}
+        inherited = {
+            "input": start.input,
+            "network": recipe.network.model_copy(update=shape),
+            "guide": str(folder / GUIDE) if (folder / GUIDE).exists() else recipe.guide,
+            "heads": recipe.heads.model_copy(update=_possible_heads(start)),
+            "terms": _joined(start.terms, recipe.terms),
+        }
+        recipe = recipe.model_copy(update=inherited)
+    if recipe.guide:
+        terms = _joined(recipe.terms, load_card(model_folder(recipe.guide)).terms)
+        recipe = recipe.model_copy(update={"terms": terms})
+    return recipe, plan(recipe, manifest, start, say)
+
+
+def _possible_heads(start: Card) -> dict[str, object]:
+    """What a recipe's heads must give up to fit a network that has no pyramid, or an enhanced input."""
+    plain = {} if start.input.streams == ((),) else {"checks": False}
+    return {**plain, **({} if start.network.width else {"masks": (), "boxes": False})}
+
+
+def _joined(*terms: str) -> str:
+    own = [each for each in dict.fromkeys(terms) if each != Recipe.model_fields["terms"].default]
+    return " ".join(own or terms[:1])
+
+
+def _train_one(recipe: Recipe, course: Course, out: Path) -> Card:
+    network, start, draft = course.new_network(recipe), None, course.work / "draft"
+    if recipe.start_from:
+        folder = model_folder(recipe.start_from)
+        card = load_card(folder)
+        network.load(folder / WEIGHTS, card.heads)
+        start = saved_network(card.network, card.input, card.heads, folder / WEIGHTS)
+    examples = course.examples(recipe)
+    loop = course.teach(recipe, network, examples, start)
+    loop.average.save(draft / WEIGHTS)
+    film = examples.prepared.films[0] / np.float32(255)
+    as_run = recipe.model_copy(update={"max_steps": loop.global_step})
+    card = publish(as_run, course.plan, draft, film, course.progress, course.say)
+    copy_model(draft, out)  # the card goes last: with it, the folder is a model
+    shutil.rmtree(draft)
     return card
-
-
-def _going_on_from(start: Card, recipe: Recipe) -> Recipe:
-    """The recipe with the input and network of the model that it starts from, and that model's terms too."""
-    network = recipe.network.model_copy(update={**start.network.model_dump(), "pretrained": False})
-    terms = f"{start.terms} {recipe.terms}" if "terms" in recipe.model_fields_set else start.terms
-    return recipe.model_copy(update={"input": start.input, "network": network, "terms": terms})
 
 
 def _claim(out: Path, recipe: Recipe, planned: Plan) -> Path:
     """The folder for checkpoints, once it is sure that `out` holds no other run's work."""
-    work = out / "training"
+    work, rows = out / "training", [*planned.train, *planned.val]
     mark = work / "run.txt"
-    run = fingerprint([*planned.train, *planned.val], recipe.model_dump(exclude=_MAY_CHANGE))
+    run = fingerprint(rows, recipe.model_dump(exclude=_MAY_CHANGE), [row.values for row in rows])
     holds_work = (out / CARD).exists() or (out / WEIGHTS).exists() or any(work.rglob("*.ckpt"))
     if holds_work and not (mark.exists() and mark.read_text() == run):
         raise HilumError(
-            f"{out} holds a model or a run with another recipe or other films: choose another --out"
+            f"{out} holds a model, or a run of another recipe or other films: choose another --out"
         )
     work.mkdir(parents=True, exist_ok=True)
     mark.write_text(run)
     return work
+
+
+def _list_members(folder: Path, names: list[str]) -> None:
+    with replacing(folder / MEMBERS) as draft:
+        draft.write_text("\n".join(names) + "\n", encoding="utf-8")

@@ -11,11 +11,17 @@ from hilum.training.recipe import Augment
 
 
 def vary_appearance(films: Tensor, settings: Augment) -> Tensor:
-    films = sometimes(settings.tone, _tone(films), films)
-    films = sometimes(settings.marks, _mark(_mark(films)), films)
-    films = sometimes(settings.texture, _focus(films), films)
-    films = sometimes(settings.texture / 2, films + torch.randn_like(films) * uniform(films, 0, 0.025), films)
-    return sometimes(settings.texture / 3, _compress(films), films).clamp(0, 1)
+    """Each channel changes on its own, which also varies the saturation of a coloured input."""
+    planes = films.reshape(-1, 1, *films.shape[-2:])
+    for chance, change in (
+        (settings.tone, _tone),
+        (settings.marks, lambda planes: _mark(_mark(planes))),
+        (settings.texture, _focus),
+        (settings.texture / 2, lambda planes: planes + torch.randn_like(planes) * uniform(planes, 0, 0.025)),
+        (settings.texture / 3, _compress),
+    ):
+        planes = sometimes(chance, change(planes), planes) if chance else planes
+    return planes.clamp(0, 1).reshape(films.shape)
 
 
 def blank_outside(films: Tensor, lungs: Tensor, chance: float) -> Tensor:

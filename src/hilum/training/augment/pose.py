@@ -13,21 +13,24 @@ from hilum.training.recipe import Augment
 
 
 def vary_pose(batch: Batch, settings: Augment) -> Batch:
-    """Turn, zoom, stretch, shift and mirror each film. One in eight is also made small or tilted further."""
+    """Turn, zoom, stretch, shear, shift and mirror each film. One in eight is shrunk or turned further."""
     films = batch.films
     angle = math.radians(settings.rotate) * uniform(films, -1, 1) * (1 + chosen(films, 1 / 8))
     zoom = settings.zoom * (uniform(films, -1, 1) - chosen(films, 1 / 8) * uniform(films, 0, 2.5))
     stretch = settings.zoom * uniform(films, -0.4, 0.4)
     mirror = 1 - 2.0 * chosen(films, settings.flip)
+    upend = 1 - 2.0 * chosen(films, settings.flip_vertical)
+    shear = math.tan(math.radians(settings.shear)) * uniform(films, -1, 1)
     shift = torch.cat([2 * settings.shift * uniform(films, -1, 1) for _ in "xy"], 1).flatten(1)
-    return move(batch, angle, mirror * (zoom + stretch).exp(), (zoom - stretch).exp(), shift)
+    x, y, cos, sin = mirror * (zoom + stretch).exp(), upend * (zoom - stretch).exp(), angle.cos(), angle.sin()
+    forward = torch.stack([cos * x, (cos * shear - sin) * y, sin * x, (sin * shear + cos) * y], -1)
+    return _move(batch, forward.view(-1, 2, 2), shift)
 
 
-def move(batch: Batch, angle: Tensor, zoom_x: Tensor, zoom_y: Tensor, shift: Tensor) -> Batch:
-    """Zoom about the centre, then turn, then shift by `(n, 2)` half widths."""
-    cos, sin = angle.cos(), angle.sin()
-    forward = torch.stack([cos * zoom_x, -sin * zoom_y, sin * zoom_x, cos * zoom_y], -1).view(-1, 2, 2)
-    back = torch.stack([cos / zoom_x, sin / zoom_x, -sin / zoom_y, cos / zoom_y], -1).view(-1, 2, 2)
+def _move(batch: Batch, forward: Tensor, shift: Tensor) -> Batch:
+    """Multiply each place, counted from the centre in half widths, by `forward`, then add `shift`."""
+    a, b, c, d = forward.flatten(1).unbind(1)  # torch's own inverse would stall a GPU
+    back = (torch.stack([d, -b, -c, a], 1) / (a * d - b * c)[:, None]).view(-1, 2, 2)
     sampling = torch.cat([back, -back @ shift[..., None]], -1)
     return replace(
         batch,

@@ -1,0 +1,53 @@
+"""The order in which films are trained on."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+
+class Draws:
+    """An endless, seeded stream of the indices in `films`, epoch by epoch, which can be entered anywhere."""
+
+    def __init__(
+        self, films: np.ndarray, epoch: Callable[[np.random.Generator], np.ndarray], seed: int
+    ) -> None:
+        self.films, self._draw, self._seed = films, epoch, seed
+        self._last: dict[int, np.ndarray] = {}
+        self.length = len(self._epoch(0))
+
+    def take(self, start: int, count: int) -> np.ndarray:
+        places = (divmod(place, self.length) for place in range(start, start + count))
+        return np.array([self._epoch(number)[place] for number, place in places])
+
+    def _epoch(self, number: int) -> np.ndarray:
+        if number not in self._last:
+            self._last = {number: self.films[self._draw(np.random.default_rng([self._seed, number]))]}
+        return self._last[number]
+
+
+def weighted(films: np.ndarray, weights: np.ndarray, seed: int) -> Draws:
+    """Films in random order. In an epoch, one of 2.3 times the mean weight comes twice or three times."""
+    edges = np.cumsum(weights) / weights.mean()
+
+    def epoch(random: np.random.Generator) -> np.ndarray:
+        teeth = np.arange(len(films)) + random.random()
+        return random.permutation(np.searchsorted(edges, teeth).clip(max=len(films) - 1))
+
+    return Draws(films, epoch, seed)
+
+
+def mini_sets(films: np.ndarray, labels: np.ndarray, seed: int) -> Draws:
+    """The transfer-to-transfer curriculum: a chain of sets, each with equally many films of every class.
+
+    Each set holds all the rarest class. An epoch shows each film of the commonest once, so its last set may
+    be smaller. Films whose label is -1 are left out.
+    """
+    classes = [np.flatnonzero(labels == label) for label in np.unique(labels[labels >= 0])]
+    rarest, commonest = min(map(len, classes)), max(map(len, classes))
+
+    def epoch(random: np.random.Generator) -> np.ndarray:
+        rows = np.stack([np.resize(random.permutation(members), commonest) for members in classes])
+        sets = (rows[:, start : start + rarest].ravel() for start in range(0, commonest, rarest))
+        return np.concatenate([random.permutation(each) for each in sets])
+
+    return Draws(films, epoch, seed)

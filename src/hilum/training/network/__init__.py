@@ -1,0 +1,25 @@
+"""The networks: one for each stream of the input, fused late."""
+
+from pathlib import Path
+
+from hilum.reading.card import Architecture, Heads, Input
+from hilum.training.network.base import Network, Outputs
+from hilum.training.network.fusion import LateFusion
+from hilum.training.network.pyramid import Pyramid
+from hilum.training.network.unet import UNet
+from hilum.training.recipe import UNET, NetworkSettings
+
+__all__ = ["Network", "Outputs", "new_network", "saved_network"]
+
+
+def new_network(settings: NetworkSettings, films: Input, heads: Heads) -> Network:
+    kind = UNet if settings.encoder == UNET else Pyramid
+    streams = [kind(settings, heads, channels) for channels in films.channels]
+    return streams[0] if len(streams) == 1 else LateFusion(streams, films.channels)
+
+
+def saved_network(architecture: Architecture, films: Input, heads: Heads, weights: Path) -> Network:
+    settings = NetworkSettings(encoder=architecture.encoder, width=architecture.width, pretrained=False)
+    network = new_network(settings, films, heads)
+    network.load(weights, heads)
+    return network

@@ -1,0 +1,69 @@
+"""What the loop and the export ask of any network, and the parts that all share."""
+
+from pathlib import Path
+
+import torch
+from safetensors.torch import load_file, save
+from torch import Tensor, nn
+
+from hilum.errors import HilumError
+from hilum.files import replacing
+from hilum.reading.card import Heads
+
+Outputs = dict[str, Tensor]
+
+
+class Network(nn.Module):
+    """Takes films `(batch, channel, size, size)` and gives named outputs, `embedding` among them.
+
+    `class.NAME` are logits and, outside training, `map.NAME` their class activation maps, less the mean over
+    the classes. `mask.NAME` are logits at half the input's size. Each cell of a grid at a sixteenth of that
+    size proposes one box: a logit in `box.score`, and `x0, y0, x1, y1` from 0 to 1 in `box.corners`.
+    """
+
+    def __init__(self, heads: Heads) -> None:
+        super().__init__()
+        self.heads = heads
+
+    def save(self, path: Path) -> None:
+        """Kernels and matrices go as float16; the few vectors, whose range is wider, stay float32."""
+        tensors = {
+            name: (tensor.half() if tensor.ndim > 1 else tensor).cpu().contiguous()
+            for name, tensor in self.state_dict().items()
+            if "auxiliary." not in name  # these heads serve only in training
+        }
+        with replacing(path) as draft:
+            draft.write_bytes(save(tensors))
+
+    def load(self, path: Path, saved: Heads) -> None:
+        """Take the weights of a network that had the heads `saved`, for all the parts that both have."""
+        places = {head: str(place) for place, head in enumerate(self.heads.classes.items())}
+        theirs, tensors = list(saved.classes.items()), {}
+        for name, tensor in load_file(path).items():
+            stream, is_class, rest = name.partition("classes.")
+            place, _, part = rest.partition(".")
+            if not is_class:
+                tensors[name] = tensor
+            elif theirs[int(place)] in places:
+                tensors[f"{stream}classes.{places[theirs[int(place)]]}.{part}"] = tensor
+        missing = self.load_state_dict(tensors, strict=False).missing_keys
+        if saved == self.heads and any("auxiliary." not in name for name in missing):
+            raise HilumError(f"{path} does not hold the weights of this network")
+
+
+def standardised(films: Tensor) -> Tensor:
+    """Each channel of each film, with a mean of 0 and a deviation of 1."""
+    centred = films - films.mean((2, 3), keepdim=True)
+    return centred * torch.rsqrt((centred * centred).mean((2, 3), keepdim=True) + 1e-4)
+
+
+def block(inputs: int, outputs: int, kernel: int = 3, dilation: int = 1) -> nn.Module:
+    padding = dilation * (kernel // 2)
+    convolution = nn.Conv2d(inputs, outputs, kernel, padding=padding, dilation=dilation, bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+
+
+def cell_centres(cells: int, device: torch.device) -> Tensor:
+    """`x, y` from 0 to 1 of each cell of a square grid, row by row."""
+    steps = (torch.arange(cells, device=device, dtype=torch.float32) + 0.5) / cells
+    return torch.stack(torch.meshgrid(steps, steps, indexing="xy"), -1).flatten(0, 1)

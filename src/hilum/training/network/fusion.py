@@ -1,0 +1,27 @@
+"""Several streams of one film, each through its own network (Qi et al. 2021)."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from hilum.training.network.base import Network, Outputs
+
+
+class LateFusion(Network):
+    """The streams' logits are summed, their boxes averaged, and their embeddings set end to end."""
+
+    def __init__(self, streams: Sequence[Network], channels: list[int]) -> None:
+        super().__init__(streams[0].heads)
+        self.streams, self.channels = nn.ModuleList(streams), channels
+
+    def forward(self, films: Tensor) -> Outputs:
+        parts = films.split(self.channels, 1)
+        each = [stream(part) for stream, part in zip(self.streams, parts, strict=True)]
+        return {name: _fuse(name, [outputs[name] for outputs in each]) for name in each[0]}
+
+
+def _fuse(name: str, outputs: list[Tensor]) -> Tensor:
+    if name == "embedding":
+        return torch.cat(outputs, 1)
+    return torch.stack(outputs).sum(0) / (len(outputs) if name == "box.corners" else 1)

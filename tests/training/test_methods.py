@@ -1,0 +1,70 @@
+"""The papers' recipes, shrunk, from the manifest to a reading."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from hilum import Reader
+from hilum.data import read_manifest
+from hilum.training import load_recipe, train
+from hilum.training.course import top_k
+
+SMALL = ["network.encoder=test_resnet", "network.pretrained=false", "input.size=64", "batch_size=4"]
+
+
+@pytest.fixture(scope="module")
+def films(shared):
+    """Twelve real films with a label and boxes, and six without."""
+    manifest = read_manifest(shared / "films/films.csv")
+    rsna = [row for row in manifest if row.source == "rsna"]
+    sick, well = ([row for row in rsna if row.label("pneumonia") == label] for label in "10")
+    bare = [row.updated(pneumonia=None, boxes=None) for row in well[8:14]]
+    return replace(manifest, rows=[row.updated(split="train") for row in [*sick[:4], *well[:8], *bare]])
+
+
+def test_top_k_keeps_the_surest_of_each_class():
+    chances = np.array([0.9, 0.6, 0.99, 0.7, 0.2, 0.8, 0.55, 0.65])
+    assert top_k(np.stack([1 - chances, chances], 1), keep=0.25) == [(4, 0), (2, 1), (0, 1)]
+
+
+def test_transfer_to_transfer_takes_one_pass_and_sees_only_the_lungs(tmp_path, films):
+    films = replace(films, rows=[row.updated(split="val") if row is films.rows[0] else row for row in films])
+    (card,) = train(load_recipe("transfer-to-transfer", SMALL), films, tmp_path)
+    assert card.recipe["max_steps"] == 2 * 8 // 4
+    reader = Reader(tmp_path, explain="pneumonia")
+    reading = reader.read(films.rows[0].path)
+    assert reading.lungs.any()
+    assert reading.explanation.label == "1"
+    assert reader.read(replace(reading.film, pixels=1 - reading.film.pixels)).corrections
+
+
+def test_a_two_stream_teacher_labels_films_for_a_one_stream_student(tmp_path, films):
+    changes = ["max_steps=2", "input.streams=[[]]", 'semi.teacher.input.streams=[[], ["local-phase"]]']
+    train(load_recipe("local-phase", [*SMALL, *changes, "semi.keep=0.4"]), films, tmp_path)
+    guessed = read_manifest(tmp_path / "training/model-labelled.csv")
+    unlabelled = {row.path.name for row in films if not row.label("pneumonia")}
+    assert set() < {row.path.name for row in guessed} < unlabelled
+    assert all(row.label("pneumonia") and row.label("label_origin") == "model" for row in guessed)
+    assert Reader(tmp_path).read(films.rows[0].path).pneumonia
+
+
+def test_grading_makes_folds_and_detectors_that_read_as_one(tmp_path, films):
+    members = "members.grader={folds=2, input.size=64, heads.classes=['pneumonia']}"
+    changes = [*SMALL, "max_steps=2", members, "members.detector.input.size=64"]
+    recipe = load_recipe("grading", changes)
+    recipe.members.pop("colour-detector")
+    cards = train(recipe, films, tmp_path)
+    assert [card.name for card in cards] == ["grader-fold1", "grader-fold2", "detector"]
+    figures = json.loads((tmp_path / "grader/folds.json").read_text())
+    assert set(figures["by"]["fold"]) == {"fold1", "fold2"}
+    assert {"low", "high"} < set(figures["figures"]["pneumonia.auc"])
+
+    film = films.rows[0].path
+    reading = Reader(tmp_path, min_score=0).read(film)
+    each = [
+        Reader(tmp_path / "grader" / fold).read(film).pneumonia.probability for fold in ("fold1", "fold2")
+    ]
+    assert reading.pneumonia.probability == pytest.approx(np.mean(each), abs=1e-5)
+    assert reading.lesions
