@@ -1,0 +1,64 @@
+"""What the papers' experiments share: training each arm once a seed, and a table of paired differences."""
+
+import argparse
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from hilum import read_batch
+from hilum.data import Manifest, read_manifest, write_manifest
+from hilum.evaluation import Evaluation, compare, evaluate
+from hilum.reading.card import CARD, MEMBERS
+from hilum.training import load_recipe, train
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Finished models and readings in `out` are kept, so a stopped experiment goes on where it was."""
+
+    films: Manifest
+    out: Path
+    seeds: range
+    changes: list[str]
+
+    @classmethod
+    def from_arguments(cls, about: str, steps: int, size: int) -> "Trial":
+        parser = argparse.ArgumentParser(description=about)
+        parser.add_argument("films", type=Path, help="the corpus's manifest")
+        parser.add_argument("out", type=Path)
+        parser.add_argument("--seeds", type=int, default=1)
+        parser.add_argument("--steps", type=int, default=steps)
+        parser.add_argument("--size", type=int, default=size)
+        parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
+        given = parser.parse_args()
+        changes = [f"max_steps={given.steps}", f"input.size={given.size}", f"cache='{given.out / 'films'}'"]
+        return cls(read_manifest(given.films), given.out, range(given.seeds), [*changes, *given.set])
+
+    def model(self, name: str, recipe: str, changes: list[str], rows: list, seed: int) -> Path:
+        folder = self.out / name / f"seed{seed}"
+        if not (folder / CARD).exists() and not (folder / MEMBERS).exists():
+            print(f"training {name}, seed {seed}", flush=True)
+            settings = load_recipe(recipe, [*changes, *self.changes, f"seed={seed}"])
+            train(settings, replace(self.films, rows=rows), folder)
+        return folder
+
+    def score(self, name: str, models: list, rows: list, **options) -> Evaluation:
+        """The mean figures, on `rows`, of a model or an ensemble for each seed."""
+        truth, readings = self.out / name / "truth.csv", {}
+        write_manifest(truth, rows)
+        for seed, model in enumerate(models):
+            readings[f"seed{seed}"] = path = self.out / name / f"readings{seed}" / "readings.jsonl"
+            if not path.exists():
+                read_batch(truth, path.parent, model=model, min_score=0, **options)
+        return evaluate(readings, truth, by=[])
+
+
+def print_table(title: str, arms: dict[str, Evaluation], figures: list[str]) -> None:
+    """Each arm's figures, and for the first figure its difference from the first arm."""
+    print(f"\n| {title} | {' | '.join(figures)} | Difference in {figures[0]} (95% interval) |")
+    print("| --- " * (len(figures) + 2) + "|")
+    first = next(iter(arms.values()))
+    for name, scored in arms.items():
+        values = " | ".join(f"{scored.overall.values[figure]:.3f}" for figure in figures)
+        change = compare(scored, first).overall[figures[0]]
+        paired = "" if scored is first else f"{change.value:+.3f} ({change.low:+.3f} to {change.high:+.3f})"
+        print(f"| {name} | {values} | {paired} |", flush=True)
