@@ -19,9 +19,14 @@ def planned(tmp_path, text, *changes):
     [
         ("file,triage\na.png,covid\nb.png,normal", [], "no training film has a label for any head"),
         ("file,patient,split,pneumonia\na.png,p,train,1\nb.png,p,test,0", [], r"a.png \(train\) and b.png"),
+        ("file,patient,split,pneumonia\na.png,p,,1\nb.png,p,test,0", [], "more than one split"),
         ("file,split,pneumonia\na.png,test,1", [], "no film in split train"),
         ("file,pneumonia\na.png,1\nb.png,0", ["semi.method=teacher-student"], "and some without"),
-        ("file,split,grade\na,train,typical\nb,val,atypical", [], "atypical of grade is in val"),
+        (
+            "file,split,grade\na,train,typical\nb,val,atypical",
+            ["heads.classes=[grade]"],
+            "atypical of grade is in val",
+        ),
         ("file,pneumonia\na.png,1\nb.png,1", [], "1 class.* in the column pneumonia"),
         ("file,pneumonia\na.png,1\nb.png,0", ["heads.classes=[pneumonia,efusion]"], "column efusion"),
     ],
@@ -32,7 +37,7 @@ def test_what_cannot_be_learnt_fails_before_training(tmp_path, text, changes, me
 
 
 def test_heads_without_labels_are_dropped_and_letter_case_does_not_make_classes(tmp_path):
-    text = "file,Effusion\na.png,Yes\nb.png,no\nc.png,YES"
+    text = "file,Effusion\na.png,Yes\nb.png,no\nc.png,YES\nd.png,NA"
     found, notes = planned(tmp_path, text, "heads.classes=[effusion,grade]", "heads.checks=false")
     assert found.heads.model_dump() == {"classes": {"effusion": ("no", "yes")}, "masks": (), "boxes": False}
     assert "grade, lungs, opacity, boxes" in notes[-1]

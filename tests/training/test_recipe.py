@@ -35,6 +35,11 @@ def test_changes_keep_the_rest_of_their_table_and_need_no_quotes():
     assert recipe.heads.classes == ("effusion", "grade")
 
 
+def test_a_path_is_taken_as_typed_and_lists_nest_without_quotes():
+    recipe = load_recipe("local-phase", [r'guide="C:\temp\new"', "input.streams=[[], [lce, lungs]]"])
+    assert (recipe.guide, recipe.input.streams) == (r"C:\temp\new", ((), ("lce", "lungs")))
+
+
 def test_a_file_extends_another_and_an_empty_table_empties(tmp_path):
     (tmp_path / "a.toml").write_text('extends = "default"\nseed = 7\nteachers = {}')
     (tmp_path / "b.toml").write_text('extends = "a.toml"\nmax_steps = 9')

@@ -13,7 +13,7 @@ from hilum import HilumError, Reader, load
 from hilum.data import read_manifest
 from hilum.film import frame_of, load_mask, preprocess
 from hilum.geometry import box_iou
-from hilum.reading.card import WEIGHTS, load_card
+from hilum.reading.card import SHIPPED, WEIGHTS, load_card
 from hilum.reading.model import Model
 from hilum.training import load_recipe, train
 from hilum.training.network import saved_network
@@ -97,12 +97,13 @@ def test_fine_tuning_adds_a_class_of_the_users_own_and_keeps_the_other_heads(tmp
     films = read_manifest(shared / "films" / "films.csv")
     rows = [row for row in films if row.source == "rsna"][:8]
     (tmp_path / "own.csv").write_text("file,sex\n" + "".join(f"{r.path},{r.label('sex')}\n" for r in rows))
-    changes = ["heads.classes=[pneumonia,grade,sex]", "max_steps=2", "batch_size=4"]
+    changes = ["heads.classes=[Sex]", f"start_from={SHIPPED / 'default'}", "max_steps=2", "batch_size=4"]
     (card,) = train(load_recipe("fine-tune", changes), read_manifest(tmp_path / "own.csv"), tmp_path / "own")
     before, after = (Reader(model).read(rows[0].path) for model in (None, tmp_path / "own"))
     assert set(after.classes["sex"]) == {"f", "m"}
     assert dice(before.lungs, after.lungs) > 0.95
     assert after.pneumonia.probability == pytest.approx(before.pneumonia.probability, abs=0.15)
+    assert card.recipe["start_from"] == "default"
     assert "non-commercial" in card.terms
     assert "siim" in {source.name for source in card.sources}
 

@@ -12,7 +12,9 @@ def calibrate(
     films: Annotated[Path, typer.Argument(help="A manifest of your labelled films.")],
     out: Annotated[Path, typer.Option(help="The new model folder.")],
     model: Annotated[str | None, typer.Option(help="The model to refit; by default the shipped one.")] = None,
-    sensitivity: Annotated[float, typer.Option(help="The share of pneumonias to call positive.")] = 0.9,
+    sensitivity: Annotated[
+        float, typer.Option(help="The share of pneumonias to put over the threshold.")
+    ] = 0.9,
     split: Annotated[
         str | None,
         typer.Option(help="The split to fit on; by default val, or all films if there are no splits."),
@@ -27,7 +29,6 @@ def calibrate(
     with progress_bar() as progress:
         fitted = refit(rows, out, model, sensitivity, progress).calibration
     low, high = fitted.uncertain
-    print(
-        f"Fitted on {fitted.films} films: threshold {fitted.threshold:g}, uncertain from {low:g} to {high:g}."
-    )
+    print(f"Fitted on {fitted.films} of {len(rows)} films.")
+    print(f"The threshold is {fitted.threshold:g}, and from {low:g} to {high:g} the decision is uncertain.")
     print(f"Read with it: hilum read FILMS --model {out} --out readings")

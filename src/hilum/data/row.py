@@ -74,8 +74,14 @@ class Row:
         return None if index is None else self.values[index] or None
 
     def class_label(self, column: str) -> str | None:
-        """The cell as the name of a class, in which letter case does not count."""
-        return (cell := self.label(column)) and cell.casefold()
+        """The class that a film is trained as: `Yes` is `yes`, `1.0` is `1`, and `NA` is None.
+
+        Without a label for `pneumonia`, a film's `grade` says whether it has it.
+        """
+        cell = self.label(column) or ""
+        if not cell and column == "pneumonia" and (grade := self.label("grade")):
+            return str(int(grade != "negative"))
+        return None if is_unknown(cell) else cell.casefold().removesuffix(".0")
 
     def number(self, column: str) -> float | None:
         """The number in any column, or None if it is unknown."""

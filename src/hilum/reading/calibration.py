@@ -49,10 +49,11 @@ def calibrate(
     if any((out / name).exists() for name in (CARD, GRAPH, WEIGHTS)):
         raise HilumError(f"{out} already holds a model: choose another --out")
     source = Model(model)
-    labelled = [
-        row for row in rows if any(row.label(head) for head in source.card.heads.classes) or row.boxes
-    ]
+    columns = [*source.card.heads.classes, "boxes"]
+    labelled = [row for row in rows if any(map(row.class_label, columns))]
     calibration = fit_calibration(source, labelled, sensitivity, progress, insist=True)
+    if calibration.model_copy(update={"films": source.card.calibration.films}) == source.card.calibration:
+        raise HilumError(f"nothing was refitted: that needs {LEAST_FILMS} new films in each of two classes")
     copy_model(source.folder, out, (WEIGHTS, GRAPH))
     # The old figures were measured at the old thresholds.
     card = source.card.model_copy(update={"calibration": calibration, "results": {}})

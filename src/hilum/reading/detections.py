@@ -15,6 +15,7 @@ _SAME, _VOTE = (
     0.6,
 )  # overlaps at which a box is dropped for a better one, and at which it shifts that one
 _FILM_SHARE = 0.3  # how much of a box's score is the film's probability of pneumonia
+_LEAST_LUNG = 0.004  # the share of the lungs that a box must hold
 _NESTED = 0.6  # how much of its score a box loses by lying inside a better one, or around it
 
 
@@ -50,8 +51,9 @@ def detect(outputs: Outputs) -> Detections:
 
 
 def inside(detections: Detections, lungs: Lungs | None) -> Detections:
-    """The boxes that touch the lungs, where those are known."""
+    """The boxes that hold some lung, where the lungs are known."""
     if lungs is None:
         return detections
-    touching = [lungs.mask[box_slices(box * len(lungs.mask))].any() for box in detections.boxes]
+    least = _LEAST_LUNG * lungs.mask.sum()
+    touching = [lungs.mask[box_slices(box * len(lungs.mask))].sum() > least for box in detections.boxes]
     return Detections(detections.boxes[touching], detections.scores[touching])

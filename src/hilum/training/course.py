@@ -8,7 +8,8 @@ import numpy as np
 import torch
 
 from hilum.data import write_manifest
-from hilum.reading.card import WEIGHTS
+from hilum.errors import HilumError
+from hilum.reading.card import WEIGHTS, load_card, model_folder
 from hilum.reading.model import Model
 from hilum.training.draws import mini_sets, weighted
 from hilum.training.examples import Examples
@@ -41,11 +42,22 @@ class Course:
 
     def new_network(self, recipe: Recipe) -> Network:
         torch.manual_seed(recipe.seed)
-        return new_network(recipe.network, recipe.input, self.plan.heads)
+        if not recipe.start_from:
+            return new_network(recipe.network, recipe.input, self.plan.heads)
+        folder, bare = (
+            model_folder(recipe.start_from),
+            recipe.network.model_copy(update={"pretrained": False}),
+        )
+        network = new_network(bare, recipe.input, self.plan.heads)
+        network.load(folder / WEIGHTS, load_card(folder).heads)
+        return network
 
-    def teach(self, recipe: Recipe, network: Network, examples: Examples, start: Network | None) -> Loop:
-        """Train a network by all of a recipe's methods. `start` is the model that it goes on from."""
-        teachers = [start] if start else []
+    def teach(self, recipe: Recipe, network: Network, examples: Examples) -> Loop:
+        """Train a network by all of a recipe's methods. The model that it goes on from is a teacher too."""
+        teachers = []
+        if recipe.start_from:
+            start = load_card(folder := model_folder(recipe.start_from))
+            teachers.append(saved_network(start.network, start.input, start.heads, folder / WEIGHTS))
         for own in map(recipe.teacher, recipe.teachers):
             if own.max_steps <= recipe.max_steps or (self.work / "teachers" / own.name / WEIGHTS).exists():
                 teachers.append(self._teacher(own, examples, self._films()))
@@ -100,6 +112,8 @@ class Course:
     def _pseudo_labels(self, recipe: Recipe, head: str, labelled: np.ndarray) -> dict[int, int]:
         """A teacher's classes for the unlabelled films that it is surest of, which are also written out."""
         examples, pool = self.examples(recipe.labeller()), np.setdiff1d(self._films(), labelled)
+        if not len(pool):
+            raise HilumError(f"teacher-student has no film to label: {head} is given or implied for them all")
         device = "cuda" if torch.cuda.is_available() else "cpu"
         teacher = self._teacher(recipe.labeller(), examples, labelled).to(device)
         chances = []

@@ -34,7 +34,7 @@ class Examples(torch.utils.data.Dataset[Batch]):
 
     def _imply(self, heads: Heads) -> None:
         """A marked opacity means pneumonia; no pneumonia means no opacity, no box and the grade negative."""
-        said = np.array([row.label("pneumonia") or "" for row in self.prepared.rows])
+        said = np.array([row.class_label("pneumonia") or "" for row in self.prepared.rows])
         opaque = np.array([masks[1].any() for masks in self.prepared.masks])
         sick = (said == "1") | ((said == "") & (opaque | self.prepared.boxes.any((1, 2))))
         well = (said == "0") & ~self.prepared.boxes.any((1, 2))

@@ -1,6 +1,7 @@
 """Running the loop: the device, the precision, checkpoints and logs."""
 
 import logging
+import signal
 import time
 import warnings
 from pathlib import Path
@@ -10,6 +11,7 @@ import torch
 from lightning import Trainer
 from lightning.pytorch.callbacks import LambdaCallback
 from lightning.pytorch.loggers import TensorBoardLogger
+from lightning.pytorch.utilities.exceptions import SIGTERMException
 
 from hilum.errors import HilumError
 from hilum.files import replacing
@@ -55,7 +57,10 @@ def fit(loop: Loop, folder: Path, progress: Progress) -> int:
     )
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="lightning")  # advice on loaders that does not apply
-        trainer.fit(loop, ckpt_path=checkpoint if checkpoint.exists() else None, weights_only=True)
+        try:
+            trainer.fit(loop, ckpt_path=checkpoint if checkpoint.exists() else None, weights_only=True)
+        except SIGTERMException:  # Lightning would exit with status 0, as if there were a model
+            raise SystemExit(128 + signal.SIGTERM) from None
         if not all(weights.isfinite().all() for weights in loop.average.parameters()):
             raise HilumError("training diverged: lower optimiser.learning_rate")
         _save(trainer, checkpoint)

@@ -59,7 +59,7 @@ class Loop(lightning.LightningModule):
         self.extras = nn.ModuleList(extra_losses(recipe, lesson.examples, lesson.draws.films))
         self.parts = 1 if torch.cuda.is_available() else math.ceil(recipe.batch_size / _CPU_BATCH)
         self.part_size = recipe.batch_size // self.parts
-        by_epochs = (recipe.epochs or math.inf) * lesson.draws.length / recipe.batch_size
+        by_epochs = (recipe.epochs or math.inf) * lesson.draws.length / (self.parts * self.part_size)
         self.steps = math.ceil(min(recipe.max_steps, by_epochs))
         self.timer = Timer(timedelta(minutes=recipe.max_minutes) if recipe.max_minutes else None)
         self.seen: dict[str, list[Tensor]] = defaultdict(list)

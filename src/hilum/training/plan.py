@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from hilum.data import Manifest, Row, patients_across_splits
 from hilum.data.grouping import deal_groups, group_rows, strata_of
+from hilum.data.header import header_cells
 from hilum.errors import HilumError
 from hilum.reading.card import CHECKS, PNEUMONIA, Calibration, Card, Heads, Source
 from hilum.training.recipe import HeadSettings, Recipe
@@ -34,15 +35,16 @@ class Plan:
 
 def plan(recipe: Recipe, manifest: Manifest, start: Card | None, say: Callable[[str], None]) -> Plan:
     """What a run will learn from. `start` is the card of the model that it goes on from."""
-    _refuse_leaks(manifest)
-    train, val = _train_and_val([row for row in manifest if recipe.source(row.source).weight], recipe, say)
+    rows = _with_splits(manifest, say)
+    _refuse_leaks(rows)
+    train, val = _train_and_val([row for row in rows if recipe.source(row.source).weight], recipe, say)
     heads = _heads(recipe.heads, train, val, start.heads if start else Heads(), say)
     head = recipe.first_head
-    if recipe.semi.method != "none" and len({row.label(head) is None for row in train}) < 2:
+    if recipe.semi.method != "none" and len({row.class_label(head) is None for row in train}) < 2:
         raise HilumError(
             f"{recipe.semi.method} needs training films with a label in the column {head}, and some without"
         )
-    if recipe.balance != "none" and head not in heads.classes:
+    if recipe.balance != "none" and not any(row.class_label(head) for row in train):
         raise HilumError(f"no training film has a label in the column {head}, to balance")
     counts = Counter(row.source or "unnamed" for row in train)
     own = [Source(name=name, films=films, terms=recipe.source(name).terms) for name, films in counts.items()]
@@ -54,14 +56,26 @@ def plan(recipe: Recipe, manifest: Manifest, start: Card | None, say: Callable[[
     return Plan(train, val, heads, (*start.sources, *own), calibration)
 
 
-def _refuse_leaks(manifest: Manifest) -> None:
-    if leaks := patients_across_splits(manifest):
+def _with_splits(manifest: Manifest, say: Callable[[str], None]) -> list[Row]:
+    """Films without a split are the training films, unless others are marked so."""
+    if "train" not in manifest.splits:
+        return [row if row.split else row.updated(split="train") for row in manifest]
+    if unused := sum(row.split is None for row in manifest):
+        say(f"{unused} films have no split and are not used.")
+    return [row for row in manifest if row.split]
+
+
+def _refuse_leaks(rows: list[Row]) -> None:
+    named = (
+        row if row.patient else row.updated(patient=header_cells(row.path).get("patient")) for row in rows
+    )
+    if leaks := patients_across_splits(named):
         examples = (
-            " and ".join(f"{row.file} ({split})" for split, row in {r.split: r for r in rows}.items())
-            for rows in list(leaks.values())[:5]
+            " and ".join(f"{row.file} ({split})" for split, row in {r.split: r for r in leak}.items())
+            for leak in list(leaks.values())[:5]
         )
         raise HilumError(
-            f"{manifest.path}: {len(leaks)} patient(s) are in more than one split, as with "
+            f"{rows[0].manifest}: {len(leaks)} patient(s) are in more than one split, as with "
             f"{'; '.join(examples)}. hilum data split makes splits by patient."
         )
 
@@ -69,17 +83,11 @@ def _refuse_leaks(manifest: Manifest) -> None:
 def _train_and_val(
     rows: list[Row], recipe: Recipe, say: Callable[[str], None]
 ) -> tuple[list[Row], list[Row]]:
-    splits = {row.split for row in rows}
-    train = [row for row in rows if row.split == ("train" if "train" in splits else None)]
+    train, val = ([row for row in rows if row.split == split] for split in ("train", "val"))
     if not train:
         raise HilumError("the manifest has no film in split train, from the sources that the recipe uses")
-    if {"train", None} <= splits:
-        say(f"{sum(row.split is None for row in rows)} films have no split and are not used.")
-    if "val" in splits:
-        return train, [row for row in rows if row.split == "val"]
-
-    if len({row.patient or row.file for row in train}) < _LEAST_PATIENTS:
-        return train, []
+    if val or len({row.patient or row.file for row in train}) < _LEAST_PATIENTS:
+        return train, val
     heads = [name.casefold() for name in recipe.heads.classes]
     kept, held = deal_rows(train, heads, [1 - _HELD_OUT, _HELD_OUT], recipe.seed)
     say(f"There is no split val, so {len(held)} films are held out, by patient, for calibration.")
@@ -112,7 +120,7 @@ def _heads(
         raise HilumError(f"heads.classes: the name {taken.pop()} is taken; give the column another")
     columns = {name: name for name in classes} | {name: _MASK_COLUMNS[name] for name in wanted.masks}
     columns |= {"boxes": "boxes"} if wanted.boxes else {}
-    taught = {name for name, column in columns.items() if any(row.label(column) for row in train)}
+    taught = {name for name, column in columns.items() if any(row.class_label(column) for row in train)}
     if not any(row.boxes for row in train):
         taught.discard("boxes")
     if not taught:

@@ -31,15 +31,13 @@ def fingerprint(rows: Sequence[Row], *settings: object) -> str:
     """Changes when a setting does, or a row's boxes or one of its files."""
     digest = hashlib.sha256(repr(settings).encode())
     for row in rows:
-        files = [
-            path.stat() for path in (row.path, row.lung_mask, row.opacity_mask) if path and path.exists()
-        ]
-        digest.update(
-            repr(
-                (row.file, row.label("boxes"), [(file.st_size, file.st_mtime_ns) for file in files])
-            ).encode()
-        )
+        files = [path and _version(path) for path in (row.path, row.lung_mask, row.opacity_mask)]
+        digest.update(repr((row.file, row.label("boxes"), files)).encode())
     return digest.hexdigest()[:16]
+
+
+def _version(path: Path) -> tuple[str, int, int]:
+    return (path.name, (status := path.stat()).st_size, status.st_mtime_ns) if path.exists() else ("", 0, 0)
 
 
 def prepare(

@@ -3,6 +3,7 @@
 import statistics
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -44,7 +45,7 @@ def publish(
         screens=not recipe.guide and (recipe.heads.checks or "lungs" in plan.heads.masks),
         calibration=plan.calibration,
         sources=plan.sources,
-        recipe=recipe.model_dump(mode="json", exclude_defaults=True, exclude={"cache"}),
+        recipe=_without_folders(recipe.model_dump(mode="json", exclude_defaults=True, exclude={"cache"})),
     )
     card.save(folder)
     if card.screens and (passed := _share_passed(folder, [*plan.val, *plan.train])) < _LEAST_PASSED:
@@ -67,6 +68,13 @@ def publish(
         say(f"The card has no figures: {error}")
     card.save(folder)
     return card
+
+
+def _without_folders(table: dict[str, Any]) -> dict[str, Any]:
+    """A card is shared, so it names files but not where they lay."""
+    table = {key: _without_folders(each) if isinstance(each, dict) else each for key, each in table.items()}
+    paths = (key for key in ("start_from", "guide", "pretrained") if isinstance(table.get(key), str))
+    return table | {key: Path(table[key]).name for key in paths}
 
 
 def _share_passed(folder: Path, rows: list[Row]) -> float:

@@ -1,8 +1,10 @@
 """Recipes: validated TOML that says what to train and how."""
 
 import difflib
+import re
 import tomllib
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import reduce
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -16,6 +18,7 @@ RECIPES = Path(__file__).parent / "recipes"
 
 UNET = "unet"
 
+_TEXT_KEYS = {"name", "description", "terms", "start_from", "guide", "cache"}
 _ALONE: dict[str, Any] = {"teachers": {}, "members": {}, "semi": {}, "start_from": None}
 
 Name = Annotated[str, Field(pattern=r"^[\w-]+$")]
@@ -135,7 +138,8 @@ class Recipe(Settings):
         return next(map(str.casefold, self.heads.classes), "")
 
     def source(self, name: str | None) -> SourceSettings:
-        return self.sources.get(name or "", SourceSettings())
+        named = (each for key, each in self.sources.items() if key.casefold() == (name or "").casefold())
+        return next(named, None) or SourceSettings()
 
     def teacher(self, name: str) -> "Recipe":
         """The recipe of a teacher that the network imitates."""
@@ -146,7 +150,9 @@ class Recipe(Settings):
 
     def labeller(self) -> "Recipe":
         """The recipe of the teacher that labels films, in the method teacher-student."""
-        return self._variant("semi.teacher", {**_ALONE, "name": "teacher"}, self.semi.teacher)
+        start = None if {"input", "network"} & set(self.semi.teacher) else self.start_from
+        reset = {**_ALONE, "name": "teacher", "start_from": start}
+        return self._variant("semi.teacher", reset, self.semi.teacher)
 
     def member(self, name: str) -> "Recipe":
         """The recipe of one model of an ensemble."""
@@ -198,12 +204,17 @@ def _change(text: str) -> dict[str, Any]:
     key, equals, written = text.partition("=")
     if not equals:
         raise HilumError(f"--set takes key=value, not {text}")
-    try:
-        value = tomllib.loads(f"value = {written}")["value"]
-    except tomllib.TOMLDecodeError:  # words whose quotes the shell took away
-        is_list = written.startswith("[") and written.endswith("]")
-        value = [word.strip() for word in written[1:-1].split(",")] if is_list else written
-    return reduce(lambda inner, part: {part: inner}, reversed(key.strip().split(".")), value)
+    *tables, name = key.strip().split(".")
+    value = written.strip("\"'") if name in _TEXT_KEYS else _value(written)
+    return reduce(lambda inner, table: {table: inner}, reversed(tables), {name: value})
+
+
+def _value(written: str) -> Any:
+    """TOML, in which words may lack the quotes that a shell takes away."""
+    for text in (written, re.sub(r"[^\[\],\s][^\[\],]*", lambda word: f"'{word[0].strip()}'", written)):
+        with suppress(tomllib.TOMLDecodeError):
+            return tomllib.loads(f"value = {text}")["value"]
+    return written
 
 
 def _merge(base: dict[str, Any], top: dict[str, Any]) -> dict[str, Any]:

@@ -9,26 +9,19 @@ import numpy as np
 from hilum.data import Manifest
 from hilum.errors import HilumError
 from hilum.files import replacing
-from hilum.reading.card import CARD, GUIDE, MEMBERS, WEIGHTS, Card, load_card, model_folder
+from hilum.reading.card import CARD, MEMBERS, WEIGHTS, Card
 from hilum.reading.model import copy_model
 from hilum.training.course import Course
 from hilum.training.folds import fold_plans, write_fold_figures
-from hilum.training.network import saved_network
+from hilum.training.inheritance import inherit
 from hilum.training.plan import Plan, plan
 from hilum.training.prepared import fingerprint
 from hilum.training.publish import publish
 from hilum.training.recipe import Recipe
 from hilum.work import Progress, silent
 
-_MAY_CHANGE = {
-    "max_steps",
-    "epochs",
-    "max_minutes",
-    "checkpoint_seconds",
-    "precision",
-    "sensitivity",
-    "cache",
-}
+_MAY_CHANGE = {"checkpoint_seconds", "precision", "sensitivity", "cache"}
+_LENGTH = {"max_steps", "epochs", "max_minutes"}
 
 
 def train(
@@ -47,7 +40,7 @@ def train(
     planned = {folder: _plan(own, manifest, say) for folder, own in members.items()}  # all, before any work
     if (out / CARD).exists() if recipe.members or recipe.folds > 1 else (out / MEMBERS).exists():
         raise HilumError(f"{out} holds another model: choose another --out")
-    cards, cache = [], recipe.cache or out / "training" / "films"
+    cards, cache = [], recipe.cache or out / "training" / ".prepared"
     for folder, (own, whole) in planned.items():
         folds = fold_plans(whole, own.folds, own.seed) if own.folds > 1 else {"": whole}
         for fold, part in folds.items():
@@ -65,46 +58,14 @@ def train(
 
 
 def _plan(recipe: Recipe, manifest: Manifest, say: Callable[[str], None]) -> tuple[Recipe, Plan]:
-    """A model that goes on from another takes that one's input, network and guide, and its terms too."""
-    start = None
-    if recipe.start_from:
-        folder = model_folder(recipe.start_from)
-        start = load_card(folder)
-        shape = {"encoder": start.network.encoder, "width": start.network.width, "pretrained": False}
-        inherited = {
-            "input": start.input,
-            "network": recipe.network.model_copy(update=shape),
-            "guide": str(folder / GUIDE) if (folder / GUIDE).exists() else recipe.guide,
-            "heads": recipe.heads.model_copy(update=_possible_heads(start)),
-            "terms": _joined(start.terms, recipe.terms),
-        }
-        recipe = recipe.model_copy(update=inherited)
-    if recipe.guide:
-        terms = _joined(recipe.terms, load_card(model_folder(recipe.guide)).terms)
-        recipe = recipe.model_copy(update={"terms": terms})
+    recipe, start = inherit(recipe)
     return recipe, plan(recipe, manifest, start, say)
 
 
-def _possible_heads(start: Card) -> dict[str, object]:
-    """What a recipe's heads must give up to fit a network that has no pyramid, or an enhanced input."""
-    plain = {} if start.input.streams == ((),) else {"checks": False}
-    return {**plain, **({} if start.network.width else {"masks": (), "boxes": False})}
-
-
-def _joined(*terms: str) -> str:
-    own = [each for each in dict.fromkeys(terms) if each != Recipe.model_fields["terms"].default]
-    return " ".join(own or terms[:1])
-
-
 def _train_one(recipe: Recipe, course: Course, out: Path) -> Card:
-    network, start, draft = course.new_network(recipe), None, course.work / "draft"
-    if recipe.start_from:
-        folder = model_folder(recipe.start_from)
-        card = load_card(folder)
-        network.load(folder / WEIGHTS, card.heads)
-        start = saved_network(card.network, card.input, card.heads, folder / WEIGHTS)
+    network, draft = course.new_network(recipe), course.work / "draft"
     examples = course.examples(recipe)
-    loop = course.teach(recipe, network, examples, start)
+    loop = course.teach(recipe, network, examples)
     loop.average.save(draft / WEIGHTS)
     film = examples.prepared.films[0] / np.float32(255)
     as_run = recipe.model_copy(update={"max_steps": loop.global_step})
@@ -118,7 +79,9 @@ def _claim(out: Path, recipe: Recipe, planned: Plan) -> Path:
     """The folder for checkpoints, once it is sure that `out` holds no other run's work."""
     work, rows = out / "training", [*planned.train, *planned.val]
     mark = work / "run.txt"
-    run = fingerprint(rows, recipe.model_dump(exclude=_MAY_CHANGE), [row.values for row in rows])
+    # Where each stage builds on the last, a longer run has to start again.
+    free = _MAY_CHANGE if recipe.semi.method == "teacher-student" else _MAY_CHANGE | _LENGTH
+    run = fingerprint(rows, recipe.model_dump(exclude=free), [row.values for row in rows])
     holds_work = (out / CARD).exists() or (out / WEIGHTS).exists() or any(work.rglob("*.ckpt"))
     if holds_work and not (mark.exists() and mark.read_text() == run):
         raise HilumError(

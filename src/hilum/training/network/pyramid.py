@@ -140,6 +140,8 @@ def _encoder(settings: NetworkSettings, channels: int) -> Any:
             f"timm cannot give the encoder {settings.encoder}: {error} "
             "(network.pretrained may also be a file of its weights, or false)"
         ) from error
-    if encoder.feature_info.reduction()[-4:] != [4, 8, 16, 32]:
-        raise HilumError(f"the encoder {settings.encoder} has no features at strides 4, 8, 16 and 32")
+    if encoder.feature_info.reduction()[-4:] != [4, 8, 16, 32] or encoder.default_cfg.get("fixed_input_size"):
+        raise HilumError(
+            f"the encoder {settings.encoder} must take any size, and give strides 4, 8, 16 and 32"
+        )
     return encoder

@@ -1,0 +1,49 @@
+"""What a recipe takes over from the model that it goes on from, and from its guide."""
+
+from hilum.errors import HilumError
+from hilum.reading.card import CHECKS, GUIDE, Card, load_card, model_folder
+from hilum.training.recipe import UNET, HeadSettings, Recipe
+
+
+def inherit(recipe: Recipe) -> tuple[Recipe, Card | None]:
+    """The recipe as it will run, and the card of the model that it goes on from, if any."""
+    start = None
+    if recipe.start_from:
+        folder = model_folder(recipe.start_from)
+        start = load_card(folder)
+        inherited = {
+            "input": start.input,
+            "network": recipe.network.model_copy(update=start.network.model_dump(exclude={"auxiliary"})),
+            "guide": str(folder / GUIDE) if (folder / GUIDE).exists() else recipe.guide,
+            "heads": _heads(recipe.heads, start),
+            "terms": _joined(start.terms, recipe.terms),
+        }
+        recipe = recipe.model_copy(update=inherited)
+    if recipe.guide:
+        folder = model_folder(recipe.guide)
+        guide = load_card(folder)
+        if recipe.input.needs_lungs and "lungs" not in guide.heads.masks and not (folder / GUIDE).exists():
+            raise HilumError(f"the step lungs needs a guide that finds lungs, and {recipe.guide} does not")
+        recipe = recipe.model_copy(update={"terms": _joined(recipe.terms, guide.terms)})
+    return recipe, start
+
+
+def _heads(wanted: HeadSettings, start: Card) -> HeadSettings:
+    """The wanted heads and the start's class heads, less those that its input or network cannot have."""
+    if start.network.encoder == UNET:
+        return HeadSettings(classes=(), masks=wanted.masks, boxes=False, checks=False)
+    classes = [
+        *map(str.casefold, wanted.classes),
+        *(name for name in start.heads.classes if name not in CHECKS),
+    ]
+    return HeadSettings(
+        classes=tuple(dict.fromkeys(classes)),
+        masks=wanted.masks if start.network.width else (),
+        boxes=wanted.boxes and start.network.width > 0,
+        checks=wanted.checks and start.input.streams == ((),),
+    )
+
+
+def _joined(*terms: str) -> str:
+    own = [each for each in dict.fromkeys(terms) if each != Recipe.model_fields["terms"].default]
+    return " ".join(own or terms[:1])
