@@ -1,0 +1,50 @@
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+import typer
+
+from hilum.cli import app
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def test_the_wheel_reads_its_sample_outside_the_checkout(tmp_path):
+    subprocess.run(
+        [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True
+    )
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        wheel.extractall(tmp_path / "site")
+    assert (tmp_path / "site/hilum/training/recipes/default.toml").exists()
+    script = "import hilum.cli; print(hilum.__file__); hilum.cli.main()"
+    command = [sys.executable, "-c", script, "read", "site/hilum/sample", "--out", "out", "--format", "html"]
+    options = {
+        "cwd": tmp_path,
+        "env": os.environ | {"PYTHONPATH": "site"},
+        "capture_output": True,
+        "text": True,
+    }
+    assert str(tmp_path / "site") in subprocess.run(command, check=True, **options).stdout
+    reading = json.loads((tmp_path / "out/readings.jsonl").read_text())
+    assert reading["pneumonia"]["decision"] == "positive"
+    assert {lesion["side"] for lesion in reading["lesions"]} == {"right", "left"}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_pages_links_lead_somewhere_and_its_commands_have_their_options(page):
+    text = page.read_text(encoding="utf-8")
+    for link in re.findall(r"\]\((?!http)([^)#]+)", text):
+        assert (page.parent / link).exists(), link
+    for line in re.findall(r"^(?:    )?hilum ((?:read|train|data|ct|e\w+|calibrate) .*[^\\])$", text, re.M):
+        command, words = typer.main.get_command(app), shlex.split(line.splitlines()[0], comments=True)
+        while hasattr(command, "commands"):
+            command = command.commands[words.pop(0)]
+        known = {name for option in command.params for name in (*option.opts, *option.secondary_opts)}
+        assert set(re.findall(r"(?<!\w)--[\w-]+", " ".join(words))) <= known, line
