@@ -21,7 +21,7 @@ from hilum.work import Progress, silent, threaded
 
 LEAST_FILMS = 10  # with and without pneumonia, for a threshold; true boxes, for the lesions' threshold
 
-_UNCERTAIN = 0.11  # the share of any source's films that the band may hold, leaving room for other doubts
+_UNCERTAIN = 0.1  # the share of any source's films that the band may hold, leaving room for other doubts
 _WIDEST = 1.0  # the band's reach on each side of the threshold, in log odds
 _LARGE_SOURCE = 100
 _HIT = 0.3  # the overlap at which a box has found a lesion

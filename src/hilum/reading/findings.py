@@ -10,10 +10,10 @@ from hilum.reading.detections import Detections
 from hilum.reading.ensemble import Opinion
 from hilum.reading.reading import Decision, Pneumonia
 
-_OPAQUE = 0.5  # a pixel is opaque above this share of the film's highest probability
+_OPAQUE = 0.375  # a pixel is opaque above this share of the film's highest probability
 _FAINT = 0.1  # with no pixel above this probability, the mask shows nothing
-_SPECK = 0.01  # pieces of the mask under this share of the lungs are dropped
-_PLAIN_MASK = 0.15  # a negative film is in doubt if this share of its lungs is more likely opaque than not
+_SPECK = 0.005  # pieces of the mask under this share of the lungs are dropped
+_PLAIN_MASK = 0.02  # a negative film is in doubt if this share of its lungs is more likely opaque than not
 _PLAIN_BOX = 1.3  # or if a box scores this many times the threshold
 _UNDER = 0.99
 
