@@ -23,7 +23,7 @@ def export(network: Network, film: np.ndarray, path: Path) -> None:
     network = network.cpu().eval().to(memory_format=torch.contiguous_format)
     films = torch.from_numpy(film)[None]
     with torch.no_grad():
-        expected = network(films)
+        expected, nudged = network(films), network(films + 1e-6 * torch.rand_like(films))
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         # Unoptimised, because folding the normalisations in would take the kernels off float16's values.
@@ -42,7 +42,11 @@ def export(network: Network, film: np.ndarray, path: Path) -> None:
         onnx.save(_compact(program.model_proto), draft)
         found = open_graph(draft, threads=1).run(list(expected), {"film": films.numpy()})
         for (name, wanted), got in zip(expected.items(), found, strict=True):
-            if not np.abs(got - wanted.numpy()).max() <= _TOLERANCE * max(float(wanted.abs().max()), 1):
+            rounding = 10 * (nudged[name] - wanted).abs().max()  # a deep, barely trained network magnifies it
+            if (
+                not np.abs(got - wanted.numpy()).max()
+                <= _TOLERANCE * wanted.abs().max().clamp(min=1) + rounding
+            ):
                 raise HilumError(f"the exported graph does not give what torch gives for {name}")
 
 
