@@ -6,7 +6,7 @@ from sklearn.linear_model import LogisticRegression
 
 from hilum import Reader
 from hilum.data import read_manifest, write_manifest
-from hilum.reading.calibration import fit_scaling, threshold_for, uncertain_band
+from hilum.reading.calibration import fit_scaling, into_gap, threshold_for, uncertain_band
 from hilum.reading.probability import softmax
 
 
@@ -24,6 +24,11 @@ def test_the_threshold_is_the_highest_that_gives_the_sensitivity(count, sensitiv
     positives = np.random.default_rng(count).uniform(0.01, 1, count)
     threshold = threshold_for(sensitivity, positives)
     assert (positives >= threshold).mean() >= sensitivity - 1e-9 > (positives >= threshold + 1e-4).mean()
+
+
+def test_well_parted_films_do_not_put_the_threshold_among_the_sure_pneumonias():
+    assert into_gap(0.99, np.array([0.001, 0.01])) == 0.5
+    assert into_gap(0.6, np.array([0.01, 0.55, 0.9])) == 0.6
 
 
 def test_the_band_holds_few_films_of_the_hardest_source():

@@ -77,7 +77,7 @@ def fit_calibration(
             scalings[head] = fit_scaling(logits, truth)
             if head == "pneumonia":
                 chances = softmax(logits, scalings[head])[:, 1]
-                threshold = threshold_for(sensitivity, chances[truth == 1])
+                threshold = into_gap(threshold_for(sensitivity, chances[truth == 1]), chances[truth == 0])
                 band = uncertain_band(threshold, chances, [each.row.source for each in known])
                 fitted = {"sensitivity": sensitivity, "threshold": threshold, "uncertain": band}
         elif insist and head == "pneumonia":
@@ -127,6 +127,13 @@ def threshold_for(sensitivity: float, positives: np.ndarray) -> float:
     """The highest threshold, to four places, that the wanted share of the positive films reach."""
     missed = math.floor((1 - sensitivity) * len(positives) + 1e-9)
     return max(math.floor(np.sort(positives)[missed] * 1e4) / 1e4, 1e-4)
+
+
+def into_gap(threshold: float, negatives: np.ndarray) -> float:
+    """Where no negative film lies near below a threshold, lower it halfway to one: that costs nothing."""
+    below = negatives[negatives < threshold]
+    ends = _log_odds(np.array([below.max() if len(below) else threshold, threshold]))
+    return max(round(float(sigmoid(ends.mean())), 4), 1e-4) if np.ptp(ends) > 2 * _WIDEST else threshold
 
 
 def uncertain_band(

@@ -56,6 +56,10 @@ class Explanation(_Record):
     label: str
     in_lungs: float | None = None
 
+    @property
+    def subject(self) -> str:
+        return self.head if self.label == "1" else f"{self.head}: {self.label}"
+
 
 class Reading(_Record):
     """One film's findings. A field that the model cannot give is None, and is left out of the JSON.

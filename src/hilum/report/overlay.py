@@ -106,9 +106,7 @@ def _draw_caption(draw: ImageDraw.ImageDraw, reading: Reading, width: int, top: 
     if reading.pneumonia:
         heading += f" (probability of pneumonia {percent(reading.pneumonia.probability)})"
     if explained := reading.explanation:
-        draw.text(
-            (width / 2, em), f"Map of {explained.head}: {explained.label}", HEAT, _font(em), anchor="mm"
-        )
+        draw.text((width / 2, em), f"Map of {explained.subject}", HEAT, _font(em), anchor="mm")
     draw.text((em / 2, top + em), heading, _WHITE, _font(em), anchor="lm")
     small, y = _font(round(0.75 * em)), top + 2.3 * em
     draw.text((em / 2, y), "hilum: for research only, not for patient care", _GREY, small, anchor="lm")
