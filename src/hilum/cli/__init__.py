@@ -20,11 +20,6 @@ app = typer.Typer(
 )
 
 
-@app.callback()
-def _hilum() -> None:
-    pass
-
-
 app.command()(read)
 app.command()(evaluate)
 app.command()(enhance)

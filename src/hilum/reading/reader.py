@@ -73,10 +73,6 @@ class Reader:
             raise HilumError("read_many takes a list of films, such as Path(folder).rglob('*.dcm')")
         return threaded(self.read, films)
 
-    def lungs(self, film: Film) -> np.ndarray | None:
-        """The lung mask alone, or None if the film is unsuitable."""
-        return self.read(film).lungs
-
     def _interpret(self, sight: Sight, film: Film) -> dict[str, Any]:
         opinion = self.ensemble.opinion(sight)
         found, lungs = findings(opinion, self.card.calibration), opinion.lungs

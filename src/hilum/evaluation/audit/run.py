@@ -19,6 +19,7 @@ from hilum.evaluation.audit.results import Audit
 from hilum.evaluation.audit.shortcuts import LabelAudit, audit_label
 from hilum.evaluation.audit.survey import Surveyed, survey
 from hilum.evaluation.truth import joined, rows_by_film
+from hilum.film import Film
 from hilum.reading.reader import Reader
 from hilum.work import Progress, silent, threaded
 
@@ -89,7 +90,10 @@ def _survey_all(
     listed: Sequence[list[Row]], sample: set[int], model: str | Path | None, progress: Progress
 ) -> tuple[list[Surveyed], str | None]:
     reader = Reader(model) if model or any(not joined(listed[index]).lung_mask for index in sample) else None
-    find_lungs = reader.lungs if reader else lambda film: None
+
+    def find_lungs(film: Film) -> np.ndarray | None:
+        return reader.read(film).lungs if reader else None
+
     films = []
     for film in threaded(
         lambda i: survey(listed[i], find_lungs if i in sample else None), range(len(listed))
