@@ -61,11 +61,12 @@ class Architecture(Settings):
 
 
 class Heads(Settings):
-    """The class heads with their classes, the masks, and whether there are boxes."""
+    """The class heads with their classes, the masks, whether there are boxes, and the types of those."""
 
     classes: dict[str, tuple[str, ...]] = {}
     masks: tuple[MaskName, ...] = ()
     boxes: bool = False
+    box_types: tuple[str, ...] = ()
 
     def names(self) -> list[str]:
         return [*self.classes, *self.masks, *(["boxes"] if self.boxes else [])]
