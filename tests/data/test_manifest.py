@@ -31,6 +31,16 @@ def test_a_manifest_reads_the_same_however_it_was_saved(tmp_path, name):
     assert (row.number("extent"), row.boxes) == (2.5, (Box(1, 2, 3, 4, "opacity"),))
 
 
+def test_a_row_tells_where_its_mask_and_its_film_came_from(tmp_path):
+    (tmp_path / "m.csv").write_text(
+        "file;Mask Origin;Synthetic\na;;\nb;Projected;WAHR\nc;NA;1,0\nd;transferred;0\ne;By SAM;perhaps\n"
+    )
+    rows = read_manifest(tmp_path / "m.csv").rows
+    assert [row.mask_origin for row in rows] == ["drawn", "projected", "drawn", "transferred", "by sam"]
+    assert [row.synthetic for row in rows] == [False, True, True, False, False]
+    assert (rows[-1].label("mask_origin"), rows[-1].label("synthetic")) == ("By SAM", "perhaps")
+
+
 def test_workbooks_and_gzip_are_read(tmp_path):
     book = openpyxl.Workbook()
     for cells in (["Ward 3"], ["file", "pneumonia", "extent"], ["a.png", True, 2.5]):

@@ -71,5 +71,5 @@ def project(
     if not first.lung_mask:
         typer.echo("No lungs were found, so there is no lung mask.", err=True)
     if millilitres := first.label("lesion_ml"):
-        typer.echo(f"Lesions: {millilitres} mL ({first.label('mask_origin')}).")
+        typer.echo(f"Lesions: {millilitres} mL ({first.mask_origin}).")
     typer.echo(f"Wrote {len(written)} film{'s' * (len(written) > 1)}, listed in {first.manifest}.")

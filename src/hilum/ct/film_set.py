@@ -87,7 +87,7 @@ def project_ct(
 
 def _earlier_rows(manifest: Path) -> Sequence[Row]:
     rows = read_manifest(manifest).rows if manifest.exists() else []
-    if any(row.label("synthetic") != "1" for row in rows):
+    if not all(row.synthetic for row in rows):
         raise HilumError(f"{manifest} lists films that are not synthetic; write to another folder")
     return rows
 

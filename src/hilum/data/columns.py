@@ -36,6 +36,7 @@ _SPLITS = {
     **dict.fromkeys(("test", "testing"), "test"),
 }
 _SEXES = {"male": "M", "female": "F"}
+_WHOLE = re.compile(r"(?<=^[01])[.,]0+$")
 _ROUNDED_ID = re.compile(r"\d([.,]\d+)?E\+\d+")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
@@ -56,6 +57,11 @@ def parse_number(cell: str, *, thousands_possible: bool = True) -> float:
 def is_unknown(cell: str) -> bool:
     """Whether a cell is empty, or holds what R, pandas or a spreadsheet writes for a missing value."""
     return cell.lower() in _UNKNOWN
+
+
+def is_yes(cell: str) -> bool:
+    """Whether a cell says yes, in any spelling. Words that say neither yes nor no do not."""
+    return _BINARY.get(_WHOLE.sub("", cell).lower()) == "1"
 
 
 def column_named(name: str) -> str:
@@ -90,7 +96,7 @@ def _choice(spellings: Mapping[str, str], cell: str) -> str:
 
 
 def _binary(cell: str) -> str:
-    return _choice(_BINARY, re.sub(r"(?<=^[01])[.,]0+$", "", cell))
+    return _choice(_BINARY, _WHOLE.sub("", cell))
 
 
 def _one_of(*values: str, **aliases: str) -> Callable[[str], str]:

@@ -8,6 +8,7 @@ from hilum.data.box import Box, format_boxes, parse_boxes
 from hilum.data.columns import (
     LOOKALIKES,
     is_unknown,
+    is_yes,
     normalise,
     parse_number,
 )
@@ -125,6 +126,20 @@ class Row:
     @property
     def opacity_mask(self) -> Path | None:
         return self._locate(cell) if (cell := self.label("opacity_mask")) else None
+
+    @property
+    def mask_origin(self) -> str:
+        """How the opacity mask was made, in lower case; `drawn` if the manifest does not say.
+
+        hilum writes `projected`, `threshold`, `simulated`, `transferred`, `adjusted` and `drawn`.
+        Any other word is the user's own.
+        """
+        return (self.label("mask_origin") or "drawn").casefold()
+
+    @property
+    def synthetic(self) -> bool:
+        """Whether the film was rendered from a CT."""
+        return is_yes(self.label("synthetic") or "")
 
     def _locate(self, cell: str) -> Path:
         return self.manifest.parent / cell.replace("\\", "/")

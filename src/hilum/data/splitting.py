@@ -63,7 +63,7 @@ def split_manifest(
         spare_inputs(_target(out, ""), [manifest.path])  # before the slow search for copies
     groups, notes = group_rows(manifest.rows, options.group, options.copies, progress)
     dealer = _Dealer(manifest.rows, options)
-    drawn = [group for group in groups if all(manifest.rows[i].label("synthetic") == "1" for i in group)]
+    drawn = [group for group in groups if all(manifest.rows[i].synthetic for i in group)]
     synthetic = _plan(train=drawn)  # a film rendered from a CT tests nothing
     real = [group for group in groups if group[0] not in synthetic]
     plans = {_target(out, name): plan | synthetic for name, plan in dealer.plans(real)}
