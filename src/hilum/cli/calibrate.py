@@ -31,4 +31,9 @@ def calibrate(
     low, high = fitted.uncertain
     print(f"Fitted on {fitted.films} of {len(rows)} films.")
     print(f"The threshold is {fitted.threshold:g}, and from {low:g} to {high:g} the decision is uncertain.")
+    for name, each in fitted.type_precision.items():
+        print(
+            f"{name}: right for {each.precision:.0%} of {each.boxes} boxes (at least {each.at_least:.0%}), "
+            f"where a guess gets {each.share:.0%}; {'named' if name in fitted.named_types else 'not named'}."
+        )
     print(f"Read with it: hilum read FILMS --model {out} --out readings")

@@ -10,12 +10,16 @@ from hilum.geometry.boxes import box_iou
 
 @dataclass(frozen=True)
 class FusedBoxes:
-    """`boxes` (n, 4), best first, with their `scores`, `labels`, and how many models gave `votes` to each."""
+    """`boxes` (n, 4), best first, with their `scores`, `labels`, and how many models gave `votes` to each.
+
+    `joined` is the fused box that each given box went into, model after model; -1 if its model has no weight.
+    """
 
     boxes: np.ndarray
     scores: np.ndarray
     labels: np.ndarray
     votes: np.ndarray
+    joined: np.ndarray
 
 
 def fuse_boxes(
@@ -50,7 +54,10 @@ def fuse_boxes(
     fused_scores = (best.clip(0) @ shares).clip(0, 1)
     fused_labels = label[order][np.unique(cluster, return_index=True)[1]]
     rank = np.argsort(-fused_scores, kind="stable")
-    return FusedBoxes(fused[rank], fused_scores[rank], fused_labels[rank], (best >= 0).sum(axis=1)[rank])
+    joined = np.full(len(score), -1)
+    joined[order] = np.argsort(rank)[cluster]
+    votes = (best >= 0).sum(axis=1)
+    return FusedBoxes(fused[rank], fused_scores[rank], fused_labels[rank], votes[rank], joined)
 
 
 def _cluster(

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -17,14 +17,16 @@ from hilum.reading.detections import Detections, detect, inside
 from hilum.reading.model import Model, copy_model
 from hilum.reading.probability import sigmoid, softmax
 from hilum.reading.sight import Unsuitable, look
+from hilum.reading.type_precision import HIT, measure_types
 from hilum.work import Progress, silent, threaded
 
-LEAST_FILMS = 10  # with and without pneumonia, for a threshold; true boxes, for the lesions' threshold
+LEAST_FILMS = (
+    10  # with and without pneumonia, for a threshold; true boxes, for the lesions' threshold and types
+)
 
 _UNCERTAIN = 0.1  # the share of any source's films that the band may hold, leaving room for other doubts
 _WIDEST = 1.0  # the band's reach on each side of the threshold, in log odds
 _LARGE_SOURCE = 100
-_HIT = 0.3  # the overlap at which a box has found a lesion
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,8 @@ def fit_calibration(
 ) -> Calibration:
     """Refit what the films have enough labels for, and keep the rest, or with `insist` refuse to."""
     seen = _see(model, rows, progress)
-    old, fitted = model.card.calibration, {}
+    old = model.card.calibration
+    fitted: dict[str, object] = {}
     scalings = dict(old.scalings)
     for head, classes in model.card.heads.classes.items():
         known = [each for each in seen if each.row.class_label(head) in classes and head not in CHECKS]
@@ -85,6 +88,10 @@ def fit_calibration(
                 f"calibration needs {LEAST_FILMS} readable films with pneumonia and {LEAST_FILMS} without, "
                 f"in the column pneumonia, but has {counts[1]} and {counts[0]}"
             )
+    types = measure_types([(each.row, each.detections) for each in seen if each.detections])
+    if sum(each.boxes for each in types.values()) >= LEAST_FILMS:
+        named = tuple(name for name, each in types.items() if each.at_least > each.share)
+        fitted |= {"type_precision": types, "named_types": named}
     lesion_threshold = _lesion_threshold(seen, scalings.get("pneumonia")) or old.lesion_threshold
     return old.model_copy(
         update={"films": len(seen), "scalings": scalings, "lesion_threshold": lesion_threshold, **fitted}
@@ -99,9 +106,10 @@ def _see(model: Model, rows: Sequence[Row], progress: Progress) -> list[_Seen]:
             return None
         except FilmError as error:
             raise HilumError(f"{row.manifest}, row {row.line}, {row.file}: {error}") from error
-        found = inside(detect(sight.outputs(model)), sight.lungs(model)) if model.card.heads.boxes else None
-        logits = {head: sight.outputs(model)[f"class.{head}"] for head in model.card.heads.classes}
-        return _Seen(row, logits, found and Detections(sight.frame.put_boxes(found.boxes), found.scores))
+        outputs, heads = sight.outputs(model), model.card.heads
+        found = inside(detect(outputs, heads.box_types), sight.lungs(model)) if heads.boxes else None
+        logits = {head: outputs[f"class.{head}"] for head in heads.classes}
+        return _Seen(row, logits, found and replace(found, boxes=sight.frame.put_boxes(found.boxes)))
 
     seen = []
     for done, each in enumerate(threaded(see, rows), 1):
@@ -165,7 +173,7 @@ def _lesion_threshold(seen: Sequence[_Seen], scaling: Scaling | None) -> float |
             if "pneumonia" in each.logits:
                 found = found.given(softmax(each.logits["pneumonia"], scaling)[1])
             truth = np.array([(box.x0, box.y0, box.x1, box.y1) for box in each.row.boxes]).reshape(-1, 4)
-            overlaps = box_iou(found.boxes, truth) >= _HIT
+            overlaps = box_iou(found.boxes, truth) >= HIT
             hits = (overlaps & (overlaps.cumsum(0) == 1)).any(1)
             scored += zip(found.scores, hits, strict=True)
             lesions += len(truth)

@@ -79,8 +79,20 @@ class Scaling(Settings):
     bias: tuple[float, ...]
 
 
+class TypePrecision(Settings):
+    """Of the held-out `boxes` that a model gave a type, the share that had it, and that of a blind guess."""
+
+    boxes: int
+    precision: float
+    at_least: float
+    share: float
+
+
 class Calibration(Settings):
-    """What was fitted on held-out films. Probabilities inside `uncertain` give no firm decision."""
+    """What was fitted on held-out films. Probabilities inside `uncertain` give no firm decision.
+
+    A lesion whose likeliest type is not among `named_types` is called an opacity.
+    """
 
     films: int = 0
     scalings: dict[str, Scaling] = {}
@@ -88,6 +100,8 @@ class Calibration(Settings):
     threshold: float = 0.5
     uncertain: tuple[float, float] = (0.45, 0.55)
     lesion_threshold: float = 0.3
+    type_precision: dict[str, TypePrecision] = {}
+    named_types: tuple[str, ...] = ()
 
 
 class Source(Settings):
@@ -121,6 +135,11 @@ class Card(Settings):
     @property
     def lesion_threshold(self) -> float:
         return self.calibration.lesion_threshold
+
+    def naming_all_types(self) -> "Card":
+        """The card of a model that gives each lesion its likeliest type, as measuring typed AP needs."""
+        calibration = self.calibration.model_copy(update={"named_types": self.heads.box_types})
+        return self.model_copy(update={"calibration": calibration})
 
     def save(self, folder: Path) -> None:
         with replacing(folder / CARD) as draft:

@@ -1,13 +1,15 @@
 """From the box that each cell proposes to a short list of scored boxes."""
 
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from hilum.geometry import box_area, box_intersection, box_iou, box_slices, nms
+from hilum.geometry import box_area, box_intersection, box_iou, box_slices, fuse_boxes, nms
 from hilum.reading.lungs import Lungs
 from hilum.reading.model import Outputs
-from hilum.reading.probability import sigmoid
+from hilum.reading.probability import sigmoid, softmax
+from hilum.reading.reading import UNTYPED
 
 _CELLS, _MOST = 150, 20
 _SAME, _VOTE = (
@@ -21,33 +23,80 @@ _NESTED = 0.6  # how much of its score a box loses by lying inside a better one,
 
 @dataclass(frozen=True)
 class Detections:
-    """Boxes `(n, 4)` in the frame, from 0 to 1, and their scores, best first."""
+    """Boxes `(n, 4)` in the frame, from 0 to 1, and their scores, best first.
+
+    `types` gives each type's probability for each box. They are all 0 for a box that has no type.
+    """
 
     boxes: np.ndarray
     scores: np.ndarray
+    types: dict[str, np.ndarray] = field(default_factory=dict)
+
+    def picked(self, which: np.ndarray | list[bool]) -> "Detections":
+        types = {name: chances[which] for name, chances in self.types.items()}
+        return Detections(self.boxes[which], self.scores[which], types)
+
+    def ranked(self) -> "Detections":
+        return self.picked(np.argsort(-self.scores, kind="stable"))
+
+    def type_of(self, index: int, named: Collection[str] | None = None) -> tuple[str, float | None]:
+        """A box's likeliest type and its probability, if it has one that may be `named`."""
+        name = max(self.types, key=lambda name: self.types[name][index], default=None)
+        if name is None or not self.types[name][index] or (named is not None and name not in named):
+            return UNTYPED, None
+        return name, round(float(self.types[name][index]), 4)
 
     def given(self, pneumonia: float | None) -> "Detections":
         """With scores that take in the whole film's probability of pneumonia, where there is one."""
         if pneumonia is None:
             return self
-        return Detections(self.boxes, self.scores ** (1 - _FILM_SHARE) * pneumonia**_FILM_SHARE)
+        return replace(self, scores=self.scores ** (1 - _FILM_SHARE) * pneumonia**_FILM_SHARE)
 
 
-def detect(outputs: Outputs) -> Detections:
-    """Suppress duplicates, and let each kept box's neighbours vote on its corners."""
+def proposals(outputs: Outputs, box_types: Sequence[str] = ()) -> Detections:
+    """The network's best boxes as they are, many to a lesion."""
     cells = np.argsort(-outputs["box.score"])[:_CELLS]
-    proposed = outputs["box.corners"][cells].clip(0, 1).astype(float)
-    strengths = sigmoid(outputs["box.score"][cells].astype(float)) + 1e-9
+    types = dict(zip(box_types, softmax(outputs["box.types"][cells]).T, strict=True)) if box_types else {}
+    scores = sigmoid(outputs["box.score"][cells].astype(float))
+    return Detections(outputs["box.corners"][cells].clip(0, 1).astype(float), scores, types)
+
+
+def detect(outputs: Outputs, box_types: Sequence[str] = ()) -> Detections:
+    """Suppress duplicates, and let each kept box's neighbours vote on its corners and its type."""
+    found = proposals(outputs, box_types)
+    proposed, strengths = found.boxes, found.scores + 1e-9
     kept = nms(proposed, strengths, _SAME)[:_MOST]
     votes = (box_iou(proposed[kept], proposed) >= _VOTE) * strengths
     votes[np.arange(len(kept)), kept] = strengths[kept]
-    boxes, scores = votes @ proposed / votes.sum(1, keepdims=True), strengths[kept]
+    votes /= votes.sum(1, keepdims=True)
+    boxes = votes @ proposed
 
     areas = box_area(boxes) + 1e-9
     nested = np.tril(box_intersection(boxes, boxes) / np.minimum.outer(areas, areas), -1).max(1)
-    scores = scores * (1 - _NESTED * nested**2)
-    order = np.argsort(-scores)
-    return Detections(boxes[order], scores[order].clip(0, 1))
+    scores = (strengths[kept] * (1 - _NESTED * nested**2)).clip(0, 1)
+    return Detections(boxes, scores, {name: votes @ each for name, each in found.types.items()}).ranked()
+
+
+def pooled(each: Sequence[Detections]) -> Detections:
+    """The boxes of one after those of another, with the types of all."""
+    names = dict.fromkeys(name for own in each for name in own.types)
+    return Detections(
+        np.concatenate([own.boxes for own in each]),
+        np.concatenate([own.scores for own in each]),
+        {name: np.concatenate([own.types.get(name, 0 * own.scores) for own in each]) for name in names},
+    )
+
+
+def fuse(each: Sequence[Detections], weights: Sequence[float]) -> Detections:
+    """Fuse several models' boxes. Those that have a type vote on it, by score and by their model's weight."""
+    fused = fuse_boxes([own.boxes for own in each], [own.scores for own in each], weights=weights)
+    pull = np.concatenate([own.scores * weight for own, weight in zip(each, weights, strict=True)])
+    votes = {
+        name: np.bincount(fused.joined, pull * chances, len(fused.scores))
+        for name, chances in pooled(each).types.items()
+    }
+    total = sum(votes.values(), 1e-30)
+    return Detections(fused.boxes, fused.scores, {name: some / total for name, some in votes.items()})
 
 
 def inside(detections: Detections, lungs: Lungs | None) -> Detections:
@@ -56,4 +105,4 @@ def inside(detections: Detections, lungs: Lungs | None) -> Detections:
         return detections
     least = _LEAST_LUNG * lungs.mask.sum()
     touching = [lungs.mask[box_slices(box * len(lungs.mask))].sum() > least for box in detections.boxes]
-    return Detections(detections.boxes[touching], detections.scores[touching])
+    return detections.picked(touching)

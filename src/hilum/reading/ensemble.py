@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from hilum.errors import HilumError
-from hilum.geometry import fuse_boxes, resize
+from hilum.geometry import resize
 from hilum.reading.card import Calibration, Card, Heads, model_folders
-from hilum.reading.detections import Detections, detect, inside
+from hilum.reading.detections import Detections, detect, fuse, inside
 from hilum.reading.lungs import Lungs, find_lungs
 from hilum.reading.model import Model, Outputs
 from hilum.reading.probability import sigmoid, softmax
@@ -112,12 +112,14 @@ class Ensemble:
         return next(filter(None, map(sight.lungs, self.models)), None)
 
     def _detections(self, outputs: Sequence[Outputs]) -> Detections | None:
-        found = [(detect(own), w) for own, w in zip(outputs, self.weights, strict=True) if "box.score" in own]
+        found = [
+            (detect(own, model.card.heads.box_types), weight)
+            for model, own, weight in zip(self.models, outputs, self.weights, strict=True)
+            if "box.score" in own
+        ]
         if len(found) < 2:
             return found[0][0] if found else None
-        each, weights = zip(*found, strict=True)
-        fused = fuse_boxes([own.boxes for own in each], [own.scores for own in each], weights=weights)
-        return Detections(fused.boxes, fused.scores)
+        return fuse(*zip(*found, strict=True))
 
 
 def _mean(values: Sequence[np.ndarray], weights: Sequence[float]) -> np.ndarray:
@@ -140,7 +142,10 @@ def _classes(
 
 
 def _joint_card(cards: Sequence[Card], weights: Sequence[float]) -> Card:
-    """All the models' heads, terms and sources, with the weighted means of their thresholds."""
+    """All the models' heads, terms and sources, with the weighted means of their thresholds.
+
+    A type is named if every model that has it may name it.
+    """
     if len(cards) == 1:
         return cards[0]
     classes: dict[str, tuple[str, ...]] = {}
@@ -154,16 +159,20 @@ def _joint_card(cards: Sequence[Card], weights: Sequence[float]) -> Card:
         return np.average(values, 0, shares if any(shares) else None).round(4).tolist()
 
     masks = tuple(dict.fromkeys(mask for card in cards for mask in card.heads.masks))
+    types = tuple(dict.fromkeys(name for card in cards for name in card.heads.box_types))
+    unnamed = {name for card in cards for name in {*card.heads.box_types} - {*card.calibration.named_types}}
+    boxes = any(card.heads.boxes for card in cards)
     return Card(
         name="ensemble",
         terms=" ".join(dict.fromkeys(card.terms for card in cards)),
         input=max((card.input for card in cards), key=lambda each: each.size),
         network=cards[0].network,
-        heads=Heads(classes=classes, masks=masks, boxes=any(card.heads.boxes for card in cards)),
+        heads=Heads(classes=classes, masks=masks, boxes=boxes, box_types=types),
         calibration=Calibration(
             threshold=mean("threshold", "pneumonia"),
             uncertain=mean("uncertain", "pneumonia"),
             lesion_threshold=mean("lesion_threshold", "boxes"),
+            named_types=tuple(name for name in types if name not in unnamed),
         ),
         sources=tuple({source.name: source for card in cards for source in card.sources}.values()),
     )

@@ -1,6 +1,6 @@
 """Making one story of the network's heads: the decision, the opacity mask and the boxes agree."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from hilum.geometry import bounds, box_slices, pieces
 from hilum.reading.card import Calibration
 from hilum.reading.detections import Detections
 from hilum.reading.ensemble import Opinion
+from hilum.reading.lungs import Lungs
 from hilum.reading.reading import Decision, Pneumonia
 
 _OPAQUE = 0.375  # a pixel is opaque above this share of the film's highest probability
@@ -32,36 +33,63 @@ def findings(opinion: Opinion, calibration: Calibration) -> Findings:
 
     Where the heads plainly disagree, neither gives way: the decision is `uncertain`, and says why.
     """
-    probability, chance, detections = opinion.pneumonia, opinion.opacity, opinion.detections
     threshold = calibration.lesion_threshold
-    field: np.ndarray = (
-        opinion.lungs.mask if opinion.lungs else np.ones(() if chance is None else chance.shape, bool)
-    )
-    best = detections.scores.max(initial=0) if detections else 0
-    decision, doubt = _decide(probability, calibration)
-
-    plain_mask = chance is not None and (chance[field] > 0.5).sum() > _PLAIN_MASK * field.sum()
-    if decision == "negative" and (plain_mask or best > _PLAIN_BOX * threshold):
+    decision, doubt = _decide(opinion.pneumonia, calibration)
+    if decision == "negative" and _plainly_opaque(opinion, threshold):
         decision, doubt = "uncertain", "pneumonia is unlikely, yet an opacity was found"
     if decision == "negative":
-        opacity = None if chance is None else np.zeros(chance.shape, bool)
-        if detections and best > _UNDER * threshold:
-            detections = Detections(detections.boxes, detections.scores * (_UNDER * threshold / best))
+        opacity, detections = _cleared(opinion, threshold)
     else:
-        opacity = None if chance is None else _opacity(chance, field, expected=decision is not None)
-        if detections and chance is not None and opacity is not None:
-            opacity = _fill_boxes(opacity, chance, field, detections.boxes[detections.scores >= threshold])
-            detections = _box_pieces(detections, opacity & field, threshold)
-        placed = best >= threshold or (opacity is not None and opacity.any())
-        if decision == "positive" and (detections or chance is not None) and not placed:
+        opacity, detections = _placed(opinion, threshold)
+        looked = opacity is not None or detections is not None
+        found = _best(detections) >= threshold or (opacity is not None and opacity.any())
+        if decision == "positive" and looked and not found:
             decision, doubt = "uncertain", "pneumonia is likely, yet no opacity was found"
 
-    if probability is None:
+    if opinion.pneumonia is None:
         return Findings(None, opacity, detections)
     verdict = Pneumonia(
-        probability=probability, threshold=calibration.threshold, decision=decision, doubt=doubt
+        probability=opinion.pneumonia, threshold=calibration.threshold, decision=decision, doubt=doubt
     )
     return Findings(verdict, opacity, detections)
+
+
+def _cleared(opinion: Opinion, threshold: float) -> tuple[np.ndarray | None, Detections | None]:
+    """A negative film's empty mask, and its boxes in their order but all under the threshold."""
+    detections, best = opinion.detections, _best(opinion.detections)
+    if detections and best > _UNDER * threshold:
+        detections = replace(detections, scores=detections.scores * (_UNDER * threshold / best))
+    return None if opinion.opacity is None else np.zeros(opinion.opacity.shape, bool), detections
+
+
+def _placed(opinion: Opinion, threshold: float) -> tuple[np.ndarray | None, Detections | None]:
+    """The mask and boxes of any other film: each box holds some of the mask, and each piece has a box."""
+    chance, detections = opinion.opacity, opinion.detections
+    if chance is None:
+        return None, detections
+    field = _field(chance, opinion.lungs)
+    opacity = _opacity(chance, field, expected=opinion.pneumonia is not None)
+    if detections:
+        opacity = _fill_boxes(opacity, chance, field, detections.boxes[detections.scores >= threshold])
+        detections = _box_pieces(detections, opacity & field, threshold)
+    return opacity, detections
+
+
+def _plainly_opaque(opinion: Opinion, threshold: float) -> bool:
+    chance = opinion.opacity
+    if chance is not None:
+        opaque = chance[_field(chance, opinion.lungs)] > 0.5
+        if opaque.sum() > _PLAIN_MASK * len(opaque):
+            return True
+    return _best(opinion.detections) > _PLAIN_BOX * threshold
+
+
+def _field(chance: np.ndarray, lungs: Lungs | None) -> np.ndarray:
+    return lungs.mask if lungs else np.ones(chance.shape, bool)
+
+
+def _best(detections: Detections | None) -> float:
+    return detections.scores.max(initial=0) if detections else 0
 
 
 def _decide(probability: float | None, calibration: Calibration) -> tuple[Decision | None, str | None]:
@@ -102,5 +130,5 @@ def _box_pieces(detections: Detections, opacity: np.ndarray, threshold: float) -
             scores[int(np.argmax(held > 0.3))] = threshold
         else:
             boxes, scores = [*boxes, bounds(piece) / len(piece)], [*scores, threshold]
-    order = np.argsort(-np.array(scores), kind="stable")
-    return Detections(np.reshape(boxes, (-1, 4))[order], np.array(scores)[order])
+    types = {name: np.pad(each, (0, len(scores) - len(each))) for name, each in detections.types.items()}
+    return Detections(np.reshape(boxes, (-1, 4)), np.array(scores), types).ranked()

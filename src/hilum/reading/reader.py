@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
-from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +12,7 @@ import numpy as np
 from hilum.errors import HilumError
 from hilum.film import Film, FilmError, load
 from hilum.geometry import Frame
+from hilum.reading.detections import Detections
 from hilum.reading.ensemble import DIGITS, Ensemble, Models
 from hilum.reading.explain import explanation, parse_explained
 from hilum.reading.findings import findings
@@ -83,9 +83,11 @@ class Reader:
             "embedding": opinion.embedding,
         }
         if found.detections:
-            listed = found.detections.scores[: self.top] >= self.min_score
-            pairs = compress(zip(found.detections.boxes, found.detections.scores, strict=True), listed)
-            fields["lesions"] = tuple(_lesion(box, score, sight.frame, lungs, film) for box, score in pairs)
+            listed = np.flatnonzero(found.detections.scores[: self.top] >= self.min_score)
+            fields["lesions"] = tuple(
+                _lesion(found.detections, index, self.card.calibration.named_types, sight.frame, lungs, film)
+                for index in listed.tolist()
+            )
             fields["lesion_threshold"] = self.card.lesion_threshold
         if lungs:
             fields["lungs"] = _on_film(lungs.soft, sight.frame) > 127
@@ -99,12 +101,22 @@ class Reader:
         return fields
 
 
-def _lesion(box: np.ndarray, score: float, frame: Frame, lungs: Lungs | None, film: Film) -> Lesion:
+def _lesion(
+    found: Detections, index: int, named: Sequence[str], frame: Frame, lungs: Lungs | None, film: Film
+) -> Lesion:
+    box, (kind, chance) = found.boxes[index], found.type_of(index, named)
     corners = frame.put_boxes(box[None])[0].round(1)
     side, zone, place = locate(box * len(lungs.mask), lungs) if lungs else [None] * 3
     size = tuple(((corners[2:] - corners[:2]) * film.spacing[::-1]).round(1)) if film.spacing else None
     return Lesion(
-        box=tuple(corners), score=round(score, DIGITS), side=side, zone=zone, place=place, size_mm=size
+        box=tuple(corners),
+        score=round(found.scores[index], DIGITS),
+        type=kind,
+        type_probability=chance,
+        side=side,
+        zone=zone,
+        place=place,
+        size_mm=size,
     )
 
 

@@ -14,6 +14,8 @@ Side = Literal["right", "left"]
 Level = Literal["upper", "middle", "lower"]
 Decision = Literal["positive", "negative", "uncertain"]
 
+UNTYPED = "opacity"
+
 
 class _Record(BaseModel):
     model_config = ConfigDict(frozen=True, arbitrary_types_allowed=True, allow_inf_nan=False)
@@ -29,11 +31,15 @@ class Pneumonia(_Record):
 
 
 class Lesion(_Record):
-    """`box` is `x0, y0, x1, y1` in the film's pixels, `size_mm` its width and height."""
+    """`box` is `x0, y0, x1, y1` in the film's pixels, `size_mm` its width and height.
+
+    `type_probability` is how likely the lesion, if it is one, is of the `type` that it was given.
+    """
 
     box: tuple[float, float, float, float]
     score: float
-    type: str = "opacity"
+    type: str = UNTYPED
+    type_probability: float | None = None
     side: Side | None = None
     zone: Level | None = None
     place: Literal["peripheral", "central"] | None = None
