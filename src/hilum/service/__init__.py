@@ -1,0 +1,1 @@
+"""`hilum serve`: a store of films, a DICOM node, and the web app over them."""

@@ -1,0 +1,99 @@
+"""What a film that has just arrived says about itself, and whether it has come before."""
+
+import hashlib
+import json
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from pydicom import Dataset, dcmread, uid
+from pydicom.filereader import read_file_meta_info
+from pydicom.valuerep import DA, TM
+
+from hilum.film import FilmError
+from hilum.film.find import HEAD, format_of
+from hilum.film.formats.dicom.header import read_header
+
+LONGEST_TEXT = 200
+
+_TEXTS = {
+    "patient_id": "PatientID",
+    "patient_name": "PatientName",
+    "accession": "AccessionNumber",
+    "study_uid": "StudyInstanceUID",
+    "instance_uid": "SOPInstanceUID",
+}
+_CODES = {"modality": "Modality", "view": "ViewPosition", "body_part": "BodyPartExamined"}
+
+
+def header_of(path: Path) -> Dataset:
+    """A file's DICOM header, even that of no image; empty if there is none that can be read."""
+    with suppress(Exception), path.open("rb") as file:  # pydicom raises every type
+        if format_of(file.read(HEAD)) == "DICOM":
+            file.seek(0)
+            with suppress(FilmError):
+                return read_header(file)[0]
+            if not read_file_meta_info(path).TransferSyntaxUID.is_deflated:  # could inflate without end
+                return dcmread(path, stop_before_pixels=True)
+    return Dataset()
+
+
+def describe(path: Path, header: Dataset, patient_id: str | None, taken: datetime | None) -> dict[str, Any]:
+    """The columns of `films` that come from the file. `patient_id` and `taken` fill gaps in the header."""
+    about: dict[str, Any] = {column: _text(header, keyword) for column, keyword in _TEXTS.items()}
+    about |= {column: (_text(header, keyword) or "").upper() or None for column, keyword in _CODES.items()}
+    about["patient_id"] = about["patient_id"] or plain(patient_id)
+    about["patient"] = about["patient_id"] and _key(_text(header, "IssuerOfPatientID"), about["patient_id"])
+    taken = _taken(header) or taken
+    about["taken"] = taken and taken.replace(tzinfo=None).isoformat()
+    if about["instance_uid"]:
+        about["identity"] = _key(about["patient"], about["study_uid"], about["instance_uid"])
+    else:
+        with path.open("rb") as file:
+            about["identity"] = _key(about["patient"], hashlib.file_digest(file, "sha256").hexdigest())
+    return about
+
+
+def is_same_image(new: Path, stored: Path) -> bool:
+    """Whether two files of one identity are one film. Careless anonymisers give many films one UID."""
+    try:
+        (syntax, pixels), (stored_syntax, stored_pixels) = _pixel_data(new), _pixel_data(stored)
+    except Exception:  # no DICOM image, so only the same bytes are the same film
+        return new.read_bytes() == stored.read_bytes()
+    return pixels == stored_pixels or syntax != stored_syntax
+
+
+def _pixel_data(path: Path) -> tuple[str, bytes]:
+    """The encoding of the pixels, and their bytes from the end of the element's own header."""
+    with path.open("rb") as file:
+        header, rest = read_header(file)
+        syntax = header.file_meta.TransferSyntaxUID
+        native = syntax in uid.UncompressedTransferSyntaxes and syntax.is_little_endian
+        rest.read(8 if header.original_encoding[0] else 12)
+        return "native" if native else syntax, rest.read()
+
+
+def plain(text: object) -> str | None:
+    """Text of a bounded length, without characters that cannot be shown or stored."""
+    shown = "".join(letter if letter.isprintable() else " " for letter in str(text or "")[:LONGEST_TEXT])
+    return shown.strip() or None
+
+
+def _text(header: Dataset, keyword: str) -> str | None:
+    try:
+        return plain(header.get(keyword))
+    except Exception:  # a value is parsed when it is first asked for
+        return None
+
+
+def _key(*parts: str | None) -> str:
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
+
+
+def _taken(header: Dataset) -> datetime | None:
+    for event in ("Acquisition", "Content", "Series", "Study"):
+        with suppress(ValueError, TypeError):
+            day, time = DA(_text(header, f"{event}Date")), TM(_text(header, f"{event}Time") or "00")
+            return datetime.combine(day, time)
+    return None

@@ -1,0 +1,163 @@
+"""What a service is told at its start. Settings that would be unsafe cannot be made."""
+
+import ipaddress
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from hilum.errors import HilumError
+
+MEGABYTE = 1_000_000
+SHORTEST_SECRET = 12
+RESULT_KINDS = ("sc", "pr", "seg", "sr")
+
+_PEER = re.compile(r"(?P<title>[^@]+)(@(?P<host>\[[^\]]+\]|[^:@\s]+)(:(?P<port>\d{1,5}))?)?")
+
+
+def is_loopback(host: str) -> bool:
+    """Whether only this machine can reach an address. No name but `localhost` is trusted to be so."""
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+def ae_title(text: str) -> str:
+    """An AE title without its padding."""
+    if not re.fullmatch(r"[ -\[\]-~]{1,16}", title := text.strip()):
+        raise HilumError(f"{text!r} is no AE title, which has 1 to 16 ASCII characters and no backslash")
+    return title
+
+
+@dataclass(frozen=True)
+class Peer:
+    """Another DICOM node. A caller needs only a title; a destination needs a host and a port too."""
+
+    title: str
+    host: str | None = None
+    port: int | None = None
+
+    @classmethod
+    def parse(cls, text: str) -> "Peer":
+        """From `AET`, `AET@HOST` or `AET@HOST:PORT`, with an IPv6 address in square brackets."""
+        match = _PEER.fullmatch(text.strip())
+        if not match or not 0 < int(match["port"] or 1) < 2**16:
+            raise HilumError(f"{text!r} is not of the form AET@HOST:PORT, such as PACS@10.0.0.5:104")
+        host = match["host"] and match["host"].strip("[]")
+        return cls(ae_title(match["title"]), host, int(match["port"]) if match["port"] else None)
+
+    def __str__(self) -> str:
+        return self.title + (f"@{address(self.host, self.port)}" if self.host else "")
+
+
+def address(host: str, port: int | None) -> str:
+    return (f"[{host}]" if ":" in host else host) + (f":{port}" if port else "")
+
+
+@dataclass(frozen=True)
+class Rules:
+    """The header values of the films to read. An empty list, or a header without the tag, lets all pass."""
+
+    body_parts: tuple[str, ...] = ()
+    views: tuple[str, ...] = ()
+    modalities: tuple[str, ...] = ()
+
+    def objection(self, body_part: str | None, view: str | None, modality: str | None) -> str | None:
+        """Why a film is not to be read, if it is not."""
+        for name, value, wanted in (
+            ("body part", body_part, self.body_parts),
+            ("view", view, self.views),
+            ("modality", modality, self.modalities),
+        ):
+            if wanted and value and value.upper() not in map(str.upper, wanted):
+                return f"its {name} is {value}, and the rules ask for {' or '.join(wanted)}"
+        return None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """Sizes are in bytes. A port of 0 is any free one.
+
+    `secret` is the web app's login; without one there is no login. `host_names` are the names, in lower case
+    and without a port, under which browsers may reach it, beside loopback's and `host` itself.
+    `callers` may store films; if there are none, all may. `tls_cert` turns on TLS for both ports, and
+    `tls_ca` makes DICOM callers show a certificate. `review` is a manifest whose films are to be reviewed.
+    """
+
+    data: Path
+    host: str = "127.0.0.1"
+    port: int = 8420
+    secret: str | None = field(default=None, repr=False)
+    host_names: tuple[str, ...] = ()
+    tls_cert: Path | None = None
+    tls_key: Path | None = None
+    tls_ca: Path | None = None
+    max_upload: int = 200 * MEGABYTE
+    min_free: int = 500 * MEGABYTE
+    keep_days: float | None = None
+
+    dicom_port: int = 11112
+    ae_title: str = "HILUM"
+    callers: tuple[Peer, ...] = ()
+    rules: Rules = Rules()
+    send_to: Peer | None = None
+    send_tls: bool = False
+    results: tuple[str, ...] = RESULT_KINDS
+    webhook: str | None = field(default=None, repr=False)
+
+    models: tuple[str, ...] = ()
+    workers: int | None = None
+    review: Path | None = None
+    blinded: bool = False
+
+    def __post_init__(self) -> None:
+        ae_title(self.ae_title)
+        if problem := self._exposure() or self._mistake():
+            raise HilumError(problem)
+
+    @property
+    def loopback(self) -> bool:
+        return is_loopback(self.host)
+
+    @property
+    def tls(self) -> bool:
+        return self.tls_cert is not None
+
+    def _exposure(self) -> str | None:
+        if self.secret is not None and len(self.secret) < SHORTEST_SECRET:
+            return f"the login secret must have at least {SHORTEST_SECRET} characters"
+        secret = "a login secret (HILUM_SECRET or --secret-file)"
+        missing = [secret] * (not self.secret) + ["the DICOM callers (--caller AET)"] * (not self.callers)
+        if missing and not self.loopback:
+            return f"other machines can reach {self.host or 'every address'}, so give {' and '.join(missing)}"
+        if not self.secret and not all(map(is_loopback, self.host_names)):
+            return f"--host-name lets other machines in through a proxy, so give {secret}"
+        return None
+
+    def _mistake(self) -> str | None:
+        if self.send_to and not self.send_to.port:
+            return f"--send-to needs AET@HOST:PORT, such as PACS@10.0.0.5:104, not {self.send_to}"
+        if any(caller.port for caller in self.callers):
+            return "--caller takes AET or AET@HOST, without a port"
+        if self.port == self.dicom_port != 0:
+            return "--port and --dicom-port must differ"
+        if self.tls_key and not self.tls:
+            return "--tls-key needs --tls-cert"
+        if self.tls_ca and not (self.tls or self.send_tls):
+            return "--tls-ca needs --tls-cert or --send-tls"
+        if not self.results or set(self.results) - set(RESULT_KINDS):
+            return f"--results takes any of {', '.join(RESULT_KINDS)}"
+        if self.keep_days is not None and not self.keep_days > 0:
+            return "--keep-days must be more than 0"
+        if self.webhook and not _is_web_address(self.webhook):
+            return "the webhook must be an address that starts with http:// or https://"
+        return None
+
+
+def _is_web_address(text: str) -> bool:
+    try:
+        url = urlsplit(text)
+        return url.scheme in ("http", "https") and bool(url.hostname) and url.port != 0
+    except ValueError:
+        return False
