@@ -17,6 +17,7 @@ def batch_of(image, count, box=(0, 0, 0, 0)):
         films=films,
         masks=torch.nn.functional.avg_pool2d(films, 2).expand(-1, 2, -1, -1),
         boxes=torch.tensor([box, (0, 0, 0, 0)], dtype=torch.float32).expand(count, -1, -1),
+        types=torch.full((count, 2), -1),
         classes={"pneumonia": torch.tensor([False, True]).expand(count, -1)},
         known={"chest": torch.ones(count, dtype=torch.bool), "boxes": torch.ones(count, dtype=torch.bool)},
     )
@@ -51,7 +52,7 @@ def test_a_spoilt_film_is_labelled_with_what_was_done_and_loses_its_other_labels
 
 def test_blanking_spares_the_lungs():
     lungs, films = torch.tensor(lungs_mask(192)), torch.rand(1, 1, 192, 192)
-    blanked = blank_outside(films, lungs[None].float(), chance=1)[0, 0]
+    blanked = blank_outside(films, lungs[None].float())[0, 0]
     assert torch.allclose(blanked[lungs], films[0, 0][lungs], atol=1e-6)
     assert blanked[:8].std() < 1e-6
 
@@ -61,10 +62,12 @@ def test_a_mosaic_has_each_films_box_on_its_pixels_and_no_class():
     batch.films, batch.boxes = batch.films.clone(), batch.boxes.clone()
     for film in range(4):
         batch.films[film, 0, 8:24, 8 * film : 8 * film + 16] = film + 1
+        batch.types[film, 0] = film
         batch.boxes[film, 0] = torch.tensor([8 * film, 8, 8 * film + 16, 24]) / 64
     tiled = mosaic(batch, chance=1)
     drawn = [bounds(tiled.films[0, 0].numpy() == film + 1).tolist() for film in range(4)]
-    assert sorted((tiled.boxes[0][tiled.lesions()[0]] * 64).tolist()) == sorted(drawn)
+    boxes, types = (each[0][tiled.lesions()[0]] for each in (tiled.boxes, tiled.types))
+    assert (boxes[types.argsort()] * 64).tolist() == drawn
     assert tiled.classes["pneumonia"].all()
     batch.known["boxes"][2] = False
     assert torch.equal(mosaic(batch, chance=1).films, batch.films)

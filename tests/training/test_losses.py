@@ -24,6 +24,7 @@ def one_labelled_and_one_not():
         films=torch.zeros(2, 1, 64, 64),
         masks=torch.ones(2, 2, 32, 32),
         boxes=BOX.expand(2, 1, 4),
+        types=torch.full((2, 1), -1),
         classes={"grade": torch.tensor([[False, True, False, False], [True] * 4])},
         known={"lungs": first, "opacity": first, "boxes": first, "sick": first},
     )
@@ -89,3 +90,14 @@ def test_temporal_ensembling_costs_only_a_change_of_mind():
     found, batch, method = outputs(), one_labelled_and_one_not(), TemporalEnsemble("grade", 2, 4)
     assert all(method(torch.zeros(2), found, batch, 1).max() < 1e-9 for _ in range(3))
     assert method(torch.zeros(2), {"class.grade": -found["class.grade"]}, batch, 1).min() > 0.1
+
+
+@pytest.mark.parametrize("kind", [-1, 0, 2])
+def test_a_typed_box_teaches_its_type_and_an_untyped_one_only_its_place(kind):
+    found, batch = outputs(), one_labelled_and_one_not()
+    found["box.types"] = torch.zeros(*found["box.score"].shape, 3, requires_grad=True)
+    batch.types[:] = kind
+    label_losses(found, batch)["boxes"].sum().backward()
+    raised = found["box.types"].grad.sum((0, 1)) < 0
+    assert raised.tolist() == [kind == each for each in range(3)]
+    assert found["box.corners"].grad.abs().max() > 0

@@ -39,7 +39,7 @@ def test_what_cannot_be_learnt_fails_before_training(tmp_path, text, changes, me
 def test_heads_without_labels_are_dropped_and_letter_case_does_not_make_classes(tmp_path):
     text = "file,Effusion\na.png,Yes\nb.png,no\nc.png,YES\nd.png,NA"
     found, notes = planned(tmp_path, text, "heads.classes=[effusion,grade]", "heads.checks=false")
-    assert found.heads.model_dump() == {"classes": {"effusion": ("no", "yes")}, "masks": (), "boxes": False}
+    assert found.heads.model_dump(exclude_defaults=True) == {"classes": {"effusion": ("no", "yes")}}
     assert "grade, lungs, opacity, boxes" in notes[-1]
 
 

@@ -35,6 +35,10 @@ def train(
     manifest = read_manifest(data)
     with needs_extra("train"):
         from hilum.training import train as run
+        from hilum.training.processes import rank
+    if rank():  # one of torchrun's further processes
+        run(loaded, manifest, out)
+        return
     with progress_bar() as progress:
         run(loaded, manifest, out, progress, print)
     print(f"The model is in {out}.")

@@ -12,14 +12,16 @@ class Batch:
 
     `classes` marks, for each head, every class that a film may be in: all of them where nothing is known.
     `masks` are `(n, 2, size / 2, size / 2)`, lungs and opacity. `boxes` are `(n, most, 4)`, from 0 to 1,
-    filled up with empty ones. `known` says which films have `lungs`, `opacity` and `boxes`, which are
-    `sick` somewhere in the lungs, and which are a `chest` as it should be hung.
+    filled up with empty ones, and `types` the index of each one's type, or -1. `known` says which films have
+    `lungs`, `opacity` and `boxes`, which are `sick` somewhere in the lungs, and which are a `chest` as it
+    should be hung.
     """
 
     indices: Tensor
     films: Tensor
     masks: Tensor
     boxes: Tensor
+    types: Tensor
     classes: dict[str, Tensor]
     known: dict[str, Tensor]
 

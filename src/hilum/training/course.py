@@ -18,6 +18,7 @@ from hilum.training.loop import Lesson, Loop
 from hilum.training.network import Network, new_network, saved_network
 from hilum.training.plan import Plan
 from hilum.training.prepared import prepare
+from hilum.training.processes import once
 from hilum.training.recipe import Recipe
 from hilum.work import Progress
 
@@ -101,10 +102,9 @@ class Course:
 
     def _teacher(self, recipe: Recipe, examples: Examples, films: np.ndarray) -> Network:
         weights = self.work / "teachers" / recipe.name / WEIGHTS
-        if not weights.exists():
-            self._fit(
-                f"teachers/{recipe.name}", recipe, self.new_network(recipe), examples, films
-            ).average.save(weights)
+        if not once(weights.exists):
+            loop = self._fit(f"teachers/{recipe.name}", recipe, self.new_network(recipe), examples, films)
+            once(lambda: loop.average.save(weights))
         return (
             saved_network(recipe.network, recipe.input, self.plan.heads, weights).requires_grad_(False).eval()
         )
@@ -114,14 +114,19 @@ class Course:
         examples, pool = self.examples(recipe.labeller()), np.setdiff1d(self._films(), labelled)
         if not len(pool):
             raise HilumError(f"teacher-student has no film to label: {head} is given or implied for them all")
+        teacher = self._teacher(recipe.labeller(), examples, labelled)
+        return once(lambda: self._label(teacher, examples, pool, head, recipe.semi.keep))
+
+    def _label(
+        self, teacher: Network, examples: Examples, pool: np.ndarray, head: str, keep: float
+    ) -> dict[int, int]:
         device = "cuda" if torch.cuda.is_available() else "cpu"
-        teacher = self._teacher(recipe.labeller(), examples, labelled).to(device)
-        chances = []
+        teacher, chances = teacher.to(device), []
         for start in range(0, len(pool), _LABELLED_AT_ONCE):
             films = examples[pool[start : start + _LABELLED_AT_ONCE]].films.to(device) / 255
             chances.append(teacher(films)[f"class.{head}"].softmax(1).cpu().numpy())
             self.progress("Labelling", start + len(films), len(pool))
-        guesses = {int(pool[film]): label for film, label in top_k(np.concatenate(chances), recipe.semi.keep)}
+        guesses = {int(pool[film]): label for film, label in top_k(np.concatenate(chances), keep)}
         classes = self.plan.heads.classes[head]
         rows = (self.plan.train[film].updated(**{head: classes[label]}) for film, label in guesses.items())
         write_manifest(self.work / "model-labelled.csv", (row.updated(label_origin="model") for row in rows))

@@ -29,6 +29,7 @@ class Examples(torch.utils.data.Dataset[Batch]):
         self.classes = {
             name: _allowed(rows, name, each) for name, each in heads.classes.items() if name not in CHECKS
         }
+        self.types = _types(rows, heads.box_types, prepared.boxes.shape[1])
         if implied:
             self._imply(heads)
 
@@ -67,6 +68,7 @@ class Examples(torch.utils.data.Dataset[Batch]):
             films=torch.from_numpy(self.prepared.films[indices]),
             masks=torch.from_numpy(self.prepared.masks[indices]),
             boxes=torch.from_numpy(self.prepared.boxes[indices]),
+            types=torch.from_numpy(self.types[indices]),
             classes={name: torch.from_numpy(each[indices]) for name, each in self.classes.items()},
             known={name: torch.from_numpy(each[indices]) for name, each in self.known.items()},
         )
@@ -75,3 +77,12 @@ class Examples(torch.utils.data.Dataset[Batch]):
 def _allowed(rows: Sequence[Row], head: str, classes: tuple[str, ...]) -> np.ndarray:
     marked = np.array([[row.class_label(head) == name for name in classes] for row in rows])
     return marked | ~marked.any(1, keepdims=True)
+
+
+def _types(rows: Sequence[Row], names: tuple[str, ...], most: int) -> np.ndarray:
+    types = np.full((len(rows), most), -1)
+    for film, row in enumerate(rows if names else ()):
+        for place, box in enumerate(row.boxes or ()):
+            if box.type.casefold() in names:
+                types[film, place] = names.index(box.type.casefold())
+    return types

@@ -11,6 +11,7 @@ from hilum.training.batch import Batch
 from hilum.training.examples import Examples
 from hilum.training.losses import labelled
 from hilum.training.network import Outputs
+from hilum.training.processes import gathered
 from hilum.training.recipe import Recipe
 
 
@@ -69,7 +70,7 @@ class TemporalEnsemble(nn.Module):
 
     def forward(self, loss: Tensor, outputs: Outputs, batch: Batch, done: float) -> Tensor:
         found, past = outputs[f"class.{self.head}"].softmax(1), self.history[batch.indices]
-        self.history[batch.indices] = found.detach().lerp(past, self._MOMENTUM)
+        self.history[gathered(batch.indices)] = gathered(found.detach().lerp(past, self._MOMENTUM))
         mass = past.sum(1, keepdim=True)  # under 1 at first; dividing by it is the paper's bias correction
         distance = (found - past / mass.clamp(min=1e-6)).square().sum(1) * (mass[:, 0] > 0)
         return loss + self._WEIGHT * math.exp(-5 * (1 - min(done / self._RAMP, 1)) ** 2) * distance

@@ -14,7 +14,7 @@ from lightning.pytorch.loggers import TensorBoardLogger
 from lightning.pytorch.utilities.exceptions import SIGTERMException
 
 from hilum.errors import HilumError
-from hilum.files import replacing
+from hilum.training import processes
 from hilum.training.loop import Loop
 from hilum.work import Progress
 
@@ -34,13 +34,14 @@ def fit(loop: Loop, folder: Path, progress: Progress) -> int:
         if loop.parts_done % loop.parts:  # a checkpoint inside a step would lose that step's gradients
             return
         progress(f"Training {recipe.name}", trainer.global_step, loop.steps)
-        if time.monotonic() - saved > recipe.checkpoint_seconds:
+        if processes.once(lambda: time.monotonic() - saved > recipe.checkpoint_seconds):
             _save(trainer, checkpoint)
             saved = time.monotonic()
 
     trainer = Trainer(
         accelerator="cuda" if torch.cuda.is_available() else "cpu",
-        devices=1,
+        **processes.layout(),
+        use_distributed_sampler=False,
         precision=_precision() if recipe.precision == "auto" else recipe.precision,
         benchmark=True,
         max_steps=loop.steps,
@@ -68,8 +69,9 @@ def fit(loop: Loop, folder: Path, progress: Progress) -> int:
 
 
 def _save(trainer: Trainer, checkpoint: Path) -> None:
-    with replacing(checkpoint) as draft:
-        trainer.save_checkpoint(draft, weights_only=False)
+    draft = checkpoint.with_suffix(".draft")
+    trainer.save_checkpoint(draft, weights_only=False)  # every process takes part, and the first writes
+    processes.once(lambda: draft.replace(checkpoint))
 
 
 def _precision() -> Literal["32-true", "bf16-mixed", "16-mixed"]:

@@ -40,6 +40,7 @@ def _heads(wanted: HeadSettings, start: Card) -> HeadSettings:
         classes=tuple(dict.fromkeys(classes)),
         masks=wanted.masks if start.network.width else (),
         boxes=wanted.boxes and start.network.width > 0,
+        box_types=(*start.heads.box_types, *wanted.box_types),
         checks=wanted.checks and start.input.streams == ((),),
     )
 

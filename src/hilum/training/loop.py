@@ -16,7 +16,8 @@ from lightning.pytorch.callbacks import Timer
 from torch import Tensor, nn
 from torch.utils.data import DataLoader
 
-from hilum.training.augment import blank_outside, mosaic, spoil, vary_appearance, vary_pose
+from hilum.training import processes
+from hilum.training.augment import blank_outside, changed, mosaic, some, spoil, vary_appearance, vary_pose
 from hilum.training.batch import Batch
 from hilum.training.draws import Draws
 from hilum.training.examples import Examples
@@ -57,16 +58,19 @@ class Loop(lightning.LightningModule):
         self.average = copy.deepcopy(self.network).eval().requires_grad_(False)
         self.schedule = Schedule(recipe.optimiser)
         self.extras = nn.ModuleList(extra_losses(recipe, lesson.examples, lesson.draws.films))
-        self.parts = 1 if torch.cuda.is_available() else math.ceil(recipe.batch_size / _CPU_BATCH)
-        self.part_size = recipe.batch_size // self.parts
-        by_epochs = (recipe.epochs or math.inf) * lesson.draws.length / (self.parts * self.part_size)
+        own = max(recipe.batch_size // processes.count(), 2)
+        self.parts = 1 if torch.cuda.is_available() else math.ceil(own / _CPU_BATCH)
+        self.part_size = own // self.parts
+        films_a_step = processes.count() * self.parts * self.part_size
+        by_epochs = (recipe.epochs or math.inf) * lesson.draws.length / films_a_step
         self.steps = math.ceil(min(recipe.max_steps, by_epochs))
         self.timer = Timer(timedelta(minutes=recipe.max_minutes) if recipe.max_minutes else None)
         self.seen: dict[str, list[Tensor]] = defaultdict(list)
 
     def share_done(self) -> float:
         """How far the schedule is: by steps, or by the clock where that is further."""
-        by_clock = self.timer.time_elapsed() / 60 / (self.recipe.max_minutes or math.inf)
+        minutes = self.recipe.max_minutes
+        by_clock = processes.once(self.timer.time_elapsed) / 60 / minutes if minutes else 0
         return min(max((self.global_step + 0.5) / self.steps, by_clock), 1)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
@@ -75,7 +79,7 @@ class Loop(lightning.LightningModule):
     def train_dataloader(self) -> DataLoader[Batch]:
         def indices() -> Any:  # a generator, so that it asks for the step after a checkpoint is restored
             for part in itertools.count(self.global_step * self.parts):
-                yield self.lesson.draws.take(part * self.part_size, self.part_size)
+                yield self.lesson.draws.take(_own(part) * self.part_size, self.part_size)
 
         return DataLoader(
             self.examples, batch_size=None, sampler=indices(), pin_memory=torch.cuda.is_available()
@@ -96,7 +100,7 @@ class Loop(lightning.LightningModule):
             teacher.eval().to(self.device).to(memory_format=torch.channels_last)
 
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
-        torch.manual_seed(hash((self.recipe.seed, self.first_part + self.parts_done)) % 2**32)
+        torch.manual_seed(hash((self.recipe.seed, _own(self.first_part + self.parts_done))) % 2**32)
         self.parts_done += 1
         batch, taught = self._augment(batch)
         outputs = self.network(batch.films)
@@ -122,11 +126,19 @@ class Loop(lightning.LightningModule):
         with torch.autocast(self.device.type, enabled=False):
             batch = vary_pose(mosaic(batch, settings.mosaic) if settings.mosaic else batch, settings)
         taught = self._teach(batch.films)
+        blanked = some(batch.films, settings.blank_outside)
+        films = changed(blanked, lambda f: blank_outside(f, self._lungs(batch, taught, blanked)), batch.films)
         with torch.autocast(self.device.type, enabled=False):
-            lungs = taught.get("mask.lungs", batch.masks[:, 0])
-            films = blank_outside(batch.films, lungs, settings.blank_outside)
             batch = replace(batch, films=vary_appearance(films, settings))
             return spoil(batch) if self.recipe.heads.checks else batch, taught
+
+    def _lungs(self, batch: Batch, taught: Outputs, films: Tensor) -> Tensor:
+        """Found by a network where one can, since the films that have masks may be of one class."""
+        if "mask.lungs" in taught:
+            return taught["mask.lungs"][films]
+        if "lungs" in self.network.heads.masks:
+            return self.average(batch.films[films])["mask.lungs"].sigmoid()
+        return batch.masks[films, 0]
 
     def _teach(self, films: Tensor) -> Outputs:
         """The teachers' mean probabilities and boxes, for the heads that they share with the student."""
@@ -141,6 +153,8 @@ class Loop(lightning.LightningModule):
             if heads.boxes and teacher.heads.boxes:
                 said["box.score"].append(outputs["box.score"].sigmoid())
                 said["box.corners"].append(outputs["box.corners"])
+                if heads.box_types and heads.box_types == teacher.heads.box_types:
+                    said["box.types"].append(outputs["box.types"].softmax(2))
         return {name: torch.stack(each).mean(0) for name, each in said.items()}
 
     def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
@@ -162,7 +176,12 @@ class Loop(lightning.LightningModule):
     def on_validation_epoch_end(self) -> None:
         losses = {f"val/{head}": torch.cat(each).mean().item() for head, each in self.seen.items()}
         losses = {name: loss for name, loss in losses.items() if not math.isnan(loss)}
-        self.schedule.observe(sum(losses.values()))
+        self.schedule.observe(processes.once(lambda: sum(losses.values())))
         if self.logger:
             self.logger.log_metrics(losses, self.global_step)
         self.seen.clear()
+
+
+def _own(part: int) -> int:
+    """The place of this process's part among those of all the processes."""
+    return part * processes.count() + processes.rank()

@@ -12,7 +12,7 @@ from hilum.training.network.base import Outputs, cell_centres
 Losses = dict[str, Tensor]
 
 _WEIGHTS = {"lungs": 4.0, "opacity": 1.5, "pneumonia": 0.7, "posture": 0.5, "polarity": 0.5}
-_BOX_SCORE, _BOX_SHAPE = 8.0, 1.5
+_BOX_SCORE, _BOX_SHAPE, _BOX_TYPE = 8.0, 1.5, 0.5
 _CORE, _BODY = 0.55, 0.8  # cells this far from a box's centre, its edge being 1, learn its score; its shape
 _AUXILIARY = 0.2
 _WEAK = 0.3  # what a label counts for that says only roughly where an opacity is
@@ -57,6 +57,8 @@ def teacher_losses(outputs: Outputs, taught: Outputs) -> Losses:
         score = taught["box.score"]
         shape = _shape_loss(outputs["box.corners"], taught["box.corners"], score * score)
         losses["boxes"] = _BOX_SCORE * _entropy(outputs["box.score"], score).mean(1) + _BOX_SHAPE * shape
+    if "box.types" in taught:
+        losses["boxes"] += _type_loss(outputs["box.types"], taught["box.types"].mT, score * score)
     return losses
 
 
@@ -110,8 +112,21 @@ def _box_loss(outputs: Outputs, batch: Batch) -> Tensor:
     score = _entropy(outputs["box.score"], _overlap(corners.detach(), target) * (distance < _CORE))
     weight = (1 - distance / _BODY).clamp(min=0)
     box_weight = torch.zeros_like(batch.boxes[..., 0]).scatter_add(1, nearest, weight).gather(1, nearest)
-    shape = _shape_loss(corners, target, weight / (box_weight + 1e-6))
-    return _BOX_SCORE * score.mean(1) + _BOX_SHAPE * shape
+    weight = weight / (box_weight + 1e-6)
+    loss = _BOX_SCORE * score.mean(1) + _BOX_SHAPE * _shape_loss(corners, target, weight)
+    if "box.types" not in outputs:
+        return loss
+    return loss + _type_loss(outputs["box.types"], batch.types.gather(1, nearest), weight)
+
+
+def _type_loss(logits: Tensor, target: Tensor, weight: Tensor) -> Tensor:
+    """Cross-entropy against each cell's type, or its chances of each type. A type of -1 costs nothing."""
+    entropy = functional.cross_entropy(logits.mT, target, reduction="none", ignore_index=-1)
+    return _BOX_TYPE * _cell_mean(entropy, weight)
+
+
+def _cell_mean(losses: Tensor, weight: Tensor) -> Tensor:
+    return (losses * weight).sum(1) / weight.sum(1).clamp(min=1)
 
 
 def _area(low: Tensor, high: Tensor) -> Tensor:
@@ -126,7 +141,7 @@ def _overlap(a: Tensor, b: Tensor) -> Tensor:
 
 def _shape_loss(corners: Tensor, target: Tensor, weight: Tensor) -> Tensor:
     """1 - IoU. A cell's box holds the cell, so it meets its target, and the loss has a slope."""
-    return ((1 - _overlap(corners, target)) * weight).sum(1) / weight.sum(1).clamp(min=1)
+    return _cell_mean(1 - _overlap(corners, target), weight)
 
 
 def _boxes_as_mask(logits: Tensor, batch: Batch, lungs: Tensor | float) -> Tensor:

@@ -141,7 +141,15 @@ def _heads(
         classes=found | (CHECKS if wanted.checks else {}),
         masks=tuple(name for name in wanted.masks if name in kept),
         boxes="boxes" in kept,
+        box_types=_box_types(wanted.box_types, train, inherited.box_types) if "boxes" in kept else (),
     )
+
+
+def _box_types(wanted: Sequence[str], train: Sequence[Row], inherited: tuple[str, ...]) -> tuple[str, ...]:
+    """The wanted types that some box has, if there are two to tell apart."""
+    seen = {box.type.casefold() for row in train for box in row.boxes or ()} & set(map(str.casefold, wanted))
+    types = tuple(dict.fromkeys([*inherited, *sorted(seen)]))
+    return types if len(types) > 1 else ()
 
 
 def _classes(

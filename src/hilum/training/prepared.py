@@ -14,6 +14,7 @@ from hilum.film import frame_of, load, load_mask
 from hilum.reading.card import Input
 from hilum.reading.model import Model
 from hilum.reading.sight import Sight
+from hilum.training.processes import once
 from hilum.work import Progress, threaded
 
 
@@ -45,9 +46,13 @@ def prepare(
 ) -> Prepared:
     """The prepared rows, from `folder` if they are there. Every file that cannot be read is named."""
     path = folder / f"{fingerprint(rows, settings, settings.needs_lungs and guide and guide.name)}.npy"
-    if not path.exists():
-        with replacing(path) as draft:
-            _write(draft, rows, settings, guide, progress)
+
+    def write() -> None:
+        if not path.exists():
+            with replacing(path) as draft:
+                _write(draft, rows, settings, guide, progress)
+
+    once(write)
     stored = np.load(path, mmap_mode="r")
     return Prepared(rows, stored["film"], stored["masks"], stored["boxes"])
 

@@ -38,6 +38,7 @@ class HeadSettings(Settings):
     classes: tuple[str, ...] = ("pneumonia", "grade")
     masks: tuple[MaskName, ...] = ("lungs", "opacity")
     boxes: bool = True
+    box_types: tuple[str, ...] = ()
     checks: bool = True
 
 

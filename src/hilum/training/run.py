@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +15,10 @@ from hilum.reading.model import copy_model
 from hilum.training.course import Course
 from hilum.training.folds import fold_plans, write_fold_figures
 from hilum.training.inheritance import inherit
+from hilum.training.loop import Loop
 from hilum.training.plan import Plan, plan
 from hilum.training.prepared import fingerprint
+from hilum.training.processes import joined, once
 from hilum.training.publish import publish
 from hilum.training.recipe import Recipe
 from hilum.work import Progress, silent
@@ -33,9 +36,15 @@ def train(
 ) -> list[Card]:
     """Train, export and calibrate a model in `out`, or in folders under it one for each member and fold.
 
-    Called again after a kill, it goes on where it was.
+    Called again after a kill, it goes on where it was. Under torchrun, every process calls it.
     """
-    out = Path(out)
+    with joined():
+        return _train_all(recipe, manifest, Path(out), progress, say)
+
+
+def _train_all(
+    recipe: Recipe, manifest: Manifest, out: Path, progress: Progress, say: Callable[[str], None]
+) -> list[Card]:
     members = {out / name: recipe.member(name) for name in recipe.members} or {out: recipe}
     planned = {folder: _plan(own, manifest, say) for folder, own in members.items()}  # all, before any work
     if (out / CARD).exists() if recipe.members or recipe.folds > 1 else (out / MEMBERS).exists():
@@ -45,15 +54,16 @@ def train(
         folds = fold_plans(whole, own.folds, own.seed) if own.folds > 1 else {"": whole}
         for fold, part in folds.items():
             named = own.model_copy(update={"name": f"{own.name}-{fold}".rstrip("-")})
-            course = Course(part, _claim(folder / fold, named, part), cache, progress, say)
+            course = Course(part, once(partial(_claim, folder / fold, named, part)), cache, progress, say)
             cards.append(_train_one(named, course, folder / fold))
         if own.folds > 1:
-            _list_members(folder, list(folds))
-            say(f"The figures on the held-out folds are in {write_fold_figures(folder, folds, progress)}.")
+            once(partial(_list_members, folder, list(folds)))
+            figures = once(partial(write_fold_figures, folder, folds, progress))
+            say(f"The figures on the held-out folds are in {figures}.")
     if recipe.members:
-        _list_members(out, list(recipe.members))
+        once(partial(_list_members, out, list(recipe.members)))
     if not recipe.cache:
-        shutil.rmtree(cache)
+        once(partial(shutil.rmtree, cache))
     return cards
 
 
@@ -63,11 +73,14 @@ def _plan(recipe: Recipe, manifest: Manifest, say: Callable[[str], None]) -> tup
 
 
 def _train_one(recipe: Recipe, course: Course, out: Path) -> Card:
-    network, draft = course.new_network(recipe), course.work / "draft"
-    examples = course.examples(recipe)
-    loop = course.teach(recipe, network, examples)
+    loop = course.teach(recipe, course.new_network(recipe), course.examples(recipe))
+    return once(partial(_finish, recipe, loop, course, out))
+
+
+def _finish(recipe: Recipe, loop: Loop, course: Course, out: Path) -> Card:
+    draft = course.work / "draft"
     loop.average.save(draft / WEIGHTS)
-    film = examples.prepared.films[0] / np.float32(255)
+    film = loop.examples.prepared.films[0] / np.float32(255)
     as_run = recipe.model_copy(update={"max_steps": loop.global_step})
     card = publish(as_run, course.plan, draft, film, course.progress, course.say)
     copy_model(draft, out)  # the card goes last: with it, the folder is a model

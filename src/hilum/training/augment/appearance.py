@@ -20,16 +20,16 @@ def vary_appearance(films: Tensor, settings: Augment) -> Tensor:
         (settings.texture / 2, lambda planes: planes + torch.randn_like(planes) * uniform(planes, 0, 0.025)),
         (settings.texture / 3, _compress),
     ):
-        planes = sometimes(chance, change(planes), planes) if chance else planes
+        planes = sometimes(chance, change, planes)
     return planes.clamp(0, 1).reshape(films.shape)
 
 
-def blank_outside(films: Tensor, lungs: Tensor, chance: float) -> Tensor:
+def blank_outside(films: Tensor, lungs: Tensor) -> Tensor:
     """Grey out all but the lungs `(n, rows, columns)`, a margin and the heart between them."""
     near = functional.max_pool2d(functional.adaptive_max_pool2d(lungs[:, None], 24), 5, 1, 2)
     between = near.cummax(-1).values.minimum(near.flip(-1).cummax(-1).values.flip(-1))
     keep = functional.interpolate(between, films.shape[-2:], mode="bilinear")
-    found = chosen(films, chance) & (lungs.mean((1, 2)) > 0.05).view(-1, 1, 1, 1)
+    found = (lungs.mean((1, 2)) > 0.05).view(-1, 1, 1, 1)
     return torch.where(found, keep * films + (1 - keep) * uniform(films, 0, 0.8), films)
 
 

@@ -1,5 +1,7 @@
 """Random numbers, one for each film of a batch, shaped to broadcast over its pixels."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -13,8 +15,17 @@ def chosen(films: Tensor, chance: float) -> Tensor:
     return uniform(films, 0, 1) < chance
 
 
-def sometimes(chance: float, changed: Tensor, films: Tensor) -> Tensor:
-    return torch.where(chosen(films, chance), changed, films)
+def some(films: Tensor, chance: float) -> Tensor:
+    """The indices of that share of the films. Their number hardly varies, which spares a GPU new kernels."""
+    return torch.randperm(len(films), device=films.device)[: int(chance * len(films) + torch.rand(()))]
+
+
+def sometimes(chance: float, change: Callable[[Tensor], Tensor], films: Tensor) -> Tensor:
+    return changed(some(films, chance), change, films)
+
+
+def changed(indices: Tensor, change: Callable[[Tensor], Tensor], films: Tensor) -> Tensor:
+    return films.index_copy(0, indices, change(films[indices])) if len(indices) else films
 
 
 def field(films: Tensor, knots: int, channels: int = 1) -> Tensor:

@@ -29,6 +29,7 @@ def mosaic(batch: Batch, chance: float) -> Batch:
         films=either(_tile(batch.films), batch.films),
         masks=either(_tile(batch.masks), batch.masks),
         boxes=either(boxes, functional.pad(batch.boxes, (0, 0, 0, 3 * batch.boxes.shape[1]))),
+        types=torch.cat(_four(batch.types), 1),
         classes={name: allowed | tiled[:, None] for name, allowed in batch.classes.items()},
         known={name: either(known[name], flags) for name, flags in batch.known.items()},
     )

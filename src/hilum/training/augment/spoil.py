@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from hilum.reading.card import CHECKS
-from hilum.training.augment.chance import chosen, field, sometimes, uniform
+from hilum.training.augment.chance import changed, field, some, sometimes, uniform
 from hilum.training.augment.pose import warp
 from hilum.training.batch import Batch
 
@@ -21,12 +21,13 @@ def spoil(batch: Batch) -> Batch:
     A spoilt chest loses its other labels. A film that is no chest stays so however it is turned.
     """
     films, chest = batch.films, batch.known["chest"]
-    wrecked = chosen(films, 0.03)
+    to_wreck = some(films, 0.03)
+    wrecked = torch.zeros_like(chest).index_fill(0, to_wreck, True).view(-1, 1, 1, 1)
     often = (~chest.view_as(wrecked) | wrecked) * 0.3
     turns = torch.randint_like(wrecked, 1, 4, dtype=torch.long) * (uniform(films, 0, 1) < 0.04 + often)
     inverted = uniform(films, 0, 1) < 0.03 + often / 2 + (turns > 0) * 0.15
 
-    films = torch.where(wrecked, _wreck(films), films)
+    films = changed(to_wreck, _wreck, films)
     for turn in (1, 2, 3):
         films = torch.where(turns == turn, films.rot90(turn, (2, 3)), films)
     films = torch.where(inverted, 1 - films, films)
@@ -57,4 +58,4 @@ def _wreck(films: Tensor) -> Tensor:
     films = torch.where(noise, 0.5 + clouds + torch.randn_like(films) * uniform(films, 0, 0.4) ** 2, films)
     low, high = films.amin((2, 3), keepdim=True), films.amax((2, 3), keepdim=True)
     films = (films - low) / (high - low + 1e-3)
-    return sometimes(0.3, films * (field(films, 4) > -0.2), films)
+    return sometimes(0.3, lambda films: films * (field(films, 4) > -0.2), films)

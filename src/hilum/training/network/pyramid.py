@@ -44,6 +44,8 @@ class Pyramid(Network):
             self.box_tower = block(width, width)
             self.box_score = _output(width, 1, 3, _RARE)
             self.box_reach = _output(width, 4, 3, -2.0)
+        if heads.box_types:
+            self.box_types = _output(width, len(heads.box_types), 1, 0.0)
 
     def forward(self, films: Tensor) -> Outputs:
         f4, f8, f16, f32 = self.encoder(standardised(films))[-4:]
@@ -87,10 +89,13 @@ class Pyramid(Network):
     def _boxes(self, tower: Tensor) -> Outputs:
         reach = self.box_reach(tower).float().sigmoid().flatten(2).transpose(1, 2)
         centres = cell_centres(tower.shape[-1], tower.device)
-        return {
+        outputs = {
             "box.score": self.box_score(tower).flatten(1),
             "box.corners": torch.cat([centres - reach[..., :2], centres + reach[..., 2:]], -1),
         }
+        if self.heads.box_types:
+            outputs["box.types"] = self.box_types(tower).flatten(2).transpose(1, 2)
+        return outputs
 
 
 class _Merge(nn.Module):

@@ -1,0 +1,63 @@
+"""The processes that torchrun starts for one run. Each trains on its share; the first alone writes."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor, distributed
+
+Result = TypeVar("Result")
+
+_PATIENCE = timedelta(days=1)  # the others wait while the first prepares an archive, or scores a model
+
+
+@contextmanager
+def joined() -> Iterator[None]:
+    """Meet the other processes, if there are any."""
+    if count() == 1 or distributed.is_initialized():
+        yield
+        return
+    if torch.cuda.is_available():
+        torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
+    distributed.init_process_group("nccl" if torch.cuda.is_available() else "gloo", timeout=_PATIENCE)
+    try:
+        yield
+    finally:
+        distributed.destroy_process_group()
+
+
+def count() -> int:
+    return int(os.environ["WORLD_SIZE"]) if distributed.is_torchelastic_launched() else 1
+
+
+def rank() -> int:
+    return int(os.environ["RANK"]) if count() > 1 else 0
+
+
+def layout() -> dict[str, Any]:
+    """The processes, as Lightning's trainer is told of them."""
+    if count() == 1:
+        return {"devices": 1}
+    here = int(os.environ["LOCAL_WORLD_SIZE"])
+    return {"devices": here, "num_nodes": count() // here, "strategy": "ddp_find_unused_parameters_true"}
+
+
+def once(work: Callable[[], Result]) -> Result:
+    """What the first process gets from `work`, which the others wait for."""
+    if count() == 1:
+        return work()
+    result: list[Any] = [work() if rank() == 0 else None]
+    distributed.broadcast_object_list(result)
+    return result[0]
+
+
+def gathered(values: Tensor) -> Tensor:
+    """Every process's values, end to end."""
+    if count() == 1:
+        return values
+    each = [torch.empty_like(values) for _ in range(count())]
+    distributed.all_gather(each, values.contiguous())
+    return torch.cat(each)
