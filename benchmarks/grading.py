@@ -1,23 +1,25 @@
 """What do auxiliary heads, test-time augmentation and an ensemble add, for models trained on SIIM alone?"""
 
-from trial import Trial, print_table
+from trial import Trial, finished, print_table
 
 ONE = ["members={}", "guide=''"]
 GRADER = [*ONE, "heads={classes=['grade'], boxes=false}", "network.width=0"]
 DETECTOR = [*ONE, "augment.mosaic=0.25"]
+MODELS = {
+    "folds": [*GRADER, "network.auxiliary=2", "folds=3"],
+    "grader": GRADER,
+    "auxiliary": [*GRADER, "network.auxiliary=2"],
+    "detector": DETECTOR,
+    "colour-detector": [*DETECTOR, 'input.streams=[["pseudo-colour"]]'],
+}
 
 
 def main() -> None:
     trial = Trial.from_arguments(__doc__, steps=700, size=224)
     learn = [row for row in trial.films if row.source == "siim" and row.split != "test"]
 
-    def models(name: str, changes: list[str]) -> list:
-        return [trial.model(name, "grading", changes, learn, seed) for seed in trial.seeds]
-
-    plain, auxiliary = models("grader", GRADER), models("auxiliary", [*GRADER, "network.auxiliary=2"])
-    grey = models("detector", DETECTOR)
-    colour = models("colour-detector", [*DETECTOR, 'input.streams=[["pseudo-colour"]]'])
-    folds = models("folds", [*GRADER, "network.auxiliary=2", "folds=3"])
+    queued = [trial.models(name, "grading", changes, learn) for name, changes in MODELS.items()]
+    folds, plain, auxiliary, grey, colour = map(finished, queued)
     arms = {
         "one-model": (zip(plain, grey, strict=True), False),
         "auxiliary-heads": (zip(auxiliary, grey, strict=True), False),

@@ -2,7 +2,7 @@
 
 import random
 
-from trial import Trial, print_table
+from trial import Trial, finished, print_table
 
 FILMS = {"train": 1000, "val": 50, "test": 300}  # of each class of `triage`, within one source
 CXR, ENHANCED, BOTH = "[[]]", '[["local-phase"]]', '[[], ["local-phase"]]'
@@ -49,16 +49,13 @@ def main() -> None:
         ]
     chance.shuffle(films["train"])
 
-    scored = {}
+    queued, shared = {}, ["heads.classes=[triage]", "guide=''"]
     for (arm, percent), changes in ARMS.items():
         name, labelled = f"{arm}-{percent}", len(films["train"]) * percent // 100
         rest = [] if arm == "supervised" else [row.updated(triage=None) for row in films["train"][labelled:]]
-        rows, shared = (
-            [*films["train"][:labelled], *rest, *films["val"]],
-            ["heads.classes=[triage]", "guide=''"],
-        )
-        models = [trial.model(name, "local-phase", shared + changes, rows, seed) for seed in trial.seeds]
-        scored[f"{arm}, {percent}%"] = trial.score(name, models, films["test"])
+        rows = [*films["train"][:labelled], *rest, *films["val"]]
+        queued[name] = trial.models(name, "local-phase", shared + changes, rows)
+    scored = {name: trial.score(name, finished(models), films["test"]) for name, models in queued.items()}
     print_table("Labels", scored, ["triage.accuracy", "triage.auc"])
 
 

@@ -2,7 +2,7 @@
 
 import random
 
-from trial import Trial, print_table
+from trial import Trial, finished, print_table
 
 from hilum.reading.card import Calibration, load_card
 
@@ -41,17 +41,19 @@ def main() -> None:
     trial = Trial.from_arguments(__doc__, steps=350, size=192)
     # Every arm gets the same steps, about one pass of mini-sets. Scores are left as the network gives them.
     shared = ["heads.classes=[rare]", "epochs=100"]
-    for column in TASKS:
-        learn, test = rows_of(trial, column)
+    films = {column: rows_of(trial, column) for column in TASKS}
+    queued = {
+        (column, arm): trial.models(f"{column}-{arm}", "transfer-to-transfer", shared + changes, learn)
+        for column, (learn, _) in films.items()
+        for arm, changes in ARMS.items()
+    }
+    for column, (_, test) in films.items():
         scored = {}
-        for arm, changes in ARMS.items():
-            name = f"{column}-{arm}"
-            models = [
-                trial.model(name, "transfer-to-transfer", shared + changes, learn, s) for s in trial.seeds
-            ]
+        for arm in ARMS:
+            models = finished(queued[column, arm])
             for folder in models:
                 uncalibrate(folder)
-            scored[arm] = trial.score(name, models, test)
+            scored[arm] = trial.score(f"{column}-{arm}", models, test)
         print_table(column, scored, ["rare.yes.auc", "rare.yes.sensitivity", "rare.yes.specificity"])
 
 

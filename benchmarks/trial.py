@@ -1,6 +1,8 @@
 """What the papers' experiments share: training each arm once a seed, and a table of paired differences."""
 
 import argparse
+import multiprocessing
+from concurrent.futures import Executor, Future, ProcessPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -8,7 +10,7 @@ from hilum import read_batch
 from hilum.data import Manifest, read_manifest, write_manifest
 from hilum.evaluation import Evaluation, compare, evaluate
 from hilum.reading.card import CARD, MEMBERS
-from hilum.training import load_recipe, train
+from hilum.training import Recipe, load_recipe, train
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,7 @@ class Trial:
     out: Path
     seeds: range
     changes: list[str]
+    pool: Executor
 
     @classmethod
     def from_arguments(cls, about: str, steps: int, size: int) -> "Trial":
@@ -26,20 +29,27 @@ class Trial:
         parser.add_argument("films", type=Path, help="the corpus's manifest")
         parser.add_argument("out", type=Path)
         parser.add_argument("--seeds", type=int, default=1)
+        parser.add_argument("--jobs", type=int, default=1, help="models to train at once")
         parser.add_argument("--steps", type=int, default=steps)
         parser.add_argument("--size", type=int, default=size)
         parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
         given = parser.parse_args()
         changes = [f"max_steps={given.steps}", f"input.size={given.size}", f"cache='{given.out / 'films'}'"]
-        return cls(read_manifest(given.films), given.out, range(given.seeds), [*changes, *given.set])
+        pool = ProcessPoolExecutor(given.jobs, multiprocessing.get_context("spawn"))
+        return cls(read_manifest(given.films), given.out, range(given.seeds), [*changes, *given.set], pool)
 
-    def model(self, name: str, recipe: str, changes: list[str], rows: list, seed: int) -> Path:
-        folder = self.out / name / f"seed{seed}"
-        if not (folder / CARD).exists() and not (folder / MEMBERS).exists():
-            print(f"training {name}, seed {seed}", flush=True)
-            settings = load_recipe(recipe, [*changes, *self.changes, f"seed={seed}"])
-            train(settings, replace(self.films, rows=rows), folder)
-        return folder
+    def models(self, name: str, recipe: str, changes: list[str], rows: list) -> list[Future[Path]]:
+        """Queue an arm's model for each seed."""
+        films = replace(self.films, rows=rows)
+        return [
+            self.pool.submit(
+                _trained,
+                load_recipe(recipe, [*changes, *self.changes, f"seed={seed}"]),
+                films,
+                self.out / name / f"seed{seed}",
+            )
+            for seed in self.seeds
+        ]
 
     def score(self, name: str, models: list, rows: list, **options) -> Evaluation:
         """The mean figures, on `rows`, of a model or an ensemble for each seed."""
@@ -50,6 +60,17 @@ class Trial:
             if not path.exists():
                 read_batch(truth, path.parent, model=model, min_score=0, **options)
         return evaluate(readings, truth, by=[])
+
+
+def _trained(recipe: Recipe, films: Manifest, folder: Path) -> Path:
+    if not (folder / CARD).exists() and not (folder / MEMBERS).exists():
+        print(f"training {folder}", flush=True)
+        train(recipe, films, folder)
+    return folder
+
+
+def finished(models: list[Future[Path]]) -> list[Path]:
+    return [model.result() for model in models]
 
 
 def print_table(title: str, arms: dict[str, Evaluation], figures: list[str]) -> None:
