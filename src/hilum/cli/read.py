@@ -20,7 +20,7 @@ def read(
     formats: Annotated[
         list[str] | None,
         typer.Option(
-            "--format", metavar="A,B", help="Also write any of: png, html, csv, embedding, coco, siim."
+            "--format", metavar="A,B", help="Also write any of: png, dicom, html, csv, embedding, coco, siim."
         ),
     ] = None,
     model: Annotated[

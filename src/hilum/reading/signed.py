@@ -1,21 +1,29 @@
-"""PNG files that carry hilum's name, so that a later run tells them from a user's films and masks."""
+"""PNG and DICOM files that carry hilum's name, so that a later run tells them from a user's films and masks."""
 
+import os
+import re
 from pathlib import Path
 
 from hilum.film.save import png_chunk
 
-PICTURES = {"lungs": "masks", "opacity": "masks", "overlay": "overlays"}
+SOFTWARE = "hilum read"
+"""A PNG's `Software`, and a DICOM object's Manufacturer's Model Name."""
+
+_PNG = {"lungs": "masks", "opacity": "masks", "overlay": "overlays"}
+PICTURES = _PNG | dict.fromkeys(("film", "capture", "presentation", "segmentation", "report"), "dicom")
 """What a run can write for each film, and the folder that it goes in."""
 
 
 _HEADER_END = 33  # every PNG starts with 8 fixed bytes and an IHDR chunk of 25
-_SIGNATURE = png_chunk(b"tEXt", b"Software\0hilum read")
-_ENDINGS = tuple(f".{kind}.png" for kind in PICTURES)
+_SIGNATURE = png_chunk(b"tEXt", b"Software\0" + SOFTWARE.encode())
+_ENDINGS = tuple(f".{kind}.png" for kind in _PNG)
+_DICOM_START = 4096  # bytes that hold the Manufacturer's Model Name, (0008,1090), in either VR encoding
+_DICOM_SIGNATURE = re.compile(rb"\x08\x00\x90\x10(LO\n\x00|\n\x00\x00\x00)" + SOFTWARE.encode())
 
 
 def picture_path(name: str, kind: str) -> str:
     """Where a film's picture lies in a run's folder, such as `masks/a.lungs.png`."""
-    return f"{PICTURES[kind]}/{name}.{kind}.png"
+    return f"{PICTURES[kind]}/{name}.{kind}.{'png' if kind in _PNG else 'dcm'}"
 
 
 def write_signed(path: Path, png: bytes) -> None:
@@ -24,11 +32,13 @@ def write_signed(path: Path, png: bytes) -> None:
 
 
 def is_signed(path: Path) -> bool:
-    """Whether a file is a mask or an overlay that a run wrote."""
-    if not path.name.endswith(_ENDINGS):
+    """Whether a file is a mask or an overlay that a run wrote, or a DICOM result under any name."""
+    is_png = path.name.endswith(_ENDINGS)
+    if not is_png and (path.suffix.lower() in (".png", ".jpg") or not os.path.isfile(path)):  # noqa: PTH113
         return False
     try:
         with path.open("rb") as file:
-            return file.read(_HEADER_END + len(_SIGNATURE))[_HEADER_END:] == _SIGNATURE
+            start = file.read(_DICOM_START)
     except OSError:
         return False
+    return start.startswith(_SIGNATURE, _HEADER_END) if is_png else bool(_DICOM_SIGNATURE.search(start))

@@ -18,6 +18,7 @@ from hilum.reading.inputs import Entry, Inputs, gather_inputs
 from hilum.reading.run import Run, outcome, without_faint_lesions
 from hilum.reading.signed import PICTURES, picture_path, write_signed
 from hilum.report.challenges import write_coco, write_siim
+from hilum.report.dicom import save_dicom_results
 from hilum.report.flat import write_csv
 from hilum.report.overlay import overlay_png
 from hilum.report.worklist import Gallery, write_report
@@ -25,6 +26,7 @@ from hilum.work import Progress, cores, silent, threaded
 
 FORMATS = {
     "png": PICTURES["overlay"],
+    "dicom": PICTURES["report"],
     "html": "report.html",
     "csv": "readings.csv",
     "embedding": "embeddings.npy",
@@ -51,14 +53,14 @@ def read_batch(
     """
     out, wanted = Path(out).expanduser(), _parse_formats(formats)
     inputs = gather_inputs([paths] if isinstance(paths, str | Path) else paths, split=split)
-    check_folder(out, [READINGS, *(FORMATS[name] for name in wanted if name != "png")], inputs)
+    check_folder(out, [READINGS, *(FORMATS[name] for name in wanted if name not in ("png", "dicom"))], inputs)
     films = len(inputs.films)
     reader = Reader(model, threads=cores() if films < cores() else 1, **options)
     _check_model(reader.card, wanted)
     gallery = Gallery() if "html" in wanted else None
 
     with staged(out) as draft:
-        work = partial(_read_film, reader, draft, "png" in wanted, gallery)
+        work = partial(_read_film, reader, draft, wanted, gallery)
         jobs = enumerate(zip(inputs.films, free_names(out, inputs), strict=True))
         with closing(threaded(work, jobs)) as readings:  # type: ignore[type-var]  # a failure ends the workers
             if "embedding" in wanted:
@@ -87,14 +89,20 @@ def _check_model(card: Card, wanted: Collection[str]) -> None:
 
 
 def _read_film(
-    reader: Reader, folder: Path, draws: bool, gallery: Gallery | None, job: tuple[int, tuple[Entry, str]]
+    reader: Reader,
+    folder: Path,
+    wanted: Collection[str],
+    gallery: Gallery | None,
+    job: tuple[int, tuple[Entry, str]],
 ) -> Reading:
     """All the work on a film's pixels, which go no further than this worker thread."""
     number, (film, name) = job
     reading = save_masks(reader.read(film.path), folder, name).model_copy(update={"source": film.source})
     shown = without_faint_lesions(reading, reader.card)
-    if draws and reading.status == "ok":
+    if "png" in wanted and reading.status == "ok":
         write_signed(folder / picture_path(name, "overlay"), overlay_png(shown))
+    if "dicom" in wanted:
+        save_dicom_results(film.path, shown, folder, name)
     if gallery:
         gallery.offer(number, shown)
     return reading.model_copy(update={"film": None, "lungs": None, "opacity": None, "heat": None})

@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw, ImageFont
 from hilum.errors import HilumError
 from hilum.film import Film
 from hilum.geometry import Frame, resize
-from hilum.reading.reading import Reading
+from hilum.reading.reading import Lesion, Reading
 from hilum.reading.sight import TURNED
 from hilum.report.wording import percent, verdict
 
@@ -28,7 +28,7 @@ def overlay(reading: Reading, size: int = 1024, *, caption: bool = True) -> np.n
     """
     if (film := reading.film) is None:
         raise HilumError("this reading holds no film to draw on; read the film again with hilum.read")
-    turns = next((-turns for turns, words in TURNED.items() if words in (reading.corrections or ())), 0)
+    turns = turns_to_upright(reading)
     em, line = max(round(size / 44), 10), max(round(size / 500), 1)
     picture = Image.fromarray(np.rot90(_paint(reading, film, size, line), turns))
 
@@ -41,7 +41,7 @@ def overlay(reading: Reading, size: int = 1024, *, caption: bool = True) -> np.n
     frame = Frame(film.width, film.height, (0, 0, film.width, film.height), turns)
     for number, lesion in reversed(list(enumerate(reading.lesions or (), 1))):  # the best lies on top
         box = frame.take_boxes(np.array([lesion.box]))[0] * np.tile(picture.size, 2) + np.tile(origin, 2)
-        _draw_box(draw, box, f"{number}  {lesion.type} {lesion.score:.2f}", width, em, line)
+        _draw_box(draw, box, lesion_label(number, lesion), width, em, line)
     if reading.status == "ok":
         _draw_sides(draw, width, em)
     if caption:
@@ -51,6 +51,15 @@ def overlay(reading: Reading, size: int = 1024, *, caption: bool = True) -> np.n
 
 def overlay_png(reading: Reading) -> bytes:
     return cv2.imencode(".png", cv2.cvtColor(overlay(reading), cv2.COLOR_RGB2BGR))[1].tobytes()
+
+
+def turns_to_upright(reading: Reading) -> int:
+    """The quarter turns, anticlockwise as for `np.rot90`, that set the stored film upright."""
+    return next((-turns for turns, words in TURNED.items() if words in (reading.corrections or ())), 0)
+
+
+def lesion_label(number: int, lesion: Lesion) -> str:
+    return f"{number}  {lesion.type} {lesion.score:.2f}"
 
 
 def _paint(reading: Reading, film: Film, size: int, line: int) -> np.ndarray:

@@ -41,6 +41,10 @@ def class_name(name: str) -> str:
     return name.replace("_", " ")
 
 
+def head_name(head: str) -> str:
+    return "COVID-19 appearance" if head == "grade" else class_name(head).capitalize()
+
+
 def site(lesion: Lesion) -> str:
     """Where a lesion lies, such as `right lower zone`; empty if that is not known."""
     return " ".join(

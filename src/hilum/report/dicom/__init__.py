@@ -1,0 +1,39 @@
+"""A reading as DICOM objects in its film's study. highdicom and pydicom are imported on first use."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hilum.reading.reading import Reading
+from hilum.reading.signed import SOFTWARE, picture_path
+
+if TYPE_CHECKING:
+    from pydicom import Dataset
+
+__all__ = ["dicom_results", "is_own_result", "save_dicom_results"]
+
+
+def dicom_results(source: Path, reading: Reading) -> list["Dataset"]:
+    """The results of the film in the file `source`, in Explicit VR Little Endian, ready to save or send.
+
+    A film that was read gets a Secondary Capture, a presentation state, a Segmentation and, last, a report;
+    any other gets the report alone. A film that no DICOM object can refer to, such as a PNG, is put first as
+    a Secondary Capture of its own. The UIDs follow from the film's and from the model's name.
+    """
+    from hilum.report.dicom.results import results
+
+    return list(results(Path(source), reading).values())
+
+
+def save_dicom_results(source: Path, reading: Reading, folder: Path, name: str) -> None:
+    """Write the `dicom_results` into a run's folder, as `dicom/NAME.report.dcm` and so on."""
+    from hilum.report.dicom.results import results
+
+    for kind, dataset in results(source, reading).items():
+        path = folder / picture_path(name, kind)
+        path.parent.mkdir(exist_ok=True)
+        dataset.save_as(path, enforce_file_format=True)
+
+
+def is_own_result(dataset: "Dataset") -> bool:
+    """Whether an object is one of the `dicom_results`, even after a PACS has stored and returned it."""
+    return dataset.get("ManufacturerModelName") == SOFTWARE

@@ -1,0 +1,74 @@
+"""The codes in the results: SNOMED CT, DICOM's own and LOINC, and a private scheme where those have none."""
+
+import hashlib
+
+from pydicom.sr.coding import Code
+
+from hilum.report.dicom.origin import label
+
+PRIVATE_SCHEME = "99HILUM"
+
+
+def private(value: str, meaning: str) -> Code:
+    """A code value holds 16 characters, so a longer one ends in a digest."""
+    if len(value) > 16 or not value.isascii() or label(value) != value:
+        start = label(value.encode("ascii", "ignore").decode(), 9)
+        value = f"{start}-{hashlib.sha256(value.encode()).hexdigest()[:6]}"
+    return Code(value, PRIVATE_SCHEME, label(meaning))
+
+
+RADIOGRAPHY = Code("168537006", "SCT", "Plain radiography")
+ARTIFICIAL_INTELLIGENCE = Code("123110", "DCM", "Artificial Intelligence")
+DEVICE = Code("121007", "DCM", "Device")
+EVALUATIONS = Code("C0034375", "UMLS", "Qualitative Evaluations")
+IMPRESSION = Code("121073", "DCM", "Impression")
+COMMENT = Code("121106", "DCM", "Comment")
+SUMMARY = Code("111064", "DCM", "Summary of Detections")
+STATUSES = {
+    "ok": Code("111222", "DCM", "Succeeded"),
+    "unsuitable": Code("111225", "DCM", "Not Attempted"),
+    "error": Code("111224", "DCM", "Failed"),
+}
+
+PNEUMONIA = Code("233604007", "SCT", "Pneumonia")
+DECISIONS = {
+    "positive": Code("52101004", "SCT", "Present"),
+    "negative": Code("272519000", "SCT", "Absent"),
+    "uncertain": Code("373068000", "SCT", "Undetermined"),
+}
+PROBABILITY = Code("122157", "DCM", "Probability")
+THRESHOLD = Code("122411", "DCM", "Threshold Value")
+
+ANATOMY = Code("91723000", "SCT", "Anatomical Structure")
+ABNORMALITY = Code("49755003", "SCT", "Morphologically Abnormal Structure")
+OPACITY = Code("112033", "DCM", "Abnormal opacity")
+LESION_TYPES = {
+    "opacity": OPACITY,
+    "ground glass": Code("112120", "DCM", "Ground glass opacity"),
+    "ground glass opacity": Code("112120", "DCM", "Ground glass opacity"),
+    "infiltrate": Code("112121", "DCM", "Infiltrate"),
+    "infiltration": Code("112121", "DCM", "Infiltrate"),
+    "nodule": Code("27925004", "SCT", "Nodule"),
+}
+CERTAINTY = Code("111012", "DCM", "Certainty of Finding")
+WIDTH = Code("103355008", "SCT", "Width")
+HEIGHT = Code("121207", "DCM", "Height")
+
+LUNG = Code("39607008", "SCT", "Lung")
+ZONES = {
+    "upper": Code("281392002", "SCT", "Upper zone of lung"),
+    "middle": Code("281393007", "SCT", "Middle zone of lung"),
+    "lower": Code("281394001", "SCT", "Lower zone of lung"),
+}
+SIDES = {
+    "right": Code("24028007", "SCT", "Right"),
+    "left": Code("7771000", "SCT", "Left"),
+    "both": Code("51440002", "SCT", "Bilateral"),
+}
+PLACES = {"peripheral": Code("14414005", "SCT", "Peripheral"), "central": Code("26216008", "SCT", "Central")}
+INVOLVED = private("involved", "Share of the area that is opaque")
+EXTENT = private("extent", "Geographic extent score")
+
+PERCENT = Code("%", "UCUM", "Percent")
+MILLIMETRE = Code("mm", "UCUM", "mm")
+OUT_OF_EIGHT = Code("{0:8}", "UCUM", "range: 0:8")

@@ -1,0 +1,28 @@
+"""Which objects a film gets."""
+
+from pathlib import Path
+
+from pydicom import Dataset
+
+from hilum.reading.reading import Reading
+from hilum.report.dicom.capture import film_capture, overlay_capture
+from hilum.report.dicom.origin import origin_of
+from hilum.report.dicom.presentation import presentation_state
+from hilum.report.dicom.report import report
+from hilum.report.dicom.segmentation import segmentation
+
+
+def results(source: Path, reading: Reading) -> dict[str, Dataset]:
+    """The objects by kind, each after those that it refers to."""
+    origin, made = origin_of(source, reading), {}
+    if reading.film and not origin.stored:
+        made["film"] = film_capture(origin, reading.film)
+    has_image = origin.stored or bool(made)
+    if reading.status == "ok" and has_image:
+        if reading.film:
+            made["capture"] = overlay_capture(origin, reading)
+        made["presentation"] = presentation_state(origin, reading)
+        if reading.lungs is not None or reading.opacity is not None:
+            made["segmentation"] = segmentation(origin, reading)
+    made["report"] = report(origin, reading, has_image)
+    return {kind: origin.stamped(result) for kind, result in made.items()}
