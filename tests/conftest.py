@@ -1,10 +1,12 @@
 import os
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from loopback_cluster import Cluster
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -30,3 +32,16 @@ def hilum_command():
         return result
 
     return run
+
+
+@pytest.fixture(scope="session")
+def _scheduler(tmp_path_factory):
+    with closing(Cluster(tmp_path_factory.mktemp("cluster"))) as running:
+        yield running
+
+
+@pytest.fixture
+def cluster(_scheduler):
+    """A real scheduler at `.address`, with two worker processes. `.kill_worker()` ends one."""
+    _scheduler.staff()
+    return _scheduler
