@@ -1,0 +1,39 @@
+"""Work that really crashes and hangs, for worker processes to import."""
+
+import ctypes
+import os
+import re
+import resource
+import signal
+from pathlib import Path
+
+
+def suffer(mishap):
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    if mishap == "segfault":
+        ctypes.string_at(0)
+    if mishap == "killed":
+        os.kill(os.getpid(), signal.SIGKILL)
+    if mishap == "hang":
+        re.match(r"(a+)+b", "a" * 99)
+    if mishap == "greedy":
+        bytearray(2**60)
+    if mishap == "chatter":
+        os.write(1, b"a library's remark")
+    if isinstance(mishap, Path) and not mishap.exists():  # only the first time
+        mishap.touch()
+        os.abort()
+    return os.getpid()
+
+
+def start():
+    return suffer
+
+
+def is_running(pid):
+    import psutil
+
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
