@@ -6,7 +6,7 @@ from scipy import ndimage
 from hilum import HilumError, read
 from hilum.ct import Pose, line_integrals, load_ct, load_labels, prepare, sweep
 from hilum.ct.anatomy import coarse
-from hilum.ct.lesions import flood, simulate
+from hilum.ct.lesions import flood, flooded_region, simulate
 
 
 def dice(a, b):
@@ -124,7 +124,8 @@ def test_the_heart_is_magnified_more_on_an_ap_film(real, real_chest):
 
 def test_simulated_lesions_are_peripheral_ground_glass_and_consolidation_in_both_lungs(real):
     ct, lungs, _ = real
-    flooded, mask = flood(ct, simulate(coarse(lungs), seed=1, share=0.2))
+    fluid = simulate(coarse(lungs), seed=1, share=0.2)
+    flooded, mask = ct.holding(np.stack([*flood(ct, fluid)])), flooded_region(ct, fluid)
     assert mask.millilitres == pytest.approx(0.2 * lungs.millilitres, rel=0.25)
     assert lungs.voxels[mask.voxels].mean() > 0.9
     assert np.abs(flooded.voxels - ct.voxels)[~mask.voxels].max() < 160

@@ -1,6 +1,7 @@
 import itertools
 import sys
 
+import nibabel
 import numpy as np
 import pytest
 import SimpleITK as sitk
@@ -49,6 +50,27 @@ def test_floats_with_gaps_and_a_fourth_axis_of_one_are_read(phantom, tmp_path):
     floats = np.where(phantom.voxels == -1000, np.nan, phantom.voxels)
     path = saved(sitk.JoinSeries([as_image(phantom.holding(floats))]), tmp_path / "ct.mha")
     assert np.array_equal(load_ct(path).voxels, phantom.voxels)
+
+
+@pytest.mark.parametrize("order", "<>")
+@pytest.mark.parametrize(
+    ("kind", "slope", "intercept"),
+    [("i2", np.nan, np.nan), ("i2", 0, 7), ("u2", 0.5, -1024), ("i4", 1, 0), ("f4", 1, 0), ("f8", 2, 5)],
+)
+def test_nifti_voxels_of_any_type_scale_and_byte_order_are_read(
+    phantom, tmp_path, order, kind, slope, intercept
+):
+    units = phantom.voxels[::4, ::4, ::4]
+    stored = (units - intercept) / slope if slope > 0 else units
+    header = nibabel.Nifti1Header(endianness=order)
+    header.set_data_dtype(kind)
+    header.set_data_shape(units.T.shape)
+    header.set_qform(np.diag([-8, -8, -12, 1]), 1)
+    header["scl_slope"], header["scl_inter"], header["vox_offset"] = slope, intercept, 400
+    voxels = stored.astype(order + kind).tobytes()
+    (tmp_path / "ct.nii").write_bytes(header.binaryblock.ljust(400, b"\0") + voxels)
+    assert np.array_equal(nibabel.load(tmp_path / "ct.nii").get_fdata().T, units)
+    assert np.array_equal(load_ct(tmp_path / "ct.nii").voxels, units)
 
 
 def test_a_mask_on_another_grid_lands_in_place(phantom, tmp_path):

@@ -1,6 +1,6 @@
 """A CT made ready for projection, and the films that it gives."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
@@ -8,13 +8,14 @@ import cv2
 import numpy as np
 
 from hilum.ct import anatomy
-from hilum.ct.lesions import dense_regions, flood, simulate
+from hilum.ct.lesions import dense_regions, flood, flooded_region, simulate
 from hilum.ct.pose import Beam, Pose
 from hilum.ct.projector import line_integrals
 from hilum.ct.tone import radiograph
 from hilum.ct.volume import AIR, Volume
 from hilum.errors import HilumError
 from hilum.film import Film
+from hilum.geometry import bounds
 
 LesionMethod = Literal["threshold", "simulated"]
 
@@ -23,6 +24,7 @@ WATER = 0.02
 
 _BONE = 1.5  # ribs stand out more on a radiograph than their Hounsfield units say; chosen by eye
 _MARGINS = np.array([(-40, 0, -35), (25, 0, 35)])  # mm of film around the lungs
+_SKIN = np.ones((7, 7))  # a margin around the body's outline, which keeps the skin whole
 _HIDING_MM = 30  # a lung is hidden where the ray crosses more heart or abdomen than this
 _VISIBLE_LUNG_MM = 5
 
@@ -109,50 +111,59 @@ def prepare(
     Masks are on the CT's grid, as `load_labels` gives them. `seed` draws the simulated lesions.
     `plain` leaves the CT as it is, with its couch and with no more weight on bone.
     """
+    if isinstance(lesions, str) and lesions not in get_args(LesionMethod):
+        raise HilumError(f"lesions must be a mask, 'threshold' or 'simulated', not {lesions!r}")
     if lungs is not None and not lungs.voxels.any():
         raise HilumError("the lung mask is empty")
+    # Each mask is let go as soon as something smaller can stand for it.
+    lungs = None if lungs is None else anatomy.coarse(lungs)
     cells = anatomy.coarse(ct)
     body = anatomy.find_body(cells)
-    if lungs is not None:
-        lungs = anatomy.coarse(lungs)
-    else:
+    if lungs is None:
         lungs = anatomy.find_lungs(cells, body)
         if isinstance(lesions, Volume) and lungs.voxels.any():  # a threshold misses consolidated lung
             lungs = lungs.holding(lungs.voxels | (anatomy.coarse(lesions).voxels > 0.5))
     has_lungs = bool((lungs.voxels > 0.5).any())
-    if isinstance(lesions, str):
-        if lesions not in get_args(LesionMethod):
-            raise HilumError(f"lesions must be a mask, 'threshold' or 'simulated', not {lesions!r}")
-        if not has_lungs:
-            raise HilumError("no lungs were found in the CT, so it can have no lesions; give a lung mask")
-        ct, lesions = (
-            (ct, dense_regions(cells, lungs)) if lesions == "threshold" else flood(ct, simulate(lungs, seed))
-        )
-    frame = ct.corners
-    if has_lungs:
-        frame = (lungs.cropped().corners + _MARGINS).clip(*frame)
-    return Chest(
-        _attenuation(ct, None, 0) if plain else _attenuation(ct, body, _BONE),
-        lungs.cropped() if has_lungs else None,
-        anatomy.hiding_organs(lungs).cropped() if has_lungs else None,
-        None if lesions is None else lesions.cropped(),
-        frame,
-        anatomy.cut_sides(cells, body, lungs),
-    )
+    if isinstance(lesions, str) and not has_lungs:
+        raise HilumError("no lungs were found in the CT, so it can have no lesions; give a lung mask")
+    slices: Iterable[np.ndarray] = ct.voxels
+    if lesions == "threshold":
+        lesions = dense_regions(cells, lungs)
+    elif lesions == "simulated":
+        fluid = simulate(lungs, seed)
+        slices, lesions = flood(ct, fluid), flooded_region(ct, fluid)
+    lesions = _compact(lesions) if isinstance(lesions, Volume) else None
+    cut_sides = anatomy.cut_sides(cells, body, lungs)
+    organs = _compact(anatomy.hiding_organs(lungs)) if has_lungs else None
+    lungs = _compact(lungs) if has_lungs else None
+    frame = ct.corners if lungs is None else (lungs.corners + _MARGINS).clip(*ct.corners)
+    attenuation = _attenuation(ct, slices, None, 0) if plain else _attenuation(ct, slices, body, _BONE)
+    return Chest(attenuation, lungs, organs, lesions, frame, cut_sides)
 
 
-def _attenuation(ct: Volume, body: Volume | None, bone: float) -> Volume:
+def _compact(mask: Volume) -> Volume:
+    """The mask's bounding box, in memory of its own."""
+    box = mask.cropped()
+    return box.holding(box.voxels.copy())
+
+
+def _attenuation(ct: Volume, slices: Iterable[np.ndarray], body: Volume | None, bone: float) -> Volume:
     """1000 · μ/μ_water = 1000 + HU, plus `bone` times the HU from 100 to 1000; nothing outside `body`."""
-    slices, rows, columns = ct.voxels.shape
+    count, rows, columns = ct.voxels.shape
+    front, back = 0, rows
+    if body is not None:
+        outline = cv2.resize(body.voxels.max(axis=0).astype(np.float32), (columns, rows))
+        _, top, _, bottom = bounds(outline > 0).astype(int)
+        front, back = max(top - len(_SKIN), 0), min(bottom + len(_SKIN), rows)
     # Each coronal plane is one block of memory, which is how the projector reads it.
-    voxels = np.zeros((rows, slices, columns), np.uint16).swapaxes(0, 1)
-    for index, plane in enumerate(ct.voxels):
-        units = np.maximum(plane, AIR, dtype=np.float32)
+    voxels = np.empty((back - front, count, columns), np.uint16).swapaxes(0, 1)
+    for index, plane in enumerate(slices):
+        units = np.maximum(plane[front:back], AIR, dtype=np.float32)
         units += bone * (units - 100).clip(0, 900) - AIR
-        if body is not None:  # the margin keeps the skin whole
-            units *= cv2.dilate(anatomy.fine_slice(body, ct, index), np.ones((7, 7)))
+        if body is not None:
+            units *= cv2.dilate(anatomy.fine_slice(body, ct, index)[front:back], _SKIN)
         voxels[index] = np.rint(units)
-    return ct.holding(voxels).cropped(margin=1)
+    return Volume(voxels, ct.spacing, ct.origin + ct.spacing * (0, front, 0)).cropped(margin=1)
 
 
 def _lung_fields(lung_depth: np.ndarray, organ_depth: np.ndarray, beam: Beam) -> np.ndarray:

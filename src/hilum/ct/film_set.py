@@ -65,9 +65,11 @@ def project_ct(
     )
     progress("Preparing", 2, 2)
     scan = f"ct-{_fingerprint(volume)[:12]}"
+    chosen = volume.series
+    del volume
     place = chest.lesions and chest.lesions.corners.tolist()
     run = _fingerprint(chest.lungs, chest.lesions, place, lesions, list(poses), size, seed, raw)[:8]
-    shared = {"patient": patient or scan, "series": volume.series, **_chest_cells(chest, lesions)}
+    shared = {"patient": patient or scan, "series": chosen, **_chest_cells(chest, lesions)}
 
     def write(index: int) -> Row:
         projection = chest.project(poses[index], size=size, seed=(seed, index))

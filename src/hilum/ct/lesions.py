@@ -1,5 +1,7 @@
 """Lesions for a CT that has no mask: found by a threshold, or simulated."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy import ndimage
 
@@ -49,11 +51,16 @@ def simulate(lungs: Volume, seed: int, share: float | None = None) -> Volume:
     return lungs.holding(fluid)
 
 
-def flood(ct: Volume, fluid: Volume) -> tuple[Volume, Volume]:
-    """A copy of the CT with that share of its air replaced by fluid, and the mask of the lesions."""
-    voxels, mask = ct.voxels.copy(), np.zeros(ct.voxels.shape, bool)
-    for index, plane in enumerate(voxels):
-        share = fine_slice(fluid, ct, index)
-        plane += np.rint(share * (_FLUID - plane).clip(0, 1050)).astype(plane.dtype)
-        mask[index] = share > _VISIBLE
-    return ct.holding(voxels), ct.holding(mask)
+def flood(ct: Volume, fluid: Volume) -> Iterator[np.ndarray]:
+    """The CT's slices with that share of their air replaced by fluid, one at a time to spare memory."""
+    for index, plane in enumerate(ct.voxels):
+        added = fine_slice(fluid, ct, index) * (_FLUID - plane).clip(0, 1050)
+        yield plane + np.rint(added).astype(plane.dtype)
+
+
+def flooded_region(ct: Volume, fluid: Volume) -> Volume:
+    """The mask of the lesions that `flood` makes, on the CT's grid."""
+    mask = np.empty(ct.voxels.shape, bool)
+    for index, plane in enumerate(mask):
+        plane[:] = fine_slice(fluid, ct, index) > _VISIBLE
+    return ct.holding(mask)
