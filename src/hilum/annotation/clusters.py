@@ -1,0 +1,33 @@
+"""Where a teacher's boxes gather."""
+
+import cv2
+import numpy as np
+
+from hilum.annotation.field import SIZE
+from hilum.geometry import bounds, box_area, box_intersection
+from hilum.reading.detections import Detections
+
+_SHARED = 0.5  # the share of the smaller of two boxes that the other must cover, for them to be of one lesion
+_MOST = 12
+
+
+def clusters(found: Detections) -> list[Detections]:
+    """The best box with all that overlap it well, then the best of the rest, and so on."""
+    rest, groups = found.picked(box_area(found.boxes) > 0).ranked(), []
+    while len(rest.scores) and len(groups) < _MOST:
+        areas = box_area(rest.boxes)
+        near = box_intersection(rest.boxes[:1], rest.boxes)[0] >= _SHARED * np.minimum(areas, areas[0])
+        groups.append(rest.picked(near))
+        rest = rest.picked(~near)
+    return groups
+
+
+def most_overlapped(boxes: np.ndarray, share: float) -> np.ndarray:
+    """The area around the place that most boxes cover, as far as `share` of that many cover it."""
+    edges = np.arange(SIZE)
+    across, down = ((edges + 1 > boxes[:, [side]]) & (edges < boxes[:, [side + 2]]) for side in (0, 1))
+    depth = down.T.astype(np.float32) @ across.astype(np.float32)
+    _, deepest, _, place = cv2.minMaxLoc(depth)
+    area = (depth >= share * deepest).view(np.uint8)
+    cv2.floodFill(area, None, place, 2)
+    return bounds(area == 2)

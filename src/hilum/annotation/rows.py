@@ -1,0 +1,100 @@
+"""Which rows of a manifest are annotated, and what is written into them."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from itertools import compress
+from pathlib import Path
+
+from hilum.annotation.settings import AnnotationSettings
+from hilum.annotation.teacher import Annotation
+from hilum.data import Box, Manifest, Row, TableError
+from hilum.data.box import parse_boxes
+from hilum.data.columns import is_unknown, normalise
+from hilum.data.table import Problem
+from hilum.errors import HilumError
+from hilum.reading.reading import UNTYPED
+
+COARSE, PRIORITY, NOTE, TEACHER = "coarse_boxes", "review_priority", "annotation_note", "annotated_by"
+
+
+def reasons_to_leave(manifest: Manifest, settings: AnnotationSettings) -> list[str | None]:
+    """For each row, why it is not annotated, or None. What a person says in one row holds for its film."""
+    splits = _present(manifest, "split", settings.splits) or {"train", ""}
+    sources = _present(manifest, "source", settings.sources)
+    labelled: dict[Path, str | None] = defaultdict(lambda: None)
+    for row in manifest:
+        labelled[row.path] = labelled[row.path] or _persons_word(row, settings)
+
+    def reason(row: Row) -> str | None:
+        if (row.split or "") not in splits:
+            return f"in split {row.split}" if row.split else "in no split"
+        if sources and (row.source or "").casefold() not in sources:
+            return "of another source"
+        return labelled[row.path]
+
+    return list(map(reason, manifest))
+
+
+def _present(manifest: Manifest, column: str, names: Iterable[str]) -> set[str]:
+    wanted = {normalise(column, name).casefold() for name in names}
+    present = {cell.casefold() for row in manifest if (cell := row.label(column))}
+    if absent := sorted(wanted - present):
+        listed = ", ".join(sorted(present)) or "none"
+        raise HilumError(f"{manifest.path} has no film of {column} {absent[0]!r}. Its {column}s: {listed}")
+    return wanted
+
+
+def _persons_word(row: Row, settings: AnnotationSettings) -> str | None:
+    if row.label("frontal") == "0":
+        return "not frontal"
+    if row.boxes == () or row.class_label("pneumonia") == "0" or row.label("triage") == "normal":
+        return "labelled as clear"
+    theirs = {box for box in row.boxes or () if box.origin != "model"}
+    if theirs - set(map(_confirmed, _stored_coarse(row))) and not _become_coarse(row, settings):
+        return "with a person's boxes"
+    return None
+
+
+def _become_coarse(row: Row, settings: AnnotationSettings) -> bool:
+    """Only a person's untyped boxes do, and never ones that came of reviewing an earlier annotation."""
+    fresh = settings.coarse != "keep" and not _stored_coarse(row) and not row.label(TEACHER)
+    boxes = row.boxes if fresh else None
+    return bool(boxes) and all(
+        box.origin != "model" and box.type.casefold() == UNTYPED for box in boxes or ()
+    )
+
+
+def _stored_coarse(row: Row) -> tuple[Box, ...]:
+    cell = row.label(COARSE) or ""
+    try:
+        return () if is_unknown(cell) else parse_boxes(cell)
+    except ValueError as error:
+        raise TableError(row.manifest, [Problem(row.line, COARSE, str(error))]) from error
+
+
+def _confirmed(box: Box) -> Box:
+    """As a manifest holds it after being written once."""
+    x0, y0, x1, y1 = (round(side, 3) for side in box[:4])
+    return box._replace(x0=x0, y0=y0, x1=x1, y1=y1, origin=box.origin or "person")
+
+
+def heuristics(row: Row, settings: AnnotationSettings) -> tuple[Box, ...]:
+    if settings.coarse == "hide":
+        return ()
+    return (row.boxes or ()) if _become_coarse(row, settings) else _stored_coarse(row)
+
+
+def with_labels(row: Row, annotation: Annotation, settings: AnnotationSettings, teacher: str) -> Row:
+    """A heuristic box that got no proposal stays in `boxes`, lest training take its lesion for clear lung.
+
+    A film without any box is unknown, never clear: only a person may say that.
+    """
+    missed = compress(heuristics(row, settings), annotation.labelling.missed)
+    cells = {
+        "boxes": [*annotation.boxes(), *map(_confirmed, missed)] or None,
+        **({COARSE: row.label("boxes")} if _become_coarse(row, settings) else {}),
+        PRIORITY: f"{annotation.priority:.3f}",
+        NOTE: annotation.reason,
+        TEACHER: teacher,
+    }
+    return row.updated(**cells)

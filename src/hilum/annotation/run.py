@@ -1,0 +1,76 @@
+"""Annotating the films of a manifest."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from hilum.annotation.rows import NOTE, heuristics, reasons_to_leave, with_labels
+from hilum.annotation.settings import AnnotationSettings
+from hilum.annotation.teacher import Annotation, Teacher
+from hilum.data import Manifest, Row
+from hilum.film import Film, FilmError, load
+from hilum.reading.ensemble import Models
+from hilum.reading.sight import Unsuitable
+from hilum.work import Progress, silent, threaded
+
+Watcher = Callable[[Row, Film, Annotation], None]
+"""Called for each annotated row as it was given, from any thread."""
+
+
+@dataclass(frozen=True)
+class Annotated:
+    """Every row in its place; those that were annotated or unreadable; and why the others were `left`."""
+
+    rows: list[Row]
+    changed: list[Row]
+    unreadable: list[Row]
+    left: Counter[str]
+
+
+def annotate(
+    manifest: Manifest,
+    model: Models = None,
+    settings: AnnotationSettings | None = None,
+    progress: Progress = silent,
+) -> list[Row]:
+    """All the manifest's rows, in order, with a teacher's proposals in those that `settings` choose."""
+    return annotate_rows(manifest, model, settings or AnnotationSettings(), progress).rows
+
+
+def annotate_rows(
+    manifest: Manifest,
+    model: Models,
+    settings: AnnotationSettings,
+    progress: Progress,
+    watcher: Watcher | None = None,
+) -> Annotated:
+    """A film that cannot be read, or is unsuitable, keeps its labels and gets a note that says why."""
+    reasons, teacher = reasons_to_leave(manifest, settings), Teacher(model)
+    chosen = [index for index, reason in enumerate(reasons) if reason is None]
+
+    def one(row: Row) -> Row | FilmError | Unsuitable:
+        try:
+            film = load(row.path, detail=max(2 * teacher.card.input.size, 640))
+            lesson = teacher.look(film)
+        except (FilmError, Unsuitable) as error:
+            return error
+        sick = row.class_label("pneumonia") == "1"
+        annotation = teacher.annotate(lesson, settings, heuristics(row, settings), sick)
+        if watcher:
+            watcher(row, film, annotation)
+        return with_labels(row, annotation, settings, teacher.name)
+
+    result = Annotated(list(manifest), [], [], Counter(filter(None, reasons)))
+    outcomes = threaded(one, (manifest.rows[index] for index in chosen))
+    for done, (index, outcome) in enumerate(zip(chosen, outcomes, strict=True), 1):
+        if isinstance(outcome, Row):
+            result.rows[index] = outcome
+            result.changed.append(outcome)
+        else:
+            result.rows[index] = manifest.rows[index].updated(**{NOTE: f"not read: {outcome}"})
+            if isinstance(outcome, FilmError):
+                result.unreadable.append(result.rows[index])
+            else:
+                result.left["unsuitable"] += 1
+        progress("Annotating", done, len(chosen))
+    return result

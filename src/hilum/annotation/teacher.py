@@ -1,0 +1,89 @@
+"""The model whose boxes are turned into labels."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hilum.annotation.field import SIZE, field_of
+from hilum.annotation.priority import review_priority
+from hilum.annotation.rules import Evidence, Labelling, apply_rules
+from hilum.annotation.settings import AnnotationSettings
+from hilum.data import Box
+from hilum.errors import HilumError
+from hilum.film import Film
+from hilum.geometry import Frame
+from hilum.reading.detections import Detections, pooled, proposals
+from hilum.reading.ensemble import Ensemble, Models
+from hilum.reading.lungs import Lungs
+from hilum.reading.model import Model
+from hilum.reading.sight import Sight, Unsuitable, look
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """What the networks make of a film, before any rule."""
+
+    sight: Sight
+    lungs: Lungs
+    found: Detections
+    pneumonia: float | None
+
+
+@dataclass(frozen=True)
+class Annotation:
+    """A film's way from the teacher's boxes to its labels."""
+
+    frame: Frame
+    evidence: Evidence
+    labelling: Labelling
+    priority: float
+    reason: str
+
+    def boxes(self) -> list[Box]:
+        """The labels, in the film's pixels."""
+        labels = self.labelling.labels
+        corners = self.frame.put_boxes(np.reshape([label.box for label in labels], (-1, 4)) / SIZE)
+        return [
+            Box(x0, y0, x1, y1, label.name.type, "model", round(label.score, 3))
+            for (x0, y0, x1, y1), label in zip(corners.round(2).tolist(), labels, strict=True)
+        ]
+
+
+class Teacher:
+    """One model with boxes, or several. The shipped model finds the lungs for those that cannot."""
+
+    def __init__(self, model: Models = None) -> None:
+        self.ensemble = Ensemble(model, None, tta=False, threads=1)
+        self.name, self.card, models = self.ensemble.name, self.ensemble.card, self.ensemble.models
+        if not self.card.heads.boxes:
+            raise HilumError(f"the model {self.card.name} gives no boxes, so it cannot annotate")
+        finds_lungs = "lungs" in self.card.heads.masks or any(model.guide for model in models)
+        self._lookers = models if finds_lungs else [*models, Model()]
+
+    def look(self, film: Film) -> Lesson:
+        """Raises `Unsuitable`."""
+        sight = look(self._lookers, film)
+        opinion = self.ensemble.opinion(sight)
+        lungs = opinion.lungs or sight.lungs(self._lookers[-1])
+        if lungs is None or lungs.mask.mean() < 0.01:
+            raise Unsuitable("no lungs were found")
+        detectors = [model for model in self.ensemble.models if model.card.heads.boxes]
+        found = pooled([proposals(sight.outputs(each), each.card.heads.box_types) for each in detectors])
+        return Lesson(sight, lungs, found.given(opinion.pneumonia), opinion.pneumonia)
+
+    def annotate(
+        self, lesson: Lesson, settings: AnnotationSettings, coarse: tuple[Box, ...] = (), sick: bool = False
+    ) -> Annotation:
+        """`coarse` are the film's heuristic boxes, and `sick` says that it is known to have a lesion."""
+        frame, sick = lesson.sight.frame, sick or bool(coarse)
+        found = lesson.found.picked(lesson.found.scores >= settings.min_score)
+        healthy = lesson.pneumonia is not None and lesson.pneumonia <= self.card.calibration.uncertain[0]
+        evidence = Evidence(
+            field_of(lesson.sight.pixels, frame, lesson.lungs),
+            replace(found, boxes=found.boxes * SIZE),
+            np.inf if healthy and not sick else self.card.lesion_threshold,
+            frame.take_boxes(np.reshape([box[:4] for box in coarse], (-1, 4))).clip(0, 1) * SIZE,
+            sick,
+        )
+        labelling = apply_rules(evidence, settings)
+        return Annotation(frame, evidence, labelling, *review_priority(evidence, labelling, lesson.pneumonia))
