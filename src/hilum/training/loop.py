@@ -126,19 +126,17 @@ class Loop(lightning.LightningModule):
         with torch.autocast(self.device.type, enabled=False):
             batch = vary_pose(mosaic(batch, settings.mosaic) if settings.mosaic else batch, settings)
         taught = self._teach(batch.films)
-        blanked = some(batch.films, settings.blank_outside)
+        blanked = some(batch.films, settings.blank_outside * ("lungs" in self.network.heads.masks))
         films = changed(blanked, lambda f: blank_outside(f, self._lungs(batch, taught, blanked)), batch.films)
         with torch.autocast(self.device.type, enabled=False):
             batch = replace(batch, films=vary_appearance(films, settings))
             return spoil(batch) if self.recipe.heads.checks else batch, taught
 
     def _lungs(self, batch: Batch, taught: Outputs, films: Tensor) -> Tensor:
-        """Found by a network where one can, since the films that have masks may be of one class."""
+        """Found by a network, since the films that have masks may be of one class."""
         if "mask.lungs" in taught:
             return taught["mask.lungs"][films]
-        if "lungs" in self.network.heads.masks:
-            return self.average(batch.films[films])["mask.lungs"].sigmoid()
-        return batch.masks[films, 0]
+        return self.average(batch.films[films])["mask.lungs"].sigmoid()
 
     def _teach(self, films: Tensor) -> Outputs:
         """The teachers' mean probabilities and boxes, for the heads that they share with the student."""
