@@ -1,4 +1,4 @@
-"""PNG and DICOM files that carry hilum's name, so that a later run tells them from a user's films and masks."""
+"""Results that carry hilum's name, so that a later run tells them from a user's films and masks."""
 
 import os
 import re

@@ -122,7 +122,7 @@ def _write_readings(path: Path, readings: Iterable[Reading], films: int, progres
 def _write_formats(run: Run, wanted: Collection[str], inputs: Inputs, gallery: Gallery | None) -> list[str]:
     """Write the files that are made from the readings, and return what a user should know about them."""
     if gallery:
-        write_report(run.folder / FORMATS["html"], run, gallery)
+        write_report(run.folder / FORMATS["html"], run, gallery, inputs.films)
     if "csv" in wanted:
         write_csv(run.folder / FORMATS["csv"], run)
     notes = []

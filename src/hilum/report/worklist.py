@@ -1,16 +1,20 @@
 """Readings as HTML: a run's report, and one reading in a notebook."""
 
 from bisect import insort
+from collections.abc import Iterable
 from html import escape
 from pathlib import Path
 from threading import Lock
 from typing import NamedTuple
 
+from hilum.geometry import resize
+from hilum.reading.inputs import Entry
 from hilum.reading.reading import Reading
 from hilum.reading.run import Run, outcome, urgency, without_faint_lesions
-from hilum.report import wording
+from hilum.report import trend, wording
 from hilum.report.overlay import BOXES, LUNGS, OPACITY, overlay
 from hilum.report.page import data_uri, render_page, write_page
+from hilum.report.patients import find_trends
 
 MAX_PICTURES = 200
 MAX_ROWS = 5000
@@ -18,6 +22,7 @@ MAX_NOT_READ = 1000
 
 _VOCABULARY = {
     "words": wording,
+    "trend": trend,
     "outcome": outcome,
     "tones": {"positive": "bad", "uncertain": "warn"},
     "colours": {"lungs": LUNGS, "opacity": OPACITY, "lesions": BOXES},
@@ -25,15 +30,18 @@ _VOCABULARY = {
 
 
 class Picture(NamedTuple):
-    """A film with and without its findings, as data URIs."""
+    """A film with and without its findings, and as a thumbnail, as data URIs."""
 
     marked: str
     plain: str
+    small: str
 
 
 def _picture(reading: Reading) -> Picture:
     plain = reading.model_copy(update=dict.fromkeys(("lungs", "opacity", "lesions", "heat")))
-    return Picture(*(data_uri(overlay(each, 640, caption=False)) for each in (reading, plain)))
+    marked, bare = (overlay(each, 640, caption=False) for each in (reading, plain))
+    small = resize(marked, marked.shape[1] * 2 // 5, marked.shape[0] * 2 // 5)
+    return Picture(*map(data_uri, (marked, bare, small)))
 
 
 class Gallery:
@@ -58,12 +66,16 @@ class Gallery:
         return {source: drawn for _, source, drawn in self._kept}
 
 
-def write_report(path: Path, run: Run, gallery: Gallery) -> None:
+def write_report(path: Path, run: Run, gallery: Gallery, films: Iterable[Entry]) -> None:
+    """`films` are the run's, in its order. They tell which readings share a patient."""
+    listed = [without_faint_lesions(reading, run.card) for reading in run.most_urgent(MAX_ROWS)]
     write_page(
         path,
         "worklist.html",
         run=run,
-        listed=[without_faint_lesions(reading, run.card) for reading in run.most_urgent(MAX_ROWS)],
+        listed=listed,
+        anchors={reading.source: number for number, reading in enumerate(listed, 1)},
+        trends=find_trends(run, films),
         not_read=run.with_status("error", MAX_NOT_READ) + run.with_status("unsuitable", MAX_NOT_READ),
         pictures=gallery.by_source(),
         **_VOCABULARY,
