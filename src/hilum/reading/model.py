@@ -5,11 +5,10 @@ import shutil
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 
-from hilum.errors import HilumError
 from hilum.files import replacing
 from hilum.reading.card import CARD, GRAPH, GUIDE, WEIGHTS, load_card, model_folder
+from hilum.reading.graph import fastest_graph
 
 Outputs = dict[str, np.ndarray]
 
@@ -20,7 +19,7 @@ class Model:
     def __init__(self, model: str | Path | None = None, threads: int = 1) -> None:
         self.folder = model_folder(model)
         self.card = load_card(self.folder)
-        self._graph = open_graph(self.folder / GRAPH, threads)
+        self._graph, self.device_note = fastest_graph(self.folder / GRAPH, threads)
         self._outputs = [output.name for output in self._graph.get_outputs()]
         with (self.folder / GRAPH).open("rb") as graph:
             digest = hashlib.file_digest(graph, "sha256")
@@ -54,13 +53,3 @@ def copy_model(source: Path, target: Path, names: tuple[str, ...] = (WEIGHTS, GR
     for name in (name for name in names if (source / name).exists()):
         with replacing(target / name) as draft:
             shutil.copyfile(source / name, draft)
-
-
-def open_graph(path: Path, threads: int) -> onnxruntime.InferenceSession:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
-    options.log_severity_level = 3
-    try:
-        return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
-    except Exception as error:  # ONNX Runtime's errors share no narrower base
-        raise HilumError(f"{path} cannot be opened: {error}") from error
