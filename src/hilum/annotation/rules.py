@@ -7,7 +7,7 @@ import numpy as np
 
 from hilum.annotation.clusters import clusters, most_overlapped
 from hilum.annotation.field import SIZE, Field
-from hilum.annotation.naming import Name, name_lesions, teachers_name
+from hilum.annotation.naming import Name, by_brightness, name_lesions, teachers_name
 from hilum.annotation.settings import AnnotationSettings
 from hilum.annotation.shaping import off_artefacts, shared, split, within_lungs
 from hilum.geometry import box_area
@@ -55,12 +55,13 @@ class _Lesion:
 
 
 def apply_rules(evidence: Evidence, settings: AnnotationSettings) -> Labelling:
+    """The pieces of a lesion share its type. If the teacher gave it none, each goes by its own brightness."""
     field, lesions = evidence.field, _lesions(evidence, settings.overlap)
     names = name_lesions(
         [teachers_name(each.cluster) for each in lesions], [field.density(each.box) for each in lesions]
     )
     labels = [
-        Label(box, name, float(each.cluster.scores[0]))
+        Label(box, name or by_brightness(field.density(box)), float(each.cluster.scores[0]))
         for each, name in zip(lesions, names, strict=True)
         for box in _finished(each.box, field, settings.splitting)
     ]
@@ -89,4 +90,4 @@ def _lesions(evidence: Evidence, overlap: float) -> list[_Lesion]:
 def _finished(box: np.ndarray, field: Field, splitting: bool) -> Iterator[np.ndarray]:
     for piece in split(box, field.area / 6) if splitting else [box]:
         for part in within_lungs(piece, field):
-            yield off_artefacts(part, field.artefacts)
+            yield off_artefacts(part, field)

@@ -4,16 +4,17 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from hilum.annotation.field import SIZE
 from hilum.annotation.rows import NOTE, heuristics, reasons_to_leave, with_labels
 from hilum.annotation.settings import AnnotationSettings
 from hilum.annotation.teacher import Annotation, Teacher
 from hilum.data import Manifest, Row
-from hilum.film import Film, FilmError, load
+from hilum.film import FilmError, load
 from hilum.reading.ensemble import Models
 from hilum.reading.sight import Unsuitable
 from hilum.work import Progress, silent, threaded
 
-Watcher = Callable[[Row, Film, Annotation], None]
+Watcher = Callable[[Row, Annotation], None]
 """Called for each annotated row as it was given, from any thread."""
 
 
@@ -50,14 +51,13 @@ def annotate_rows(
 
     def one(row: Row) -> Row | FilmError | Unsuitable:
         try:
-            film = load(row.path, detail=max(2 * teacher.card.input.size, 640))
-            lesson = teacher.look(film)
+            lesson = teacher.look(load(row.path, detail=2 * max(teacher.card.input.size, SIZE)))
         except (FilmError, Unsuitable) as error:
             return error
         sick = row.class_label("pneumonia") == "1"
         annotation = teacher.annotate(lesson, settings, heuristics(row, settings), sick)
         if watcher:
-            watcher(row, film, annotation)
+            watcher(row, annotation)
         return with_labels(row, annotation, settings, teacher.name)
 
     result = Annotated(list(manifest), [], [], Counter(filter(None, reasons)))

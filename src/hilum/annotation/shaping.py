@@ -10,7 +10,7 @@ from hilum.geometry import bounds, box_area, box_slices
 
 _LEAST_LUNG = 0.005  # the share of the lung field that a box must hold
 _SLIVER = 0.25  # a box that holds less of one lung than this share of the other only grazes it
-_LEAST_KEPT = 0.6  # the share of a box that must be left when it steps off artefacts
+_LEAST_KEPT = 0.6  # the share of a box's lung that must be left when it steps off artefacts
 
 
 def shared(box: np.ndarray, other: np.ndarray) -> np.ndarray:
@@ -39,15 +39,19 @@ def split(box: np.ndarray, most: float) -> list[np.ndarray]:
     return [np.array([xs[x], ys[y], xs[x + 1], ys[y + 1]]) for y in range(rows) for x in range(columns)]
 
 
-def off_artefacts(box: np.ndarray, artefacts: np.ndarray) -> np.ndarray:
-    """Move a side of the box past each artefact in it, the largest first, unless too little would be left."""
+def off_artefacts(box: np.ndarray, field: Field) -> np.ndarray:
+    """Move a side of the box past each artefact in it, the largest first, if most of its lung is left."""
     rows, columns = box_slices(box)
-    _, _, stats, _ = cv2.connectedComponentsWithStats(artefacts[rows, columns].astype(np.uint8))
-    least = _LEAST_KEPT * box_area(box)
+    _, _, stats, _ = cv2.connectedComponentsWithStats(field.artefacts[rows, columns].astype(np.uint8))
+    least = _LEAST_KEPT * _lung_in(box, field)
     for x, y, width, height, _ in sorted(stats[1:].tolist(), key=lambda piece: -piece[cv2.CC_STAT_AREA]):
         foreign = shared(box, np.add([x, y, x + width, y + height], [columns.start, rows.start] * 2))
         if box_area(foreign):
             beside = np.where(np.eye(4, dtype=bool), np.roll(foreign, 2), box)
-            largest = beside[box_area(beside).argmax()]
-            box = largest if box_area(largest) >= least else box
+            lung = [_lung_in(each, field) if box_area(each) else 0 for each in beside]
+            box = beside[np.argmax(lung)] if max(lung) >= least else box
     return box
+
+
+def _lung_in(box: np.ndarray, field: Field) -> int:
+    return int(np.count_nonzero(field.lungs[box_slices(box)]))

@@ -11,7 +11,6 @@ from hilum.annotation.settings import AnnotationSettings
 from hilum.data import Box
 from hilum.errors import HilumError
 from hilum.film import Film
-from hilum.geometry import Frame
 from hilum.reading.detections import Detections, pooled, proposals
 from hilum.reading.ensemble import Ensemble, Models
 from hilum.reading.lungs import Lungs
@@ -33,7 +32,7 @@ class Lesson:
 class Annotation:
     """A film's way from the teacher's boxes to its labels."""
 
-    frame: Frame
+    sight: Sight
     evidence: Evidence
     labelling: Labelling
     priority: float
@@ -42,7 +41,7 @@ class Annotation:
     def boxes(self) -> list[Box]:
         """The labels, in the film's pixels."""
         labels = self.labelling.labels
-        corners = self.frame.put_boxes(np.reshape([label.box for label in labels], (-1, 4)) / SIZE)
+        corners = self.sight.frame.put_boxes(np.reshape([label.box for label in labels], (-1, 4)) / SIZE)
         return [
             Box(x0, y0, x1, y1, label.name.type, "model", round(label.score, 3))
             for (x0, y0, x1, y1), label in zip(corners.round(2).tolist(), labels, strict=True)
@@ -86,4 +85,5 @@ class Teacher:
             sick,
         )
         labelling = apply_rules(evidence, settings)
-        return Annotation(frame, evidence, labelling, *review_priority(evidence, labelling, lesson.pneumonia))
+        priority, reason = review_priority(evidence, labelling, lesson.pneumonia)
+        return Annotation(lesson.sight, evidence, labelling, priority, reason)

@@ -5,6 +5,7 @@ import sys
 import typer
 
 from hilum.cli import ct, data
+from hilum.cli.annotate import annotate
 from hilum.cli.calibrate import calibrate
 from hilum.cli.enhance import enhance
 from hilum.cli.evaluate import evaluate
@@ -27,6 +28,7 @@ app.command()(train)
 app.add_typer(data.app, name="data")
 app.add_typer(ct.app, name="ct")
 app.command()(calibrate)
+app.command()(annotate)
 
 
 def main() -> None:

@@ -1,0 +1,61 @@
+"""`hilum annotate`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hilum.cli.progress import progress_bar
+
+
+def annotate(
+    films: Annotated[Path, typer.Argument(help="A manifest. It is not changed.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The new manifest.")],
+    model: Annotated[
+        list[str] | None,
+        typer.Option(metavar="DIR", help="The teacher; by default the shipped model. Repeat it for several."),
+    ] = None,
+    split: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="A split to annotate; by default train, and films in no split."),
+    ] = None,
+    source: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="A source to annotate; by default all.")
+    ] = None,
+    coarse: Annotated[
+        str,
+        typer.Option(
+            metavar="keep|use|hide",
+            help="Films with a person's untyped boxes, such as SIIM's: keep them as they are, use the boxes "
+            "as heuristics, or hide them. The last two move them to the column coarse_boxes.",
+        ),
+    ] = "keep",
+    splitting: Annotated[bool, typer.Option(help="Split boxes over a sixth of the lung field.")] = True,
+    min_score: Annotated[float, typer.Option(help="The least score of a teacher's box.")] = 0.05,
+    overlap: Annotated[
+        float, typer.Option(help="A cluster's area is where this share of its deepest overlap is reached.")
+    ] = 0.5,
+    pictures: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Draw each film's three stages into this folder.")
+    ] = None,
+) -> None:
+    """Propose typed lesion boxes for films that lack them. Exits 1 if a film could not be read."""
+    from hilum.annotation import AnnotationSettings
+    from hilum.annotation.rows import NOTE
+    from hilum.report.annotation import annotate_manifest, summary
+
+    settings = AnnotationSettings(
+        splits=tuple(split or ()),
+        sources=tuple(source or ()),
+        coarse=coarse,
+        splitting=splitting,
+        min_score=min_score,
+        overlap=overlap,
+    )
+    with progress_bar() as progress:
+        result = annotate_manifest(films, out, model, settings, pictures=pictures, progress=progress)
+    for row in result.unreadable:
+        print(f"row {row.line}, {row.file!r}: {row.label(NOTE)}", file=sys.stderr)
+    print(*summary(result), f"Wrote {out}", sep="\n")
+    raise typer.Exit(1 if result.unreadable else 0)
