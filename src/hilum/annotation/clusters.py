@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from hilum.annotation.field import SIZE
-from hilum.geometry import bounds, box_area, box_intersection
+from hilum.geometry import bounds, box_area, box_intersection, box_slices
 from hilum.reading.detections import Detections
 
 _SHARED = 0.5  # the share of the smaller of two boxes that the other must cover, for them to be of one lesion
@@ -24,9 +24,9 @@ def clusters(found: Detections) -> list[Detections]:
 
 def most_overlapped(boxes: np.ndarray, share: float) -> np.ndarray:
     """The area around the place that most boxes cover, as far as `share` of that many cover it."""
-    edges = np.arange(SIZE)
-    across, down = ((edges + 1 > boxes[:, [side]]) & (edges < boxes[:, [side + 2]]) for side in (0, 1))
-    depth = down.T.astype(np.float32) @ across.astype(np.float32)
+    depth = np.zeros((SIZE, SIZE), np.int16)
+    for box in boxes.tolist():
+        depth[box_slices(box)] += 1
     _, deepest, _, place = cv2.minMaxLoc(depth)
     area = (depth >= share * deepest).view(np.uint8)
     cv2.floodFill(area, None, place, 2)

@@ -1,9 +1,7 @@
 """Which rows of a manifest are annotated, and what is written into them."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 from itertools import compress
-from pathlib import Path
 
 from hilum.annotation.settings import AnnotationSettings
 from hilum.annotation.teacher import Annotation
@@ -21,16 +19,14 @@ def reasons_to_leave(manifest: Manifest, settings: AnnotationSettings) -> list[s
     """For each row, why it is not annotated, or None. What a person says in one row holds for its film."""
     splits = _present(manifest, "split", settings.splits) or {"train", ""}
     sources = _present(manifest, "source", settings.sources)
-    labelled: dict[Path, str | None] = defaultdict(lambda: None)
-    for row in manifest:
-        labelled[row.path] = labelled[row.path] or _persons_word(row, settings)
+    labelled = {row.path: word for row in manifest if (word := _persons_word(row, settings))}
 
     def reason(row: Row) -> str | None:
         if (row.split or "") not in splits:
             return f"in split {row.split}" if row.split else "in no split"
         if sources and (row.source or "").casefold() not in sources:
             return "of another source"
-        return labelled[row.path]
+        return labelled.get(row.path)
 
     return list(map(reason, manifest))
 
@@ -51,17 +47,15 @@ def _persons_word(row: Row, settings: AnnotationSettings) -> str | None:
         return "labelled as clear"
     theirs = {box for box in row.boxes or () if box.origin != "model"}
     if theirs - set(map(_confirmed, _stored_coarse(row))) and not _become_coarse(row, settings):
-        return "with a person's boxes"
+        return "with a person's boxes (see --coarse)"
     return None
 
 
 def _become_coarse(row: Row, settings: AnnotationSettings) -> bool:
     """Only a person's untyped boxes do, and never ones that came of reviewing an earlier annotation."""
-    fresh = settings.coarse != "keep" and not _stored_coarse(row) and not row.label(TEACHER)
-    boxes = row.boxes if fresh else None
-    return bool(boxes) and all(
-        box.origin != "model" and box.type.casefold() == UNTYPED for box in boxes or ()
-    )
+    if settings.coarse == "keep" or _stored_coarse(row) or row.label(TEACHER) or not (boxes := row.boxes):
+        return False
+    return all(box.origin != "model" and box.type.casefold() == UNTYPED for box in boxes)
 
 
 def _stored_coarse(row: Row) -> tuple[Box, ...]:
@@ -76,6 +70,14 @@ def _confirmed(box: Box) -> Box:
     """As a manifest holds it after being written once."""
     x0, y0, x1, y1 = (round(side, 3) for side in box[:4])
     return box._replace(x0=x0, y0=y0, x1=x1, y1=y1, origin=box.origin or "person")
+
+
+def unranked_if_reviewed(row: Row) -> Row:
+    """A film of an earlier annotation needs no other look once all its boxes are a person's."""
+    reviewed = row.label(TEACHER) and _persons_word(row, AnnotationSettings())
+    if reviewed and all(box.origin != "model" for box in row.boxes or ()):
+        return row.updated(**{PRIORITY: None, NOTE: None})
+    return row
 
 
 def heuristics(row: Row, settings: AnnotationSettings) -> tuple[Box, ...]:

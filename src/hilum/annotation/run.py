@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from hilum.annotation.field import SIZE
-from hilum.annotation.rows import NOTE, heuristics, reasons_to_leave, with_labels
+from hilum.annotation.rows import NOTE, heuristics, reasons_to_leave, unranked_if_reviewed, with_labels
 from hilum.annotation.settings import AnnotationSettings
 from hilum.annotation.teacher import Annotation, Teacher
 from hilum.data import Manifest, Row
@@ -60,7 +60,7 @@ def annotate_rows(
             watcher(row, annotation)
         return with_labels(row, annotation, settings, teacher.name)
 
-    result = Annotated(list(manifest), [], [], Counter(filter(None, reasons)))
+    result = Annotated(list(map(unranked_if_reviewed, manifest)), [], [], Counter(filter(None, reasons)))
     outcomes = threaded(one, (manifest.rows[index] for index in chosen))
     for done, (index, outcome) in enumerate(zip(chosen, outcomes, strict=True), 1):
         if isinstance(outcome, Row):

@@ -84,6 +84,8 @@ def normalise(column: str, cell: str) -> str:
     """A cell of `column` (in lower case) in its one spelling; `ValueError` says what is wrong with it."""
     if column == "file" and not cell:
         raise ValueError("is empty; every row names a film")
+    if "\0" in cell and column in PATH_COLUMNS:
+        raise ValueError("holds a null character, which no path can")
     if column not in COLUMNS or column in ("file", "finding"):
         return cell
     return "" if is_unknown(cell) else COLUMNS[column](cell)
@@ -139,5 +141,6 @@ COLUMNS: dict[str, Callable[[str], str]] = {
     "sex": lambda cell: _SEXES.get(cell.lower(), cell.upper()),
     "day": partial(_between, -math.inf, math.inf),
     "aspect": partial(_between, 0.05, 20),
+    "review_priority": str,
 }
 """The columns that hilum knows, in the order in which it writes them for a new manifest."""

@@ -1,6 +1,7 @@
 """From a manifest to COCO, VIA or YOLO, with or without copies of the films."""
 
 import json
+import math
 import os
 import shutil
 from collections import Counter, defaultdict
@@ -11,7 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from hilum.data.coco_ids import coco_ids
-from hilum.data.columns import PATH_COLUMNS, split_named
+from hilum.data.columns import PATH_COLUMNS, parse_number, split_named
 from hilum.data.formats import coco, via, yolo
 from hilum.data.formats.picture import Picture
 from hilum.data.header import is_dicom
@@ -69,6 +70,8 @@ def export_manifest(
             pictures = _copy_films(films, draft, options, progress)
         else:
             pictures = _point_at_films(films, target.parent.resolve(), progress)
+        if options.format == "via":
+            pictures.sort(key=_review_priority, reverse=True)
         if options.format == "yolo":
             yolo.write(draft, pictures)
         else:
@@ -78,6 +81,13 @@ def export_manifest(
     boxes = sum(len(picture.boxes or ()) for picture in pictures)
     summary = f"wrote {target}, films: {len(pictures):,}, boxes: {boxes:,}"
     return Outcome([target], [*notes, *_cautions(films, options), summary])
+
+
+def _review_priority(picture: Picture) -> float:
+    try:
+        return parse_number(picture.attributes.get("review_priority", ""), thousands_possible=False)
+    except ValueError:
+        return -math.inf
 
 
 def _target(out: Path, manifest: Path, options: ExportOptions) -> Path:
@@ -120,6 +130,9 @@ def _cautions(films: Sequence[Rows], options: ExportOptions) -> Iterable[str]:
         yield "names that are burned into the pixels are still there: look through the films"
     if options.format == "via" and not options.copies_films and any(is_dicom(film[0].path) for film in films):
         yield "VIA cannot show the DICOM films; --png converts them"
+    boxes = (box for film in films for row in film for box in row.boxes or ())
+    if options.format == "yolo" and any(box.origin == "model" for box in boxes):
+        yield "YOLO's labels cannot say which boxes a model proposed; films.csv beside them does"
     if options.format == "yolo" and not any(film[0].split == "val" for film in films):
         yield "YOLO's trainers need a val split, and there is none; hilum data split makes one"
 

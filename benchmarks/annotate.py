@@ -1,0 +1,120 @@
+"""What the annotation rules cost in CPU time beside reading, and how far they agree with radiologists.
+
+python benchmarks/annotate.py [--corpus ~/corpus/films.csv] [--model DIR]
+
+Agreement needs the corpus, and uses its splits train and val only.
+"""
+
+import argparse
+import time
+from collections import Counter
+from pathlib import Path
+
+import cv2
+import numpy as np
+from scipy.stats import spearmanr
+from sklearn.metrics import roc_auc_score
+
+from hilum import Reader, load
+from hilum.annotation import AnnotationSettings
+from hilum.annotation.field import SIZE
+from hilum.annotation.naming import CONSOLIDATION, GGO, by_brightness
+from hilum.annotation.teacher import Teacher
+from hilum.data import read_manifest
+from hilum.geometry import box_slices
+from hilum.reading.sight import Unsuitable
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+SETTINGS = AnnotationSettings()
+
+
+def timed(work, *arguments):
+    start = time.process_time()
+    return work(*arguments), 1000 * (time.process_time() - start)
+
+
+def cost(name, paths, teacher, reader):
+    """Each film counts as sick, so that the rules never get off lightly."""
+    times = []
+    for film in map(load, [paths[0], *paths]):
+        reading, read = timed(reader.read, film)
+        if reading.status == "ok":
+            lesson, looked = timed(teacher.look, film)
+            _, rules = timed(lambda each: teacher.annotate(each, SETTINGS, sick=True).boxes(), lesson)
+            times.append((read, looked + rules, rules))
+    read, whole, rules = np.transpose(times[1:])
+    print(
+        f"{name}, {len(read)} films, ms a film: reading {read.mean():.1f}, annotating {whole.mean():.1f}, "
+        f"of which the rules {rules.mean():.1f} (slowest {rules.max():.1f})"
+    )
+
+
+def boxed(teacher, rows):
+    """Each film's annotation, made without its boxes, and those boxes in its field."""
+    for row in rows:
+        try:
+            lesson = teacher.look(load(row.path))
+        except Unsuitable:
+            continue
+        true = lesson.sight.frame.take_boxes(np.array([box[:4] for box in row.boxes])).clip(0, 1) * SIZE
+        yield row, teacher.annotate(lesson, SETTINGS, sick=True), true
+
+
+def brightness(name, films):
+    judged = [
+        (box.type, annotation.evidence.field.density(corners))
+        for row, annotation, true in films
+        for box, corners in zip(row.boxes, true, strict=True)
+        if annotation.evidence.field.lungs[box_slices(corners)].any()
+    ]
+    kinds, densities = zip(*judged, strict=True)
+    print(f"{name}: AUC of density {roc_auc_score(np.array(kinds) == CONSOLIDATION, densities):.2f}")
+    for true in (GGO, CONSOLIDATION):
+        said = Counter(by_brightness(density).type for kind, density in judged if kind == true)
+        print(f"  the radiologists' {said.total()} {true}: {dict(said.most_common())}")
+
+
+def places(name, films):
+    def lung_in(boxes, lungs):
+        inside = np.zeros_like(lungs)
+        for box in boxes:
+            inside[box_slices(box)] = True
+        return inside & lungs
+
+    dice, priorities = [], []
+    for _, annotation, true in films:
+        lungs, labels = annotation.evidence.field.lungs, annotation.labelling.labels
+        theirs, ours = lung_in(true, lungs), lung_in([label.box for label in labels], lungs)
+        dice.append(2 * (theirs & ours).sum() / max(theirs.sum() + ours.sum(), 1))
+        priorities.append(annotation.priority)
+    first, *_, last = np.array_split(np.array(dice)[np.argsort(priorities)[::-1]], 4)
+    print(
+        f"{name}, {len(dice)} films: Dice of the boxed lung {np.mean(dice):.2f}; "
+        f"{first.mean():.2f} in the quarter ranked first for review and {last.mean():.2f} in the last; "
+        f"rank correlation with priority {spearmanr(priorities, dice)[0]:.2f}"
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--corpus", type=Path)
+    parser.add_argument("--model")
+    options = parser.parse_args()
+    cv2.setNumThreads(1)
+    teacher, reader = Teacher(options.model), Reader(options.model)
+    cost("shared films", [row.path for row in read_manifest(SHARED / "films/films.csv")], teacher, reader)
+    cost("large DICOM", sorted((SHARED / "dicom").glob("RG1*")), teacher, reader)
+    if options.corpus:
+        rows = [row for row in read_manifest(options.corpus) if row.boxes]
+
+        def films(source, split):
+            return boxed(teacher, [row for row in rows if (row.source, row.split) == (source, split)])
+
+        for split in ("train", "val"):
+            brightness(f"cohen {split}", films("cohen", split))
+        for source in ("siim", "rsna", "cohen"):
+            places(f"{source} val", films(source, "val"))
+
+
+if __name__ == "__main__":
+    main()
