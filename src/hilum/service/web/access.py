@@ -1,0 +1,51 @@
+"""The access log: who asked for what, and when. It holds no query, body or path that a user has typed."""
+
+import logging
+import time
+from datetime import UTC, datetime
+from logging.handlers import RotatingFileHandler
+from pathlib import Path
+
+from fastapi import Request
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from hilum.service.settings import MEGABYTE
+from hilum.service.web.login import client_of
+from hilum.service.web.monitoring import Metrics
+
+_METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}
+_UNCHANGED = 304
+
+
+class AccessLog:
+    """Counts every request, and logs all but the app's own files and polls that found nothing new."""
+
+    def __init__(self, app: ASGIApp, path: Path, metrics: Metrics) -> None:
+        self.app, self.metrics = app, metrics
+        self.file = RotatingFileHandler(path, maxBytes=20 * MEGABYTE, backupCount=9, encoding="utf-8")
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        status, start = 500, time.perf_counter()
+
+        async def noting(message: Message) -> None:
+            nonlocal status
+            status = message.get("status", status)
+            await send(message)
+
+        try:
+            await self.app(scope, receive, noting)
+        finally:
+            if scope["type"] == "lifespan":
+                self.file.close()
+            elif scope["type"] == "http" and not scope["path"].startswith("/static/"):
+                self._record(Request(scope), status, time.perf_counter() - start)
+
+    def _record(self, request: Request, status: int, seconds: float) -> None:
+        route = getattr(request.scope.get("route"), "path", "-")
+        method = request.method if request.method in _METHODS else "-"
+        self.metrics.count(method, route, status, seconds)
+        if status != _UNCHANGED:
+            path = request.scope["path"] if status < 300 else route  # only an answered path is surely ours
+            now = datetime.now(UTC).isoformat(timespec="seconds")
+            line = f"{now} {client_of(request)} {method} {path} {status} {seconds * 1000:.0f}ms"
+            self.file.handle(logging.makeLogRecord({"msg": line}))

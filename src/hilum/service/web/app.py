@@ -1,0 +1,72 @@
+"""The app: its routes, the guards around them, and how errors are answered."""
+
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse, JSONResponse, RedirectResponse
+from fastapi.staticfiles import StaticFiles
+
+from hilum.errors import HilumError, explain
+from hilum.reading import Reader
+from hilum.report import RESEARCH_ONLY
+from hilum.service.review.ledger import Overtaken
+from hilum.service.settings import MEGABYTE, Settings
+from hilum.service.store import NoRoom, NoSuchFilm, Store
+from hilum.service.web import films, monitoring, reviews, session, worklist
+from hilum.service.web.access import AccessLog
+from hilum.service.web.guard import Guard
+from hilum.service.web.login import Logins
+
+STATIC = Path(__file__).parent / "static"
+
+_STATUSES = {NoSuchFilm: 404, Overtaken: 409, NoRoom: 507}
+_LONGEST_JSON = 8 * MEGABYTE
+
+
+def create_app(store: Store, settings: Settings, reader: Reader) -> FastAPI:
+    """The pages and the API over a store. A blinded app has no route that gives anything of a reading.
+
+    Raises `HilumError` if the manifest to review cannot be read.
+    """
+    app = FastAPI(
+        title="hilum",
+        version=version("hilum"),
+        description=f"{RESEARCH_ONLY} If the server has a secret, send `Authorization: Bearer SECRET`.",
+        docs_url=None,  # FastAPI's own pages load their scripts from the internet
+        redoc_url=None,
+        max_body_size=_LONGEST_JSON,
+        exception_handlers={HilumError: _refusal, RequestValidationError: _refusal},
+    )
+    logins, metrics = Logins(settings.secret), monitoring.Metrics(store, settings.blinded)
+    if settings.blinded:
+        app.include_router(reviews.study_routes(store, settings))
+    else:
+        app.include_router(worklist.routes(store, settings))
+        app.include_router(films.routes(store))
+        app.include_router(reviews.review_routes(store, settings, reader))
+    app.include_router(session.routes(settings, logins))
+    app.include_router(monitoring.routes(store, metrics))
+    _add_pages(app)
+    app.add_middleware(Guard, settings=settings, logins=logins)
+    app.add_middleware(AccessLog, path=store.root / "access.log", metrics=metrics)
+    return app
+
+
+def _add_pages(app: FastAPI) -> None:
+    app.mount("/static", StaticFiles(directory=STATIC))
+
+    @app.get("/", include_in_schema=False)
+    async def page() -> FileResponse:
+        return FileResponse(STATIC / "index.html")
+
+    @app.get("/docs", include_in_schema=False)
+    async def docs() -> RedirectResponse:
+        return RedirectResponse("./#/api")
+
+
+async def _refusal(request: Request, error: Any) -> JSONResponse:
+    detail = str(error) if isinstance(error, HilumError) else explain(error)
+    return JSONResponse({"detail": detail}, _STATUSES.get(type(error), 422))

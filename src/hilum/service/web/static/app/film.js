@@ -1,0 +1,30 @@
+// How a film of the worklist is named and labelled on any screen.
+
+import { el } from "./dom.js";
+import { capital, joined, moment } from "./words.js";
+
+/** A DICOM name is `Family^Given`. A sender's AE title is no name for a film. */
+export function title(film) {
+  const [family, ...given] = (film.patient_name ?? "").split("^").filter(Boolean);
+  const patient = [family, given.join(" ")].filter(Boolean).join(", ");
+  return patient || film.patient_id || (film.origin === "upload" && film.name) || `Film ${film.id}`;
+}
+
+export function particulars(film) {
+  return joined(...[film.patient_id, film.accession, film.name].filter((text) => text !== title(film)));
+}
+
+export function whenTaken(film) {
+  return film.taken ? moment(film.taken) : "No date";
+}
+
+export function badge(film) {
+  return el(`span.badge.${film.outcome}`, capital(film.verdict));
+}
+
+/** Nothing for a first film. Under half a point is no change, as in the words. */
+export function change(step) {
+  if (!step.change_in_words) return null;
+  const [tone, sign] = step.change >= 0.005 ? ["worse", "▲ "] : step.change <= -0.005 ? ["better", "▼ "] : ["", ""];
+  return el(`span.change.${tone}`, el("span", { "aria-hidden": true }, sign), capital(step.change_in_words));
+}

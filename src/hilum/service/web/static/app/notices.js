@@ -1,0 +1,25 @@
+// Passing messages, and questions that wait for an answer.
+
+import { el } from "./dom.js";
+import { sentence } from "./words.js";
+
+export function notify(text, tone = "") {
+  const notice = el(`.notice.${tone}`, { onclick: () => notice.remove() }, sentence(text));
+  document.getElementById("notices").append(notice);
+  setTimeout(() => notice.remove(), tone ? 12000 : 4000);
+}
+
+/** Resolves to the chosen one of `answers`, or to "" on Escape. The first answer is the default. */
+export function ask(heading, content, answers) {
+  const buttons = answers.map((answer, index) => el(index ? "button" : "button.primary", { value: answer }, answer));
+  const form = el("form", { method: "dialog" }, el("h1", heading), content, el(".answers", buttons));
+  const dialog = el("dialog", { "aria-label": heading }, form);
+  document.body.append(dialog);
+  dialog.showModal();
+  return new Promise((resolve) => {
+    dialog.addEventListener("close", () => {
+      dialog.remove();
+      resolve(dialog.returnValue);
+    });
+  });
+}

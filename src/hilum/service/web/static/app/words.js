@@ -1,0 +1,31 @@
+// Numbers and times as they are shown. What is said of a reading comes worded from the server.
+
+export function capital(text) {
+  return text.charAt(0).toUpperCase() + text.slice(1);
+}
+
+export function sentence(text) {
+  return capital(text).replace(/(?<![.?])$/, ".");
+}
+
+/** A share that is neither none nor all never rounds to 0% or 100%. */
+export function percent(share) {
+  if (share > 0 && share < 0.01) return "<1%";
+  return share > 0.99 && share < 1 ? ">99%" : `${Math.round(share * 100)}%`;
+}
+
+export function plural(count, noun) {
+  return `${count.toLocaleString()} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+export function day(time) {
+  return new Date(time).toLocaleDateString(undefined, { day: "numeric", month: "short", year: "numeric" });
+}
+
+export function moment(time) {
+  return `${day(time)}, ${new Date(time).toLocaleTimeString(undefined, { timeStyle: "short" })}`;
+}
+
+export function joined(...parts) {
+  return parts.filter(Boolean).join(" · ");
+}

@@ -1,0 +1,33 @@
+// Findings drawn over a film.
+
+export function colour(name) {
+  return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
+}
+
+/** Closed outlines in the film's pixels, with lines that keep their width at any zoom. */
+export function drawOutlines(context, stage, outlines, name, tint = 0) {
+  const [onFilm, path] = [new Path2D(), new Path2D()];
+  for (const outline of outlines) {
+    outline.forEach(([x, y], index) => (index ? onFilm.lineTo(x, y) : onFilm.moveTo(x, y)));
+    onFilm.closePath();
+  }
+  path.addPath(onFilm, stage.matrix);
+  Object.assign(context, { strokeStyle: colour(name), fillStyle: colour(name), lineWidth: 1.25, lineJoin: "round" });
+  context.stroke(path);
+  context.globalAlpha = tint;
+  context.fill(path, "evenodd");
+}
+
+export function drawBox(context, stage, box, label, { ink = "boxes", dashed = false, chosen = false } = {}) {
+  const [x, y, width, height] = stage.onScreen(box);
+  Object.assign(context, { strokeStyle: colour(ink), lineWidth: chosen ? 2.25 : 1.25, textBaseline: "middle" });
+  context.setLineDash(dashed ? [7, 5] : []);
+  context.strokeRect(x, y, width, height);
+
+  context.font = "12px system-ui, sans-serif";
+  const top = y > 22 ? y - 22 : y + 3;
+  context.fillStyle = chosen ? colour(ink) : "#000b";
+  context.fillRect(x, top, context.measureText(label).width + 10, 18);
+  context.fillStyle = chosen ? "#000" : colour(ink);
+  context.fillText(label, x + 5, top + 9.5);
+}

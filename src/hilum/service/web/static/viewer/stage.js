@@ -1,0 +1,97 @@
+// The canvas on which a film is shown: zoomed, moved and turned, under any layers.
+
+import { el } from "../app/dom.js";
+
+const [LEAST_ZOOM, MOST_ZOOM] = [0.5, 24];
+
+export class Stage {
+  /** Functions of a context in screen pixels and of this stage, drawn in order over the film. */
+  layers = [];
+  zoom = 1;
+  shift = { x: 0, y: 0 };
+  #frame = 0;
+
+  /** `width` and `height` are those of the film's file, in whose pixels findings are given. `turns` are anticlockwise. */
+  constructor(picture, { width, height, turns = 0 }, signal) {
+    Object.assign(this, { picture, width, height, turns });
+    this.canvas = el("canvas", { role: "img", "aria-label": "The film" });
+    this.readout = el("output.readout");
+    this.element = el(".stage", this.canvas, this.readout);
+    const observer = new ResizeObserver(() => this.#draw());
+    observer.observe(this.element);
+    signal.addEventListener("abort", () => observer.disconnect());
+  }
+
+  /** Screen pixels to a pixel of the film. */
+  get scale() {
+    const [across, down] = this.turns % 2 ? [this.height, this.width] : [this.width, this.height];
+    return this.zoom * Math.min(this.element.clientWidth / across, this.element.clientHeight / down);
+  }
+
+  /** From the film to the screen. */
+  get matrix() {
+    return new DOMMatrix()
+      .translate(this.element.clientWidth / 2 + this.shift.x, this.element.clientHeight / 2 + this.shift.y)
+      .rotate(-90 * this.turns)
+      .scale(this.scale)
+      .translate(-this.width / 2, -this.height / 2);
+  }
+
+  onFilm(point) {
+    return this.matrix.inverse().transformPoint(point);
+  }
+
+  /** A box of the film as `[x, y, width, height]` on the screen. */
+  onScreen([x0, y0, x1, y1]) {
+    const [a, b] = [{ x: x0, y: y0 }, { x: x1, y: y1 }].map((corner) => this.matrix.transformPoint(corner));
+    return [Math.min(a.x, b.x), Math.min(a.y, b.y), Math.abs(a.x - b.x), Math.abs(a.y - b.y)];
+  }
+
+  /** Zoom so that what lies under `point`, by default the middle, stays there. */
+  zoomBy(factor, point = { x: this.element.clientWidth / 2, y: this.element.clientHeight / 2 }) {
+    const held = this.onFilm(point);
+    this.zoom = Math.min(Math.max(this.zoom * factor, LEAST_ZOOM), MOST_ZOOM);
+    const moved = this.matrix.transformPoint(held);
+    this.panBy(point.x - moved.x, point.y - moved.y);
+  }
+
+  panBy(x, y) {
+    this.shift = { x: this.shift.x + x, y: this.shift.y + y };
+    this.redraw();
+  }
+
+  reset() {
+    Object.assign(this, { zoom: 1, shift: { x: 0, y: 0 } });
+    Object.assign(this.picture, { level: 0.5, window: 1, inverted: false });
+    this.redraw();
+  }
+
+  /** Draw an image that covers the whole film, at any resolution. */
+  cover(context, image, alpha = 1) {
+    context.save();
+    context.setTransform(context.getTransform().multiply(this.matrix));
+    Object.assign(context, { globalAlpha: alpha, imageSmoothingQuality: "high" });
+    context.drawImage(image, 0, 0, this.width, this.height);
+    context.restore();
+  }
+
+  redraw() {
+    this.#frame ||= requestAnimationFrame(() => this.#draw());
+  }
+
+  #draw() {
+    this.#frame = 0;
+    this.canvas.width = this.element.clientWidth * devicePixelRatio;
+    this.canvas.height = this.element.clientHeight * devicePixelRatio;
+    const context = this.canvas.getContext("2d");
+    context.scale(devicePixelRatio, devicePixelRatio);
+    this.cover(context, this.picture.painted());
+    for (const layer of this.layers) {
+      context.save();
+      layer(context, this);
+      context.restore();
+    }
+    const [zoom, window, level] = [this.zoom, this.picture.window, this.picture.level].map((share) => Math.round(100 * share));
+    this.readout.value = `Zoom ${zoom}%  W ${window}  L ${level}`;
+  }
+}

@@ -1,0 +1,124 @@
+"""Routes of the worklist: listing films, and adding one."""
+
+import time
+from dataclasses import asdict
+from datetime import datetime
+from tempfile import TemporaryFile
+from typing import Annotated, Literal
+
+import anyio
+from fastapi import APIRouter, Header, HTTPException, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from pydantic import BaseModel, Field
+from starlette.requests import ClientDisconnect
+
+from hilum.report.wording import VERDICTS
+from hilum.service import entry as entries
+from hilum.service.review.cases import digest
+from hilum.service.settings import Settings
+from hilum.service.store import NoRoom, Store
+
+Outcome = Literal["positive", "uncertain", "waiting", "ok", "negative", "unsuitable", "error", "skipped"]
+
+_VERDICTS = VERDICTS | {"waiting": "waiting to be read", "skipped": "skipped"}
+_FILE = {"requestBody": {"content": {"application/octet-stream": {"schema": {"type": "string"}}}}}
+
+
+class Line(BaseModel):
+    """A film in the worklist. `name` is an upload's file name, or the AE title that sent the film."""
+
+    id: int
+    origin: entries.Origin
+    name: str | None
+    received: datetime
+    taken: datetime | None
+    patient_id: str | None
+    patient_name: str | None
+    accession: str | None
+    modality: str | None
+    view: str | None
+    outcome: Outcome
+    verdict: str
+    reason: str | None
+    probability: float | None
+    grade: str | None
+    extent: float | None
+    involved: float | None
+    done: bool
+
+    @classmethod
+    def of(cls, entry: entries.Entry) -> "Line":
+        return cls(**asdict(entry), verdict=_VERDICTS[entry.outcome])
+
+
+class Worklist(BaseModel):
+    """Some of the `total` films that match. `counts` are of all films, by outcome."""
+
+    films: list[Line]
+    total: int
+    counts: dict[str, int]
+
+
+class Filters(BaseModel):
+    search: str = Field("", max_length=200, description="Words of a name, an id or an accession number")
+    outcomes: list[Outcome] = []
+    done: bool | None = None
+    origin: entries.Origin | None = None
+    view: str | None = None
+    grade: str | None = None
+    since: datetime | None = Field(None, gt=datetime(1971, 1, 1), description="Of arrival")
+    order: Literal["urgency", "newest", "oldest"] = "urgency"
+    offset: int = Field(0, ge=0)
+    limit: int = Field(50, ge=1, le=500)
+
+
+def unless_unchanged(store: Store, request: Request, response: Response) -> None:
+    """End a poll with 304, before any query, if nothing was written since its last answer."""
+    tag = response.headers["ETag"] = f'"{digest(store.revision, request.url.query)}"'
+    if request.headers.get("if-none-match") == tag:
+        raise HTTPException(304, headers={"ETag": tag})
+
+
+def routes(store: Store, settings: Settings) -> APIRouter:
+    router = APIRouter(prefix="/api/films", tags=["Films"])
+
+    @router.get("")
+    def list_films(filters: Annotated[Filters, Query()], request: Request, response: Response) -> Worklist:
+        """The worklist, by default the most urgent first. Send its `ETag` as `If-None-Match` to poll."""
+        unless_unchanged(store, request, response)
+        page = store.worklist(entries.Query(**dict(filters) | {"outcomes": tuple(filters.outcomes)}))
+        return Worklist(films=list(map(Line.of, page.entries)), total=page.total, counts=store.counts().films)
+
+    @router.post("", status_code=201, max_body_size=settings.max_upload, openapi_extra=_FILE)
+    async def add_film(
+        request: Request,
+        response: Response,
+        content_type: Annotated[str, Header(include_in_schema=False)] = "",
+        name: Annotated[str | None, Query(description="Shown in the worklist; never a path")] = None,
+        patient_id: Annotated[str | None, Query(description="For a film whose header has none")] = None,
+        taken: Annotated[datetime | None, Query(description="For a film whose header has no date")] = None,
+        wait: Annotated[float, Query(ge=0, le=120, description="Seconds to wait for the reading")] = 0,
+    ) -> Line:
+        """Store the DICOM, PNG, JPEG or TIFF file in the body, to be read. One already stored gives 200."""
+        if content_type.startswith("multipart/"):
+            raise HTTPException(415, "send the file itself as the body, as with curl --data-binary @FILE")
+        try:
+            with TemporaryFile(dir=store.incoming) as file:
+                async for chunk in request.stream():
+                    await run_in_threadpool(file.write, chunk)
+                file.seek(0)
+                entry, new = await run_in_threadpool(
+                    store.add, file, name=name, patient_id=patient_id, taken=taken
+                )
+        except ClientDisconnect:
+            raise HTTPException(400, "the upload was cut short") from None
+        except OSError as error:
+            raise NoRoom(f"the film cannot be written to disk: {str(error.strerror).lower()}") from error
+        response.status_code = 201 if new else 200
+        deadline = time.monotonic() + wait
+        while entry.outcome == "waiting" and time.monotonic() < deadline:
+            await anyio.sleep(0.05)  # waiting in the store would hold a thread that other requests need
+            entry = await run_in_threadpool(store.get, entry.id)
+        return Line.of(entry)
+
+    return router
