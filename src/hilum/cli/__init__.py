@@ -10,6 +10,7 @@ from hilum.cli.calibrate import calibrate
 from hilum.cli.enhance import enhance
 from hilum.cli.evaluate import evaluate
 from hilum.cli.read import read
+from hilum.cli.serve import serve
 from hilum.cli.train import train
 from hilum.errors import HilumError
 
@@ -28,6 +29,7 @@ app.command()(train)
 app.add_typer(data.app, name="data")
 app.add_typer(ct.app, name="ct")
 app.command()(calibrate)
+app.command()(serve)
 app.command()(annotate)
 
 

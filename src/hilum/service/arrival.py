@@ -5,18 +5,19 @@ import json
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
-from pydicom import Dataset, dcmread, uid
-from pydicom.filereader import read_file_meta_info
+from pydicom import Dataset, uid
+from pydicom.filereader import read_partial
 from pydicom.valuerep import DA, TM
 
 from hilum.film import FilmError
 from hilum.film.find import HEAD, format_of
 from hilum.film.formats.dicom.header import read_header
+from hilum.report.dicom import is_own_result
 
-LONGEST_TEXT = 200
-
+_LONGEST_TEXT = 200
+_LAST_GROUP = 0x0020  # of the tags that tell the patient and the study
 _TEXTS = {
     "patient_id": "PatientID",
     "patient_name": "PatientName",
@@ -27,20 +28,30 @@ _TEXTS = {
 _CODES = {"modality": "Modality", "view": "ViewPosition", "body_part": "BodyPartExamined"}
 
 
-def header_of(path: Path) -> Dataset:
+class OwnResult(FilmError):
+    """What arrived was made by hilum."""
+
+
+def header_of(file: BinaryIO) -> Dataset:
     """A file's DICOM header, even that of no image; empty if there is none that can be read."""
-    with suppress(Exception), path.open("rb") as file:  # pydicom raises every type
-        if format_of(file.read(HEAD)) == "DICOM":
+    head = file.read(HEAD)
+    if format_of(head) == "DICOM":
+        with suppress(Exception):  # pydicom raises every type
             file.seek(0)
-            with suppress(FilmError):
-                return read_header(file)[0]
-            if not read_file_meta_info(path).TransferSyntaxUID.is_deflated:  # could inflate without end
-                return dcmread(path, stop_before_pixels=True)
+            return read_header(file)[0]
+        if uid.DeflatedExplicitVRLittleEndian.encode() not in head:  # which could inflate without end
+            with suppress(Exception):
+                file.seek(0)
+                return read_partial(file, lambda tag, *_: tag >> 16 > _LAST_GROUP, force=True)
     return Dataset()
 
 
-def describe(path: Path, header: Dataset, patient_id: str | None, taken: datetime | None) -> dict[str, Any]:
+def describe(path: Path, patient_id: str | None, taken: datetime | None) -> dict[str, Any]:
     """The columns of `films` that come from the file. `patient_id` and `taken` fill gaps in the header."""
+    with path.open("rb") as file:
+        header = header_of(file)
+    if is_own_result(header):
+        raise OwnResult("the file is one of hilum's own results, not a film")
     about: dict[str, Any] = {column: _text(header, keyword) for column, keyword in _TEXTS.items()}
     about |= {column: (_text(header, keyword) or "").upper() or None for column, keyword in _CODES.items()}
     about["patient_id"] = about["patient_id"] or plain(patient_id)
@@ -76,7 +87,7 @@ def _pixel_data(path: Path) -> tuple[str, bytes]:
 
 def plain(text: object) -> str | None:
     """Text of a bounded length, without characters that cannot be shown or stored."""
-    shown = "".join(letter if letter.isprintable() else " " for letter in str(text or "")[:LONGEST_TEXT])
+    shown = "".join(letter if letter.isprintable() else " " for letter in str(text or "")[:_LONGEST_TEXT])
     return shown.strip() or None
 
 

@@ -13,7 +13,7 @@ MIGRATIONS: list[tuple[Path, ...]] = [(_HERE / "schema.sql", _HERE / "review" / 
 
 def connect(path: Path) -> sqlite3.Connection:
     """A connection that begins no transaction by itself, and whose commits survive a power cut."""
-    connection = sqlite3.connect(path, timeout=30, isolation_level=None, check_same_thread=False)
+    connection = sqlite3.connect(path, timeout=5, isolation_level=None, check_same_thread=False)
     connection.row_factory = sqlite3.Row
     for pragma in ("foreign_keys = ON", "synchronous = FULL", "secure_delete = ON", "temp_store = MEMORY"):
         connection.execute(f"PRAGMA {pragma}")

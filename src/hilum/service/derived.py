@@ -13,6 +13,11 @@ _MASKS = ("lungs", "opacity")
 _HEAT_SIDE = 256  # the map comes from a far coarser grid
 
 
+def result_name(kind: str) -> str:
+    """The file of a DICOM result, which is kept until it has been delivered."""
+    return f"{kind}.dcm"
+
+
 def reading_files(reading: Reading) -> dict[str, bytes]:
     """The contents of each file, by its name."""
     masks = {kind: mask for kind in _MASKS if (mask := getattr(reading, kind)) is not None}

@@ -1,4 +1,4 @@
--- Times are seconds since 1970. An id is never used twice.
+-- Times are seconds since 1970. An id is never used twice. `answer` is 1 if DICOM results are wanted.
 CREATE TABLE films (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     identity TEXT NOT NULL,
@@ -24,7 +24,7 @@ CREATE TABLE films (
     involved REAL,
     urgency REAL NOT NULL,
     done INTEGER NOT NULL DEFAULT 0,
-    attempts INTEGER NOT NULL DEFAULT 0
+    answer INTEGER NOT NULL
 ) STRICT;
 
 CREATE INDEX films_by_identity ON films (identity);

@@ -1,7 +1,9 @@
 """What a service is told at its start. Settings that would be unsafe cannot be made."""
 
 import ipaddress
+import os
 import re
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -10,7 +12,7 @@ from hilum.errors import HilumError
 
 MEGABYTE = 1_000_000
 SHORTEST_SECRET = 12
-RESULT_KINDS = ("sc", "pr", "seg", "sr")
+RESULT_KINDS = ("capture", "presentation", "segmentation", "report")
 
 _PEER = re.compile(r"(?P<title>[^@]+)(@(?P<host>\[[^\]]+\]|[^:@\s]+)(:(?P<port>\d{1,5}))?)?")
 
@@ -21,6 +23,21 @@ def is_loopback(host: str) -> bool:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
         return host.lower() == "localhost"
+
+
+def listed(options: Iterable[str] | None, case: Callable[[str], str] = str.lower) -> tuple[str, ...]:
+    """The values of an option that may be repeated, and may hold several between commas."""
+    return tuple(case(word.strip()) for option in options or () for word in option.split(",") if word.strip())
+
+
+def login_secret(file: Path | None) -> str | None:
+    """From a file or the environment. On a command line, every user of the machine could see it."""
+    if file is None:
+        return os.environ.get("HILUM_SECRET") or None
+    try:
+        return file.read_text(encoding="utf-8-sig").strip()
+    except UnicodeError:
+        raise HilumError(f"{file} must hold the login secret as text in UTF-8") from None
 
 
 def ae_title(text: str) -> str:
@@ -142,6 +159,8 @@ class Settings:
             return "--caller takes AET or AET@HOST, without a port"
         if self.port == self.dicom_port != 0:
             return "--port and --dicom-port must differ"
+        if self.send_tls and not self.send_to:
+            return "--send-tls needs --send-to"
         if self.tls_key and not self.tls:
             return "--tls-key needs --tls-cert"
         if self.tls_ca and not (self.tls or self.send_tls):
@@ -151,13 +170,16 @@ class Settings:
         if self.keep_days is not None and not self.keep_days > 0:
             return "--keep-days must be more than 0"
         if self.webhook and not _is_web_address(self.webhook):
-            return "the webhook must be an address that starts with http:// or https://"
+            return "the webhook must be an http:// or https:// address, without a user name or spaces"
+        if any(re.search(r"[:/]", name) for name in self.host_names):
+            return "--host-name takes a name alone, such as hilum.example.org, without a scheme or a port"
         return None
 
 
 def _is_web_address(text: str) -> bool:
     try:
         url = urlsplit(text)
-        return url.scheme in ("http", "https") and bool(url.hostname) and url.port != 0
+        plain = re.fullmatch(r"[!-~]+", text) and url.username is None and url.port != 0
+        return url.scheme in ("http", "https") and bool(url.hostname and plain)
     except ValueError:
         return False

@@ -65,6 +65,8 @@ class Store:
         shutil.rmtree(self.incoming, ignore_errors=True)
         for each in (self.incoming, self.root / "films"):
             each.mkdir(0o700, exist_ok=True)
+        last = self._writer.execute("SELECT total(seq) FROM sqlite_sequence WHERE name = 'films'").fetchone()
+        shutil.rmtree(self.folder(int(last[0]) + 1), ignore_errors=True)  # a crash came before its row
         self.finish_removals()
 
     def close(self) -> None:
@@ -115,22 +117,23 @@ class Store:
         patient_id: str | None = None,
         taken: datetime | None = None,
         rules: Rules | None = None,
+        answer: bool = False,
     ) -> tuple[Entry, bool]:
         """Put a film safely on disk, `waiting` to be read. Returns its entry, and whether it is new.
 
-        `patient_id` and `taken` serve where there is no header to give them. Raises `NoRoom`, and
-        `FilmError` for an upload that is no image. What came by DICOM is kept, to be given a report.
+        `patient_id` and `taken` serve where there is no header to give them. `answer` asks for DICOM results.
+        Raises `NoRoom`, and `FilmError` for one of hilum's own results or an upload that is no image.
+        Anything else that came by DICOM is kept, to be given a report.
         """
         draft = self.incoming / uuid.uuid4().hex
         try:
             self._receive(content, draft)
             if origin == "upload":
                 film_size(draft / FILM)
-            about = arrival.describe(draft / FILM, arrival.header_of(draft / FILM), patient_id, taken)
+            about = arrival.describe(draft / FILM, patient_id, taken)
             reason = rules and rules.objection(about["body_part"], about["view"], about["modality"])
-            return self._enter(
-                draft, about | {"origin": origin, "name": arrival.plain(name), "reason": reason}
-            )
+            about |= {"origin": origin, "name": arrival.plain(name), "reason": reason}
+            return self._enter(draft, about | {"answer": answer and not reason})
         except (OSError, sqlite3.OperationalError) as error:
             cause = error.strerror if isinstance(error, OSError) else error
             raise NoRoom(f"the film cannot be written to disk: {str(cause).lower()}") from error
@@ -153,7 +156,7 @@ class Store:
         with self.transaction() as connection:
             for known in connection.execute("SELECT * FROM films WHERE identity = :identity", row).fetchall():
                 if arrival.is_same_image(draft / FILM, self.path(known["id"])):
-                    return Entry.of(known), False
+                    return Entry.of(_sent_again(connection, known, row)), False
             insert = f"INSERT INTO films ({', '.join(row)}) VALUES (:{', :'.join(row)}) RETURNING *"
             entry = Entry.of(connection.execute(insert, row).fetchone())
             folder = self.folder(entry.id)
@@ -255,6 +258,15 @@ class Store:
             ).fetchone()
         free = shutil.disk_usage(self.root).free
         return Counts(dict.fromkeys(OUTCOMES, 0) | films, unsent - int(calls), int(calls), free)
+
+
+def _sent_again(connection: sqlite3.Connection, known: sqlite3.Row, new: dict[str, Any]) -> sqlite3.Row:
+    """A film is read again only if more is asked than the first time: to read it at all, or for results."""
+    if new["reason"] or not (known["outcome"] == "skipped" or new["answer"] > known["answer"]):
+        return known
+    change = "outcome = :outcome, urgency = :urgency, reason = NULL, answer = :answer"
+    update = f"UPDATE films SET {change} WHERE id = :id RETURNING *"
+    return connection.execute(update, new | {"id": known["id"]}).fetchone()
 
 
 def _row(connection: sqlite3.Connection, film: int) -> sqlite3.Row:

@@ -1,0 +1,42 @@
+"""Deleting films once they are older than the retention period."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from hilum.service.rounds import repeating
+from hilum.service.store import Store
+
+_DAY = 86_400
+_HOUR = 3600
+
+log = logging.getLogger(__name__)
+
+
+def expire(store: Store, days: float) -> int:
+    """Delete the films that arrived over `days` ago, but none that is still to be read."""
+    with store.connection() as connection:
+        old = "SELECT id FROM films WHERE received < ? AND outcome != 'waiting'"
+        films = [film for (film,) in connection.execute(old, (time.time() - days * _DAY,))]
+    if count := films and store.delete(films):
+        log.info("Deleted %d of the films, as older than %g days", count, days)
+    return count or 0
+
+
+@contextmanager
+def expiring(store: Store, days: float | None) -> Iterator[None]:
+    """Expire films and finish deletions, now and every hour; sooner if the period is under four days."""
+    due, interval = 0.0, min(max((days or _DAY) * _DAY / 100, 1), _HOUR)
+
+    def sweep() -> float:
+        nonlocal due
+        if time.monotonic() >= due:
+            store.finish_removals()
+            if days:
+                expire(store, days)
+            due = time.monotonic() + interval
+        return due - time.monotonic()
+
+    with repeating(store, [sweep], lambda: None):
+        yield

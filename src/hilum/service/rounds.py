@@ -1,0 +1,58 @@
+"""Work that goes on in the background for as long as the service runs."""
+
+import logging
+import sqlite3
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from threading import Event, Thread
+
+from hilum.errors import HilumError
+from hilum.service.store import Store
+
+Round = Callable[[], float]
+"""Does some work, and returns the seconds until there is more, unless the store changes sooner."""
+
+IDLE = 60.0
+
+_LONGEST_PAUSE = 8
+_REMINDER = 600  # seconds before the same trouble is logged again
+_GRACE = 15
+
+log = logging.getLogger(__name__)
+
+
+@contextmanager
+def repeating(store: Store, rounds: Sequence[Round], interrupt: Callable[[], None]) -> Iterator[None]:
+    """Repeat each round on a thread of its own. At the end, `interrupt` cuts short those under way."""
+    stop = Event()
+    threads = [Thread(target=_repeat, args=(store, each, stop), daemon=True) for each in rounds]
+    for thread in threads:
+        thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        store.wake()
+        interrupt()
+        for thread in threads:
+            thread.join(_GRACE)
+
+
+def _repeat(store: Store, round_: Round, stop: Event) -> None:
+    """No failure ends the work: a full disk or an absent peer is waited out."""
+    pause, told, told_at = 0.25, "", 0.0
+    while True:
+        revision = store.revision
+        if stop.is_set():
+            return
+        try:
+            store.wait(revision, round_())
+            pause, told = 0.25, ""
+        except Exception as error:
+            expected = isinstance(error, HilumError | OSError | sqlite3.OperationalError)
+            trouble = str(error) if expected else "Unexpected fault"
+            if not stop.is_set() and (trouble != told or time.monotonic() > told_at + _REMINDER):
+                log.warning("%s. This will be tried again.", trouble, exc_info=not expected)
+                told, told_at = trouble, time.monotonic()
+            stop.wait(pause := min(2 * pause, _LONGEST_PAUSE))

@@ -1,0 +1,73 @@
+"""Telling another system that a film is positive, without saying whose it is."""
+
+import json
+from collections.abc import Iterator, Sequence
+from http.client import HTTPException
+from typing import Any
+from urllib.error import HTTPError
+from urllib.parse import urlsplit
+from urllib.request import HTTPRedirectHandler, ProxyHandler, Request, build_opener
+
+from hilum.errors import HilumError
+from hilum.report import RESEARCH_ONLY
+from hilum.service.entry import Entry
+from hilum.service.outbox import Parcel
+from hilum.service.settings import is_loopback
+from hilum.service.store import NoSuchFilm, Store
+
+_SECONDS = 10
+
+
+class _NoRedirects(HTTPRedirectHandler):
+    """urllib would follow one with a GET, and take its answer for a delivery."""
+
+    def redirect_request(self, *_: object) -> None:  # type: ignore[override]
+        return None
+
+
+class Webhook:
+    """A `Courier`. Its address can hold a token, so only the host is ever logged."""
+
+    takes_webhooks = True
+
+    def __init__(self, store: Store, url: str) -> None:
+        self._store, self._url, self._stopped = store, url, False
+        self.name = str(urlsplit(url).hostname)
+        self._opener = build_opener(_NoRedirects, ProxyHandler({} if is_loopback(self.name) else None))
+
+    def deliver(self, parcels: Sequence[Parcel]) -> Iterator[tuple[Parcel, str | None]]:
+        for parcel in parcels:
+            if not self._stopped:
+                yield parcel, self._call(parcel.film)
+
+    def interrupt(self) -> None:
+        self._stopped = True
+
+    def _call(self, film: int) -> str | None:
+        try:
+            body = json.dumps(_message(self._store.get(film))).encode()
+            request = Request(self._url, body, {"Content-Type": "application/json", "User-Agent": "hilum"})
+            self._opener.open(request, timeout=_SECONDS).close()
+        except NoSuchFilm:
+            return "the film was deleted"
+        except HTTPError as answer:
+            answer.close()
+            return f"status {answer.code}"
+        except (OSError, HTTPException) as error:
+            cause = getattr(error, "reason", type(error).__name__)
+            raise HilumError(f"The webhook at {self.name} cannot be called: {cause}") from None
+        return None
+
+
+def _message(entry: Entry) -> dict[str, Any]:
+    """`text` is what chat systems show. `film` means something only to those who can sign in."""
+    return {
+        "text": f"hilum: film {entry.id} is positive for pneumonia. {RESEARCH_ONLY}",
+        "film": entry.id,
+        "received": entry.received.isoformat(timespec="seconds"),
+        "decision": "positive",
+        "probability": entry.probability,
+        "grade": entry.grade,
+        "extent": entry.extent,
+        "involved": entry.involved,
+    }

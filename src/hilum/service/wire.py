@@ -1,0 +1,60 @@
+"""What the DICOM node and its sender share: who they say they are, TLS, and the state of their sockets."""
+
+import socket
+import ssl
+from contextlib import suppress
+
+from pynetdicom import AE, Association, _config
+
+from hilum.errors import HilumError
+from hilum.service.settings import Settings
+
+SILENCE = 60  # seconds after which a peer is taken to be gone
+LARGEST_PDU = 2**18
+
+_config.LOG_HANDLER_LEVEL = "none"  # describing every PDU takes time, even where nothing is logged
+
+
+def application_entity(settings: Settings) -> AE:
+    entity = AE(settings.ae_title)
+    entity.maximum_pdu_size = LARGEST_PDU
+    entity.network_timeout = entity.dimse_timeout = SILENCE
+    entity.connection_timeout = 10
+    return entity
+
+
+def socket_of(association: Association) -> socket.socket | None:
+    return association.dul.socket.socket if association.dul.socket else None
+
+
+def tune(connection: socket.socket) -> None:
+    """pynetdicom would wait for ever on a peer that stalls within a PDU, and 40 ms on each small one."""
+    connection.settimeout(SILENCE)
+    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+
+
+def hang_up(association: Association) -> None:
+    """End an association at once, from any thread. An A-ABORT would wait behind a stalled transfer."""
+    if connection := socket_of(association):
+        with suppress(OSError):
+            socket.socket.shutdown(connection, socket.SHUT_RDWR)  # an SSLSocket's own would drop its TLS
+
+
+def tls_context(settings: Settings, *, listening: bool) -> ssl.SSLContext:
+    """TLS 1.2 or later. A destination's certificate is always checked; a caller's, if there is a CA."""
+    purpose = ssl.Purpose.CLIENT_AUTH if listening else ssl.Purpose.SERVER_AUTH
+    try:
+        context = ssl.create_default_context(purpose, cafile=settings.tls_ca)
+    except OSError as error:
+        raise HilumError(f"--tls-ca {settings.tls_ca} is no file of certificates in PEM form") from error
+    if settings.tls_ca:
+        context.verify_mode = ssl.CERT_REQUIRED
+    try:
+        if settings.tls_cert:
+            context.load_cert_chain(settings.tls_cert, settings.tls_key, password="")
+    except OSError as error:
+        raise HilumError(
+            "--tls-cert and --tls-key must be readable files in PEM form, of a certificate "
+            f"and of its own key without a passphrase ({str(error.strerror).lower()})"
+        ) from error
+    return context
