@@ -24,15 +24,7 @@ if TYPE_CHECKING:
 MAX_PATIENTS = 100
 MAX_FILMS = 60
 
-_DATE_COLUMNS = (
-    "date",
-    "datetime",
-    "taken",
-    "acquisition_date",
-    "acquisitiondate",
-    "study_date",
-    "studydate",
-)
+_DATE_COLUMN = re.compile(r"(acquisition|study)?[ _-]?date([ _-]?time)?|taken", re.IGNORECASE)
 _DATE = re.compile(r"(\d{1,4})([./-])(\d{1,2})\2(\d{1,4})(?:[ T,]+(\d{1,2}):(\d\d)(?::(\d\d))? ?([AP]M)?)?")
 _NOBODY = re.compile(r"anon[a-z]*|unknown|none|n/?a|[\W0]*", re.IGNORECASE)  # what anonymisers leave as an id
 
@@ -89,7 +81,8 @@ def _by_patient(films: Iterable[Entry]) -> tuple[list[dict[int, When]], int]:
 
 
 def _date_cell(row: "Row") -> str | None:
-    return next((cell for column in _DATE_COLUMNS if not is_unknown(cell := row.label(column) or "")), None)
+    cells = (cell for column, cell in row.cells.items() if _DATE_COLUMN.fullmatch(column))
+    return next((cell for cell in cells if not is_unknown(cell)), None)
 
 
 def _readings_of(date: str) -> list[datetime | None]:

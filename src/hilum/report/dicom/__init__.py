@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 __all__ = ["dicom_results", "is_own_result", "save_dicom_results"]
 
 
-def dicom_results(source: Path, reading: Reading) -> list["Dataset"]:
+def dicom_results(source: str | Path, reading: Reading) -> list["Dataset"]:
     """The results of the film in the file `source`, in Explicit VR Little Endian, ready to save or send.
 
     A film that was read gets a Secondary Capture, a presentation state, a Segmentation and, last, a report;

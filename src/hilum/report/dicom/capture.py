@@ -16,7 +16,7 @@ from hilum.report.wording import verdict
 def overlay_capture(origin: Origin, reading: Reading) -> Dataset:
     """The overlay, upright, with the decision and the research notice in its pixels."""
     capture = _capture(origin, "capture", overlay(reading))
-    capture.PatientOrientation = ["L", "F"]
+    capture.BodyPartExamined = "CHEST"
     capture.ImageComments = f"{verdict(reading).capitalize()}. {RESEARCH_ONLY}"
     capture.DerivationDescription = "The film with a model's findings drawn on it"
     source = Dataset()
@@ -30,13 +30,13 @@ def overlay_capture(origin: Origin, reading: Reading) -> Dataset:
 def film_capture(origin: Origin, film: Film) -> Dataset:
     """The film at its own size, as it is meant to be seen, for the results to refer to."""
     capture = _capture(origin, "film", cv2.convertScaleAbs(film.pixels, alpha=255))
-    capture.PatientOrientation = None
+    capture.PatientOrientation = capture.Laterality = None
     capture.ImageComments = RESEARCH_ONLY
     return capture
 
 
 def _capture(origin: Origin, kind: str, pixels: np.ndarray) -> Dataset:
-    capture = hd.sc.SCImage(
+    return hd.sc.SCImage(
         pixels,
         "RGB" if pixels.ndim == 3 else "MONOCHROME2",
         bits_allocated=8,
@@ -45,5 +45,3 @@ def _capture(origin: Origin, kind: str, pixels: np.ndarray) -> Dataset:
         study_instance_uid=origin.image.StudyInstanceUID,
         **origin.instance(kind),
     )
-    capture.BodyPartExamined = "CHEST"
-    return capture

@@ -1,7 +1,5 @@
 """The codes in the results: SNOMED CT, DICOM's own and LOINC, and a private scheme where those have none."""
 
-import hashlib
-
 from pydicom.sr.coding import Code
 
 from hilum.report.dicom.origin import label
@@ -10,14 +8,10 @@ PRIVATE_SCHEME = "99HILUM"
 
 
 def private(value: str, meaning: str) -> Code:
-    """A code value holds 16 characters, so a longer one ends in a digest."""
-    if len(value) > 16 or not value.isascii() or label(value) != value:
-        start = label(value.encode("ascii", "ignore").decode(), 9)
-        value = f"{start}-{hashlib.sha256(value.encode()).hexdigest()[:6]}"
-    return Code(value, PRIVATE_SCHEME, label(meaning))
+    return Code(label(value), PRIVATE_SCHEME, label(meaning))
 
 
-RADIOGRAPHY = Code("168537006", "SCT", "Plain radiography")
+RADIOGRAPHY = Code("43468-8", "LN", "XR unspecified body region")
 ARTIFICIAL_INTELLIGENCE = Code("123110", "DCM", "Artificial Intelligence")
 DEVICE = Code("121007", "DCM", "Device")
 EVALUATIONS = Code("C0034375", "UMLS", "Qualitative Evaluations")
@@ -42,14 +36,14 @@ THRESHOLD = Code("122411", "DCM", "Threshold Value")
 ANATOMY = Code("91723000", "SCT", "Anatomical Structure")
 ABNORMALITY = Code("49755003", "SCT", "Morphologically Abnormal Structure")
 OPACITY = Code("112033", "DCM", "Abnormal opacity")
-LESION_TYPES = {
-    "opacity": OPACITY,
-    "ground glass": Code("112120", "DCM", "Ground glass opacity"),
-    "ground glass opacity": Code("112120", "DCM", "Ground glass opacity"),
-    "infiltrate": Code("112121", "DCM", "Infiltrate"),
-    "infiltration": Code("112121", "DCM", "Infiltrate"),
-    "nodule": Code("27925004", "SCT", "Nodule"),
+_LESION_TYPES = {
+    OPACITY: ("opacity", "lung opacity"),
+    Code("112120", "DCM", "Ground glass opacity"): ("ggo", "ground glass", "ground glass opacity"),
+    Code("95436008", "SCT", "Lung consolidation"): ("consolidation",),
+    Code("112121", "DCM", "Infiltrate"): ("infiltrate", "infiltration"),
+    Code("27925004", "SCT", "Nodule"): ("nodule",),
 }
+LESION_TYPES = {name: code for code, names in _LESION_TYPES.items() for name in names}
 CERTAINTY = Code("111012", "DCM", "Certainty of Finding")
 WIDTH = Code("103355008", "SCT", "Width")
 HEIGHT = Code("121207", "DCM", "Height")

@@ -6,17 +6,18 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
+from io import BytesIO
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-from pydicom import DataElement, Dataset, config, dcmread, uid
+from pydicom import DataElement, Dataset, config, uid
+from pydicom.filereader import read_partial
 from pydicom.valuerep import validate_value
 
 from hilum.data.header import is_dicom
+from hilum.film.formats.dicom.header import read_header
 from hilum.reading.reading import Reading
 from hilum.reading.signed import SOFTWARE
-
-Result = TypeVar("Result", bound=Dataset)
 
 _NAMESPACE = uuid.UUID("6f1d0c0e-8a0b-4c53-9d6b-2f6a1b7c41e9")
 _SERIES = {
@@ -32,6 +33,9 @@ _REQUIRED = (
 )
 _COPIED = (*_REQUIRED, "IssuerOfPatientID", "PatientAge", "StudyDescription", "SpecificCharacterSet")
 _UIDS = ("SOPClassUID", "SOPInstanceUID", "SeriesInstanceUID", "StudyInstanceUID")
+_PLAIN_CLASSES = (uid.ComputedRadiographyImageStorage, uid.DigitalXRayImageStorageForPresentation)
+_DAMAGED_HEADER = 256_000  # bytes
+_STUDY_ID = 0x00200010  # the last tag that a report needs
 
 
 @dataclass(frozen=True)
@@ -39,10 +43,12 @@ class Origin:
     """`header` is the film's own, as far as it can be read, and `image` the clean stand-in for highdicom.
 
     `stored` says that the file is itself the object that `image` names. `key` seeds the results' UIDs.
+    `image` passes for a Secondary Capture if highdicom would ask more of the film's true `sop_class`.
     """
 
     header: Dataset
     image: Dataset
+    sop_class: str
     stored: bool
     key: str
     model: str
@@ -53,24 +59,31 @@ class Origin:
 
     def instance(self, kind: str) -> dict[str, Any]:
         """The arguments that every highdicom object takes."""
-        number, description = _SERIES[kind]
+        series, description = _SERIES[kind]
         is_film = kind == "film"
         return {
             "series_instance_uid": self.image.SeriesInstanceUID if is_film else self.uid(kind, "series"),
             "sop_instance_uid": self.image.SOPInstanceUID if is_film else self.uid(kind),
-            "series_number": number,
+            "series_number": series,
             "instance_number": 1,
             "series_description": f"hilum {description} (research only)",
             "manufacturer": "hilum",
             "manufacturer_model_name": SOFTWARE,
-            "software_versions": (software_version(),) if is_film else (software_version(), self.model),
+            "software_versions": [software_version()] if is_film else [software_version(), self.model],
+            "content_qualification": "RESEARCH",
             "device_serial_number": "0",
         }
 
-    def stamped(self, result: Result) -> Result:
-        """The result with the film's patient and study, which highdicom would refuse for any small fault."""
+    def stamped(self, made: Dataset) -> Dataset:
+        """A plain dataset with the film's patient and study, which highdicom refuses for any small fault."""
+        result = Dataset(made)
+        result.file_meta, result.preamble = made.file_meta, made.preamble
         for element in self.identity:
             result.add(DataElement(element.tag, element.VR, element.value, already_converted=True))
+        if self.sop_class != self.image.SOPClassUID:
+            for element in result.iterall():
+                if element.keyword == "ReferencedSOPClassUID":
+                    element.value = self.sop_class
         return result
 
 
@@ -91,31 +104,43 @@ def label(text: str, length: int = 64) -> str:
 
 def origin_of(path: Path, reading: Reading) -> Origin:
     header = _header(path)
-    found = {keyword: str(value).strip() for keyword in _UIDS if (value := value_of(header, keyword))}
-    stored = len(found) == len(_UIDS)
+    found = {name: text for name in _UIDS if (text := text_of(header, name))}
+    stored = len(found) == len(_UIDS) and "Image Storage" in uid.UID(found["SOPClassUID"]).name
     film = found["SOPInstanceUID"] if stored else _digest(path)
+    sop_class = found["SOPClassUID"] if stored else uid.SecondaryCaptureImageStorage
     image = Dataset()
-    image.update(dict.fromkeys(_REQUIRED))
+    for keyword in _REQUIRED:
+        setattr(image, keyword, None)
     image.StudyInstanceUID = found.get("StudyInstanceUID") or derived_uid(film, "study")
     image.SeriesInstanceUID = found["SeriesInstanceUID"] if stored else derived_uid(film, "series")
     image.SOPInstanceUID = film if stored else derived_uid(film)
-    image.SOPClassUID = found["SOPClassUID"] if stored else uid.SecondaryCaptureImageStorage
-    image.Rows, image.Columns, image.SamplesPerPixel = reading.height, reading.width, 1
-
-    identity = Dataset()
-    for keyword in _COPIED:
-        if value_of(header, keyword) and _is_sound(header[keyword]):
-            identity.add(header[keyword])
-    if "StudyInstanceUID" not in found and "PatientID" not in identity:
-        identity.PatientID = f"hilum-{film[:16]}"  # or a PACS would file all such films under one patient
-    if not _own_words(reading).isascii():
-        identity.SpecificCharacterSet = "ISO_IR 192"
+    image.SOPClassUID = sop_class if sop_class in _PLAIN_CLASSES else uid.SecondaryCaptureImageStorage
+    image.Rows, image.Columns = reading.height, reading.width
+    coloured = text_of(header, "PhotometricInterpretation").upper().startswith(("RGB", "YBR", "PALETTE"))
+    image.SamplesPerPixel = 3 if stored and coloured else 1
 
     # A PACS keeps the first object of a UID, so a film that is mended and sent again needs new ones.
     model = reading.model or "unknown"
     shown = [reading.status, len(reading.lesions or ()), reading.explanation and reading.explanation.subject]
     key = f"{image.StudyInstanceUID}/{film}/{model}/{shown}"
-    return Origin(header, image, stored, key, label(model), tuple(identity))
+    return Origin(header, image, sop_class, stored, key, label(model), _identity(header, reading, film))
+
+
+def _identity(header: Dataset, reading: Reading, film: str) -> tuple[DataElement, ...]:
+    """The patient and the study, in the film's own character set unless the results' words need another."""
+    identity = Dataset()
+    for keyword in _COPIED:
+        if value_of(header, keyword) and _is_sound(header[keyword]):
+            identity.add(header[keyword])
+    words = [reading.model, reading.classes, *(lesion.type for lesion in reading.lesions or ())]
+    if not text_of(header, "StudyInstanceUID") and "PatientID" not in identity:
+        identity.PatientID = f"hilum-{film[:16]}"  # or a PACS would file all such films under one patient
+        identity.setdefault("PatientName", f"hilum^{film[:16]}")
+        identity.StudyDescription = label(Path(reading.source).name)
+        words.append(identity.StudyDescription)
+    if not str(words).isascii():
+        identity.SpecificCharacterSet = "ISO_IR 192"
+    return tuple(identity)
 
 
 def value_of(header: Dataset, keyword: str) -> Any:
@@ -125,11 +150,22 @@ def value_of(header: Dataset, keyword: str) -> Any:
     return None
 
 
+def text_of(header: Dataset, keyword: str) -> str:
+    """An attribute's one text value; empty if it has anything else."""
+    value = value_of(header, keyword)
+    return value.strip() if isinstance(value, str) else ""
+
+
 def _header(path: Path) -> Dataset:
-    """All of a header that precedes any damage; nothing for a file that is no DICOM."""
+    """A film's header, or the start of one that is refused or damaged; nothing if the file is no DICOM."""
     with suppress(Exception):
         if is_dicom(path):
-            return dcmread(path, force=True, stop_before_pixels=True)
+            with path.open("rb") as file:
+                with suppress(Exception):
+                    return read_header(file)[0]
+                file.seek(0)
+                start = BytesIO(file.read(_DAMAGED_HEADER))
+            return read_partial(start, lambda tag, *_: tag > _STUDY_ID, force=True)
     return Dataset()
 
 
@@ -151,8 +187,3 @@ def _is_sound(element: DataElement) -> bool:
     except ValueError:
         return False
     return True
-
-
-def _own_words(reading: Reading) -> str:
-    """The text that a model's maker chose."""
-    return f"{reading.model} {reading.classes} {[lesion.type for lesion in reading.lesions or ()]}"

@@ -1,6 +1,7 @@
 """A presentation state: the boxes on the film's own pixels, which it shows upright and bone bright."""
 
 from functools import cache
+from typing import Any
 
 import highdicom as hd
 import numpy as np
@@ -17,7 +18,6 @@ _LAYER = "HILUM"
 
 
 def presentation_state(origin: Origin, reading: Reading) -> Dataset:
-    header = origin.header if origin.stored else Dataset()
     lesions = reading.lesions or ()
     layer = hd.pr.GraphicLayer(_LAYER, 1, "Findings", hd.color.CIELabColor.from_rgb(*BOXES))
     notice = hd.pr.TextObject(
@@ -30,13 +30,13 @@ def presentation_state(origin: Origin, reading: Reading) -> Dataset:
         hd.pr.TextObject(
             label(lesion_label(number, lesion)),
             "PIXEL",
-            anchor_point=lesion.box[:2],
+            anchor_point=tuple(outline(lesion)[0]),
             anchor_point_visible=False,
         )
         for number, lesion in enumerate(lesions, 1)
     ]
     boxes = [hd.pr.GraphicObject("POLYLINE", outline(lesion), "PIXEL") for lesion in lesions]
-    arguments = origin.instance("presentation") | {
+    arguments: dict[str, Any] = origin.instance("presentation") | {
         "referenced_images": [origin.image],
         "content_label": "HILUM_RESEARCH",
         "content_description": "Lesions found by a model. For research only.",
@@ -47,36 +47,31 @@ def presentation_state(origin: Origin, reading: Reading) -> Dataset:
             )
         ],
     }
-    state = _grey(arguments, header, reading) if _is_grey(header) else _colour(arguments)
+    state: Dataset
+    if origin.image.SamplesPerPixel == 1:
+        state = hd.pr.GrayscaleSoftcopyPresentationState(**arguments)
+        _set_greys(state, origin.header if origin.stored else Dataset(), reading)
+    else:
+        state = hd.pr.ColorSoftcopyPresentationState(icc_profile=_srgb(), **arguments)
     state.BodyPartExamined = "CHEST"
-    _set_upright(state, reading)
+    _set_area(state, reading)
     return state
 
 
 def outline(lesion: Lesion) -> np.ndarray:
     """A box as a closed line of `(column, row)`. DICOM, like hilum, counts from the first pixel's corner."""
     x0, y0, x1, y1 = lesion.box
-    return np.array([(x0, y0), (x1, y0), (x1, y1), (x0, y1), (x0, y0)], float)
-
-
-def _is_grey(header: Dataset) -> bool:
-    palette = code(header, "PhotometricInterpretation") == "PALETTE COLOR"
-    return number(header, "SamplesPerPixel", 1) == 1 and not palette
-
-
-def _colour(arguments: dict) -> Dataset:
-    arguments["referenced_images"][0].SamplesPerPixel = 3
-    return hd.pr.ColorSoftcopyPresentationState(icc_profile=_srgb(), **arguments)
+    return np.array([(x0, y0), (x1, y0), (x1, y1), (x0, y1), (x0, y0)], float).clip(0)
 
 
 @cache
 def _srgb() -> bytes:
-    return ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    """DICOM wants the profile of an input device, which differs from a monitor's only in its class."""
+    return ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes().replace(b"mntr", b"scnr", 1)
 
 
-def _grey(arguments: dict, header: Dataset, reading: Reading) -> Dataset:
+def _set_greys(state: Dataset, header: Dataset, reading: Reading) -> None:
     """A viewer takes the whole greyscale pipeline from the state, and none of it from the film."""
-    state = hd.pr.GrayscaleSoftcopyPresentationState(**arguments)
     if table := _first_table(header, "ModalityLUTSequence"):
         table.ModalityLUTType = "US"
         state.ModalityLUTSequence = [table]
@@ -87,11 +82,9 @@ def _grey(arguments: dict, header: Dataset, reading: Reading) -> Dataset:
     if voi := _voi(header):
         state.SoftcopyVOILUTSequence = [voi]
     negative = "inverted from a negative" in (reading.corrections or ())
-    inverse = code(header, "PhotometricInterpretation") == "MONOCHROME1" or code(
-        header, "PresentationLUTShape"
-    ) == "INVERSE"
+    inverse = code(header, "PhotometricInterpretation") == "MONOCHROME1"
+    inverse |= code(header, "PresentationLUTShape") == "INVERSE"
     state.PresentationLUTShape = "INVERSE" if inverse != negative else "IDENTITY"
-    return state
 
 
 def _voi(header: Dataset) -> Dataset:
@@ -124,12 +117,13 @@ def _decimal(value: float) -> str:
     return f"{value:.9g}"
 
 
-def _set_upright(state: Dataset, reading: Reading) -> None:
+def _set_area(state: Dataset, reading: Reading) -> None:
     """The displayed area names the stored pixels that lie top left and bottom right after the rotation."""
-    if not (turns := turns_to_upright(reading) % 4):
-        return
-    state.ImageRotation, state.ImageHorizontalFlip = 360 - 90 * turns, "N"
     area = state.DisplayedAreaSelectionSequence[0]
+    if reading.film and (spacing := reading.film.spacing) and spacing[0] != spacing[1]:
+        area.PresentationPixelAspectRatio = [round(10_000 * mm) for mm in spacing]
+    if turns := turns_to_upright(reading) % 4:
+        state.ImageRotation, state.ImageHorizontalFlip = 360 - 90 * turns, "N"
     width, height = area.DisplayedAreaBottomRightHandCorner
     clockwise = [[1, 1], [width, 1], [width, height], [1, height]]
     area.DisplayedAreaTopLeftHandCorner = clockwise[turns]

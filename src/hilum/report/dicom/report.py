@@ -8,7 +8,7 @@ from highdicom.coding_schemes import CodingSchemeIdentificationItem
 from pydicom import Dataset
 from pydicom.sr.coding import Code
 
-from hilum.reading.reading import Lesion, Pneumonia, Reading, Severity
+from hilum.reading.reading import Lesion, Reading, Severity
 from hilum.report import RESEARCH_ONLY, wording
 from hilum.report.dicom import concepts
 from hilum.report.dicom.origin import Origin, derived_uid, software_version
@@ -17,45 +17,59 @@ from hilum.report.dicom.presentation import outline
 
 def report(origin: Origin, reading: Reading, has_image: bool) -> Dataset:
     """The findings, or why there are none. `has_image` says that there is an image to refer to."""
-    device = sr.DeviceObserverIdentifyingAttributes(
-        derived_uid(origin.model), name="hilum", model_name=origin.model
-    )
-    content = sr.MeasurementReport(
-        sr.ObservationContext(observer_device_context=sr.ObserverContext(concepts.DEVICE, device)),
-        concepts.RADIOGRAPHY,
-        list(_groups(origin, reading, has_image)),
-    )
-    content[0].ContentSequence.append(_in_words(reading))
+    root = content(origin, reading, has_image)
+    items = list(root.ContentSequence)
+    del root.ContentSequence[1:]  # highdicom would copy the tree and search it thrice, which is slow
     document = sr.ComprehensiveSR(
         [origin.image],
-        content[0],
+        root,
         is_complete=True,
         coding_schemes=[CodingSchemeIdentificationItem(concepts.PRIVATE_SCHEME, name="hilum")],
         **origin.instance("report"),
     )
+    document.ContentSequence = items
     if not has_image:
         del document.CurrentRequestedProcedureEvidenceSequence
     return document
 
 
+def content(origin: Origin, reading: Reading, has_image: bool) -> Dataset:
+    """The root of the report's tree."""
+    device = sr.DeviceObserverIdentifyingAttributes(
+        derived_uid(origin.model), name="hilum", model_name=origin.model
+    )
+    observer = sr.ObserverContext(sr.CodedConcept.from_code(concepts.DEVICE), device)
+    (root,) = sr.MeasurementReport(
+        sr.ObservationContext(observer_device_context=observer),
+        concepts.RADIOGRAPHY,
+        list(_groups(origin, reading, has_image)),
+    )
+    root.ContentSequence.append(_in_words(reading))
+    return root
+
+
 def _groups(origin: Origin, reading: Reading, has_image: bool) -> Iterator[Any]:
-    image = origin.image.SOPClassUID, origin.image.SOPInstanceUID
+    image = origin.sop_class, origin.image.SOPInstanceUID
+    has_image &= image[1].is_valid  # DCMTK reads no tree with a malformed UID; the evidence still names it
     algorithm = sr.AlgorithmIdentification("hilum", software_version(), [f"model={origin.model}"])
 
     def about(name: str) -> dict[str, Any]:
         tracking = sr.TrackingIdentifier(origin.uid(name.lower()), name)
         return {"tracking_identifier": tracking, "algorithm_id": algorithm}
 
-    def of_film(name: str, content: dict[str, Any]) -> sr.MeasurementsAndQualitativeEvaluations:
+    def of_film(name: str, items: dict[str, Any]) -> sr.MeasurementsAndQualitativeEvaluations:
         images = [sr.SourceImageForMeasurementGroup(*image)] if has_image else None
-        return sr.MeasurementsAndQualitativeEvaluations(source_images=images, **about(name), **content)
+        return sr.MeasurementsAndQualitativeEvaluations(source_images=images, **about(name), **items)
 
     yield of_film("Film", _decision(reading))
     for head, likeliest in wording.likeliest(reading).items():
         yield of_film(wording.head_name(head), _classes(head, likeliest, (reading.classes or {})[head]))
     if reading.severity:
         yield of_film("Severity", {"measurements": list(_severity(reading.severity))})
-    for number, lesion in enumerate((reading.lesions or ()) if has_image else (), 1):
+    for number, lesion in enumerate(reading.lesions or (), 1):
+        if not has_image:
+            yield of_film(f"Lesion {number}", _lesion(lesion))
+            continue
         region = sr.ImageRegion("POLYLINE", outline(lesion), sr.SourceImageForRegion(*image))
         yield sr.PlanarROIMeasurementsAndQualitativeEvaluations(
             referenced_region=region, **about(f"Lesion {number}"), **_lesion(lesion)
@@ -66,7 +80,7 @@ def _decision(reading: Reading) -> dict[str, Any]:
     """Pneumonia is the question and not the group's finding, lest a negative be taken for a positive."""
     evaluations = [sr.QualitativeEvaluation(concepts.SUMMARY, concepts.STATUSES[reading.status])]
     measurements = []
-    if isinstance(pneumonia := reading.pneumonia, Pneumonia):
+    if pneumonia := reading.pneumonia:
         measurements.append(_percent(concepts.PROBABILITY, pneumonia.probability))
         if pneumonia.threshold is not None:
             measurements.append(_percent(concepts.THRESHOLD, pneumonia.threshold))
@@ -91,11 +105,8 @@ def _classes(head: str, likeliest: str, probabilities: dict[str, float]) -> dict
 def _severity(severity: Severity) -> Iterator[sr.Measurement]:
     if severity.extent is not None:
         yield sr.Measurement(concepts.EXTENT, severity.extent, concepts.OUT_OF_EIGHT)
-    for part, share in {
-        "both": severity.involved,
-        **(severity.lungs or {}),
-        **(severity.zones or {}),
-    }.items():
+    shares = ("both", severity.involved), *(severity.lungs or {}).items(), *(severity.zones or {}).items()
+    for part, share in shares:
         side, _, zone = part.partition("_")
         if share is not None:
             yield _percent(concepts.INVOLVED, share, finding_sites=[_site(side, zone)])

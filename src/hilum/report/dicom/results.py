@@ -11,11 +11,13 @@ from hilum.report.dicom.presentation import presentation_state
 from hilum.report.dicom.report import report
 from hilum.report.dicom.segmentation import segmentation
 
+_LONGEST_SIDE = 2**16 - 1  # of any DICOM image
+
 
 def results(source: Path, reading: Reading) -> dict[str, Dataset]:
     """The objects by kind, each after those that it refers to."""
     origin, made = origin_of(source, reading), {}
-    if reading.film and not origin.stored:
+    if reading.film and not origin.stored and max(reading.film.pixels.shape) <= _LONGEST_SIDE:
         made["film"] = film_capture(origin, reading.film)
     has_image = origin.stored or bool(made)
     if reading.status == "ok" and has_image:

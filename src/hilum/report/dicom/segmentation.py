@@ -1,12 +1,14 @@
 """A Segmentation of the lungs and the opacity, pixel for pixel on the film."""
 
+from collections.abc import Iterable
+
 import highdicom as hd
 import numpy as np
 from pydicom import Dataset
 
 from hilum.reading.reading import Reading
 from hilum.report.dicom import concepts
-from hilum.report.dicom.origin import Origin
+from hilum.report.dicom.origin import Origin, text_of
 from hilum.report.overlay import LUNGS, OPACITY
 
 _SEGMENTS = {
@@ -18,8 +20,32 @@ _SEGMENTS = {
 def segmentation(origin: Origin, reading: Reading) -> Dataset:
     """A frame for each mask, even an empty one. It refers to the film's pixels, and states no geometry."""
     masks = {name: mask for name in _SEGMENTS if (mask := getattr(reading, name)) is not None}
+    # highdicom lays out the object for a film of one pixel: its checks of whole masks are slow.
+    image = Dataset(origin.image)
+    for keyword in ("Rows", "Columns"):
+        image.add_new(keyword, "US", 1)
+    lossy = origin.stored and text_of(origin.header, "LossyImageCompression") == "01"
+    image.LossyImageCompression = "01" if lossy else "00"
+    result = hd.seg.Segmentation(
+        [image],
+        np.ones((1, 1, 1, len(masks)), np.uint8),
+        "BINARY",
+        segments(origin, masks),
+        omit_empty_frames=False,
+        content_label="HILUM_RESEARCH",
+        content_description="Masks made by a model. For research only.",
+        **origin.instance("segmentation"),
+    )
+    _set_frames(result, np.stack(list(masks.values())))
+    result.PatientOrientation = None
+    for item in (*result.DimensionOrganizationSequence, *result.DimensionIndexSequence):
+        item.DimensionOrganizationUID = origin.uid("dimensions")
+    return result
+
+
+def segments(origin: Origin, names: Iterable[str]) -> list[hd.seg.SegmentDescription]:
     algorithm = hd.AlgorithmIdentificationSequence("hilum", concepts.ARTIFICIAL_INTELLIGENCE, origin.model)
-    segments = [
+    return [
         hd.seg.SegmentDescription(
             number,
             name.capitalize(),
@@ -30,17 +56,13 @@ def segmentation(origin: Origin, reading: Reading) -> Dataset:
             tracking_uid=origin.uid(name),
             display_color=hd.color.CIELabColor.from_rgb(*_SEGMENTS[name][2]),
         )
-        for number, name in enumerate(masks, 1)
+        for number, name in enumerate(names, 1)
     ]
-    result = hd.seg.Segmentation(
-        [origin.image],
-        np.stack(list(masks.values()), -1)[None],
-        "BINARY",
-        segments,
-        omit_empty_frames=False,
-        content_label="HILUM_RESEARCH",
-        content_description="Masks made by a model. For research only.",
-        **origin.instance("segmentation"),
-    )
-    result.PatientOrientation = None
-    return result
+
+
+def _set_frames(result: Dataset, frames: np.ndarray) -> None:
+    """The frames' bits follow each other without a gap, the first in a byte's lowest place."""
+    bits = np.packbits(frames, bitorder="little").tobytes()
+    result.Rows, result.Columns = frames.shape[1:]
+    result.PixelData = bits + bytes(len(bits) % 2)
+    result.SegmentsOverlap = "YES" if len(frames) > 1 and (frames[0] & frames[1]).any() else "NO"

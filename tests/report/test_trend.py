@@ -1,0 +1,152 @@
+import re
+from datetime import datetime
+
+import numpy as np
+import pytest
+from film.phantoms import save_dicom
+from hypothesis import given
+from hypothesis import strategies as st
+from read_phantoms import PhantomReader, phantom_reading, save_film
+
+from hilum.reading import Reading, Severity
+from hilum.report import patients
+from hilum.report.batch import read_batch
+from hilum.report.trend import change_in_words, day_ticks, trend
+
+
+def involving(share):
+    return Reading(source="a", severity=Severity(involved=share))
+
+
+class GradedReader(PhantomReader):
+    """A film's grey level gives its involvement too."""
+
+    def read(self, path):
+        reading = super().read(path)
+        if reading.status != "ok":
+            return reading
+        share = reading.pneumonia.probability
+        return phantom_reading(share, film=reading.film, severity=Severity(involved=share, extent=8 * share))
+
+
+@pytest.fixture
+def report(tmp_path, monkeypatch):
+    """Read the films, and give the page and each patient's captions."""
+    monkeypatch.setattr("hilum.report.batch.Reader", GradedReader)
+
+    def read(*paths):
+        read_batch(paths, tmp_path / "out", formats="html")
+        page = (tmp_path / "out/report.html").read_text()
+        cards = re.findall(r'id="patient-\d+">(.*?)</article>', page, re.DOTALL)
+        return page, [re.findall(r"<figcaption><b>(.*?)</b>", card) for card in cards]
+
+    return read
+
+
+@pytest.fixture
+def manifest(tmp_path):
+    """A manifest of rows `(patient, time, involvement)`."""
+
+    def write(column, *rows, name="films"):
+        lines = [f"file;patient;{column}"]
+        for number, (patient, when, share) in enumerate(rows):
+            lines.append(f"{save_film(tmp_path / f'{name}{number}.png', share).name};{patient};{when}")
+        (tmp_path / f"{name}.csv").write_text("\n".join(lines))
+        return tmp_path / f"{name}.csv"
+
+    return write
+
+
+def test_change_is_since_the_last_earlier_film_that_was_read():
+    unsuitable = Reading(source="a", status="unsuitable")
+    films = [(9, involving(0.2), "e"), (2, involving(0.5), "a"), (4, unsuitable, "b"), (5, None, "c")]
+    points = trend([*films, (5, involving(0.62), "d"), (9, involving(0.62), "f")])
+    assert [(each.film, each.change, change_in_words(each)) for each in points] == [
+        ("a", None, ""),
+        ("b", None, ""),
+        ("c", None, ""),
+        ("d", 0.12, "up 12 points in 3 days"),
+        ("e", -0.42, "down 42 points in 4 days"),
+        ("f", 0, "unchanged in 4 days"),
+    ]
+
+
+def test_times_become_days_since_the_first_film_and_words_agree_with_rounded_shares():
+    early, late = datetime(2021, 2, 28, 22), datetime(2021, 3, 1, 4)
+    first, second = trend([(late, involving(0.976), 1), (early, involving(0.984), 0)])
+    assert (first.day, second.day, change_in_words(second)) == (0, 0.25, "unchanged in 6 hours")
+
+
+@given(st.lists(st.integers(-(10**6), 10**7).map(lambda minutes: minutes / 1440), min_size=1, max_size=4))
+def test_a_few_ticks_span_all_the_days(days):
+    ticks = day_ticks(trend((day, None, None) for day in days))
+    assert 2 <= len(ticks) <= 10 and np.all(np.diff(ticks) > 0)
+    assert ticks[0] - 1e-6 <= min(days) and max(days) <= ticks[-1] + 1e-6
+
+
+def test_the_report_follows_each_patient_and_names_none(tmp_path, manifest, report):
+    rows = [("MRN-77", 8, 0.3), ("MRN-88", 1, 0.7), ("MRN-77", 2, 0.8), ("MRN-88", 3, 0.9), ("MRN-77", 5, 0)]
+    page, shown = report(manifest("day", *rows, ("MRN-99", 1, 0.9), ("", 1, 0.9), ("", 2, 0.9)))
+    assert shown == [["Day 1 · 70%", "Day 3 · 90%"], ["Day 2 · 80%", "Day 5", "Day 8 · 30%"]]
+    assert "Day 8: 30% of the lungs involved, down 50 points in 6 days." in page
+    (x0, y0), (x1, y1) = np.array(re.findall(r'<circle.*?cx="(.*?)" cy="(.*?)"', page)[2:], float)
+    assert x0 < x1 and y1 - y0 == pytest.approx(0.5 * 180)
+    assert "MRN" not in page + (tmp_path / "out/readings.jsonl").read_text()
+
+
+def test_two_manifests_may_each_have_a_patient_1(manifest, report):
+    page, shown = report(manifest("day", (1, 0, 0.7)), manifest("day", (1, 4, 0.9), name="others"))
+    assert shown == [] and "Patients over time" not in page
+
+
+@pytest.mark.parametrize(
+    "dates",
+    [
+        ("2021-03-14", "2021-03-04"),
+        ("20210314", "20210304"),
+        ("2021/3/14 13:00", "2021-03-04T13:00:00+01:00"),
+        ("14.03.21", "04.03.21"),
+        ("14/03/2021", "04/03/2021"),
+        ("3/14/2021 1:00 PM", "3/4/2021 13:00"),
+    ],
+)
+def test_dates_read_the_same_however_they_are_written(manifest, report, dates):
+    _, shown = report(manifest("Study Date", ("a", dates[0], 0.9), ("a", dates[1], 0.7)))
+    assert shown == [["Day 0 · 70%", "Day 10 · 90%"]]
+
+
+def test_ambiguous_dates_are_not_guessed(manifest, report):
+    page, shown = report(
+        manifest("date", ("a", "03/04/2021", 0.9), ("a", "04/03/2021", 0.7), ("a", "May", 0.7))
+    )
+    assert shown == [] and "Left out: 3 films" in page
+
+
+def test_dicom_films_join_by_patient_id_and_are_ordered_by_acquisition(tmp_path, report):
+    def save(name, share, **attributes):
+        pixels = np.full((80, 80), round(250 * share), np.uint8)
+        pixels[0, :2] = 0, 250
+        return save_dicom(
+            tmp_path / name, pixels, **{"PatientID": "MRN-7", "StudyDate": "20210301"} | attributes
+        )
+
+    page, shown = report(
+        save("a", 0.9, AcquisitionDateTime="20210304200000+0100"),
+        save("b", 0.7, StudyTime="080000"),
+        save("c", 0.8, AcquisitionDate="20210302", AcquisitionTime="0800"),
+        save("d", 0.8, IssuerOfPatientID="elsewhere"),
+        save("e", 0.8, PatientID="Anonymous"),
+        save("f", 0.8, PatientID="Anonymous", StudyDate="20210309"),
+        save("g", 0.8, PatientID="same time"),
+        save("h", 0.8, PatientID="same time"),
+    )
+    assert shown == [["Day 0 · 70%", "Day 1 · 80%", "Day 3.5 · 90%"]]
+    assert "MRN" not in page and "Phantom^" not in page
+
+
+def test_past_the_limits_the_most_urgent_patients_keep_their_latest_films(manifest, report, monkeypatch):
+    monkeypatch.setattr(patients, "MAX_PATIENTS", 1)
+    monkeypatch.setattr(patients, "MAX_FILMS", 2)
+    rows = [("a", 0, 0.9), ("a", 1, 0.2), ("b", 0, 0.2), ("b", 1, 0.3), ("b", 2, 0.8)]
+    page, shown = report(manifest("day", *rows))
+    assert shown == [["Day 1 · 30%", "Day 2 · 80%"]] and "the first 1 of 2" in page
