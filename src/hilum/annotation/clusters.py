@@ -13,7 +13,8 @@ _MOST = 12
 
 def clusters(found: Detections) -> list[Detections]:
     """The best box with all that overlap it well, then the best of the rest, and so on."""
-    rest, groups = found.picked(box_area(found.boxes) > 0).ranked(), []
+    rest = found.picked(box_area(found.boxes) > 0).ranked()
+    groups: list[Detections] = []
     while len(rest.scores) and len(groups) < _MOST:
         areas = box_area(rest.boxes)
         near = box_intersection(rest.boxes[:1], rest.boxes)[0] >= _SHARED * np.minimum(areas, areas[0])

@@ -58,6 +58,8 @@ def summary(result: Annotated) -> Iterator[str]:
         yield f"No lesion was found in {bare:,}; their boxes are unknown until a person looks."
     if moved := sum(bool(row.label(COARSE)) for row in result.changed):
         yield f"A person's coarse boxes are in the column {COARSE} of {moved:,}."
+    if unsplit := sum(not row.split for row in result.changed):
+        yield f"In no split: {unsplit:,}. Keep them out of val and test until a person has checked them."
     if result.left:
         yield f"Left as they were: {', '.join(f'{n:,} {why}' for why, n in result.left.most_common())}."
     if result.unreadable:
