@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 from pydantic_core import from_json
 
-_FAR = 1e9
+FAR = 1e9
+"""A coordinate beyond any film."""
 
 
 class Box(NamedTuple):
@@ -59,7 +60,7 @@ def _items(cell: str) -> list[Any]:
 
 def _fields(item: Any) -> list[Any]:
     try:
-        has_area = -_FAR < item[0] < item[2] < _FAR and -_FAR < item[1] < item[3] < _FAR
+        has_area = -FAR < item[0] < item[2] < FAR and -FAR < item[1] < item[3] < FAR
         count = len(item)
     except (TypeError, LookupError):
         count = 0

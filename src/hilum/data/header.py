@@ -22,9 +22,10 @@ def header_cells(path: Path) -> dict[str, str]:
     try:
         if not is_dicom(path):
             return {}
-        from pydicom import dcmread
+        from hilum.film.formats.dicom.header import read_header
 
-        header = dcmread(path, force=True, stop_before_pixels=True, specific_tags=[*_TAGS])
+        with path.open("rb") as file:
+            header, _ = read_header(file)
         patient, age, sex, view = (str(header.get(tag) or "").strip() for tag in _TAGS)
     except Exception:  # pydicom raises many kinds; a damaged film is reported when its pixels are read
         return {}

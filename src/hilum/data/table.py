@@ -17,6 +17,7 @@ from hilum.files import replacing
 
 _SEPARATORS = ",;\t|"
 _LINES_ABOVE_HEADER = 30
+_LONGEST_LINE = 20_000_000
 _FORMULA = re.compile(r"'*\s*[=+\-@]")
 _FORMULA_STARTS = frozenset("'=+-@ \t\r\n")
 _NEGATIVE_NUMBER = re.compile(r"-\d+(\.\d+)?(e[+-]?\d+)?")
@@ -72,7 +73,7 @@ def read_table(path: Path, required: Collection[str]) -> Table:
     """
     try:
         with _open(path) as stream:
-            top = list(islice(stream, _LINES_ABOVE_HEADER))
+            top = _top(path, stream)
             found = _find_header(top, required)
             if found is None:
                 raise HilumError(_no_header(path, top, required))
@@ -82,6 +83,8 @@ def read_table(path: Path, required: Collection[str]) -> Table:
         raise HilumError(f"{path} is not UTF-8 text. In a spreadsheet, save it as 'CSV UTF-8'") from error
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise HilumError(f"{path} is a damaged gzip file: {error}") from error
+    except MemoryError:
+        raise HilumError(f"{path} holds more than fits in memory") from None
 
 
 def is_table(path: Path) -> bool:
@@ -93,7 +96,7 @@ def has_columns(path: Path, columns: Collection[str]) -> bool:
     """Whether a file is a table with these columns, from its first lines alone."""
     try:
         with _open(path, errors="replace") as stream:
-            return _find_header(list(islice(stream, _LINES_ABOVE_HEADER)), columns) is not None
+            return _find_header(_top(path, stream), columns) is not None
     except (EOFError, zlib.error, gzip.BadGzipFile):
         return False
 
@@ -135,6 +138,16 @@ def _open(path: Path, mode: str = "rt", encoding: str = "utf-8-sig", errors: str
         return io.StringIO(sheet_as_csv(path, path.stat().st_mtime_ns), newline="")
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     return opener(path, mode, encoding=encoding, errors=errors, newline="")  # type: ignore[return-value]
+
+
+def _top(path: Path, stream: TextIO) -> list[str]:
+    """The lines among which the header is sought. A small gzip file can hold one of any length."""
+    lines = []
+    for line in islice(iter(lambda: stream.readline(_LONGEST_LINE), ""), _LINES_ABOVE_HEADER):
+        if len(line) == _LONGEST_LINE:
+            raise HilumError(f"{path} has a line of over {_LONGEST_LINE:,} characters, so it is no table")
+        lines.append(line)
+    return lines
 
 
 def _find_header(lines: Sequence[str], required: Collection[str]) -> tuple[int, str] | None:

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from pydantic_core import from_json
+
 from hilum.data.box import Box
 from hilum.data.columns import normalise
 from hilum.data.formats.outline import Outline
@@ -41,7 +43,8 @@ class Entry:
         if outline and box.type.lower().replace("_", " ") in _LUNGS:
             self.lung_outlines.append(outline)
             return True
-        self.boxes = [*(self.boxes or []), box]
+        self.boxes = self.boxes or []
+        self.boxes.append(box)
         if outline:
             self.lesion_outlines[box] = outline
         return True
@@ -89,9 +92,10 @@ class Labels:
 
 
 def read_json(path: Path) -> Any:
-    try:
-        return json.loads(path.read_bytes())
-    except (ValueError, RecursionError) as error:
+    data = path.read_bytes()
+    try:  # unlike `json.loads`, this refuses endless nesting, and text that could not be written again
+        return from_json(data.decode(json.detect_encoding(data)))
+    except ValueError as error:
         raise HilumError(f"{path} is not valid JSON: {error}") from error
 
 

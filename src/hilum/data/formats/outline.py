@@ -6,7 +6,10 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from hilum.data.box import FAR
 from hilum.film.film import check_size
+
+_AT_ONCE = 2**20  # pairs of a row and an edge, which bounds the memory for any polygon
 
 
 @dataclass(frozen=True)
@@ -36,11 +39,14 @@ def _fill(mask: np.ndarray, ring: np.ndarray) -> None:
         int
     )
     (x0, y0), (x1, y1) = ring.T, np.roll(ring, 1, axis=0).T
-    centres = np.arange(top, bottom) + 0.5
-    row, edge = np.nonzero((y0 <= centres[:, None]) != (y1 <= centres[:, None]))
-    crossing = x0[edge] + (centres[row] - y0[edge]) * (x1 - x0)[edge] / (y1 - y0)[edge]
     flips = np.zeros((bottom - top, right - left + 1), np.uint8)
-    np.bitwise_xor.at(flips, (row, np.rint(crossing).clip(left, right).astype(int) - left), 1)
+    band = max(_AT_ONCE // len(ring), 1)
+    for first in range(top, bottom, band):
+        centres = np.arange(first, min(first + band, bottom)) + 0.5
+        row, edge = np.nonzero((y0 <= centres[:, None]) != (y1 <= centres[:, None]))
+        crossing = x0[edge] + (centres[row] - y0[edge]) * (x1 - x0)[edge] / (y1 - y0)[edge]
+        column = np.rint(crossing).clip(left, right).astype(int)
+        np.bitwise_xor.at(flips, (row + first - top, column - left), 1)
     mask[top:bottom, left:right] |= np.bitwise_xor.accumulate(flips, axis=1)[:, :-1]
 
 
@@ -53,6 +59,8 @@ class Runs:
     counts: Sequence[int]
 
     def __post_init__(self) -> None:
+        if not all(type(number) is int for number in (self.width, self.height, *self.counts)):
+            raise ValueError("its size and run lengths are not whole numbers")
         check_size(self.width, self.height)
         if min(self.counts) < 0 or sum(self.counts) != self.width * self.height:
             raise ValueError(f"its run lengths do not fill {self.width} × {self.height} pixels")
@@ -75,10 +83,15 @@ Outline = Polygons | Runs
 def polygons(rings: Iterable[Sequence[float] | np.ndarray]) -> Polygons | None:
     """Polygons from lists of `x, y, x, y...`; None if no ring has three points."""
     points = [np.asarray(ring, float).reshape(-1, 2) for ring in rings]
-    if not all(np.isfinite(ring).all() for ring in points):
-        raise ValueError("a polygon has a point that is not a number")
+    for ring in points:
+        check_points(ring)
     points = [ring for ring in points if len(ring) >= 3]
     return Polygons(points) if points else None
+
+
+def check_points(coordinates: np.ndarray) -> None:
+    if not (np.abs(coordinates) < FAR).all():
+        raise ValueError("a shape has a point that is not a number, or is far beyond any film")
 
 
 def unpack_counts(text: str) -> list[int]:
@@ -89,6 +102,8 @@ def unpack_counts(text: str) -> list[int]:
         group = ord(character) - 48
         value |= (group & 0b11111) << shift
         shift += 5
+        if shift > 64:
+            raise ValueError("its run lengths are not in COCO's code")
         if not group & 0b100000:
             if group & 0b10000:
                 value -= 1 << shift

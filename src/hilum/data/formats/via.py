@@ -1,15 +1,15 @@
 """The VGG Image Annotator, versions 1 and 2: projects, JSON exports and CSV exports."""
 
-import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from pydantic_core import from_json
 
 from hilum.data.box import box_notes, corner_and_size, parse_box
 from hilum.data.formats.labels import Entry, Labels, checking
-from hilum.data.formats.outline import Polygons, polygons
+from hilum.data.formats.outline import Polygons, check_points, polygons
 from hilum.data.formats.picture import Picture
 from hilum.data.formats.records import Record, records
 
@@ -45,7 +45,7 @@ def read_csv(path: Path, type_attribute: str | None) -> Labels:
 
 def _object(record: Record, column: str) -> Any:
     try:
-        return json.loads(record[column] or "{}")
+        return from_json(record[column] or "{}")
     except ValueError:
         record.refuse(column, "is not JSON")
         return {}
@@ -57,6 +57,8 @@ def _read(path: Path, images: Iterable[tuple[str, Any]], type_attribute: str | N
     with checking(path) as at:
         for key, image in images:
             with at(f"image {key}"):
+                if not isinstance(image["filename"], str):
+                    raise ValueError("its filename is not text")
                 attributes = dict(image.get("file_attributes") or {})
                 entry = Entry(
                     image["filename"], boxes=[] if attributes.pop(_NO_LESION, "") == "yes" else None
@@ -115,6 +117,7 @@ def _outline(shape: dict[str, Any]) -> Polygons | None:
         return None
     across, down = (shape["r"], shape["r"]) if shape["name"] == "circle" else (shape["rx"], shape["ry"])
     angles = np.radians(np.arange(0, 360, 3))
+    check_points(np.array([across, down, shape["cx"], shape["cy"], shape.get("theta", 0)], float))
     ring = (across * np.cos(angles) + 1j * down * np.sin(angles)) * np.exp(1j * shape.get("theta", 0))
     return polygons([np.column_stack([shape["cx"] + ring.real, shape["cy"] + ring.imag])])
 

@@ -79,11 +79,11 @@ def _types(path: Path) -> dict[int, str]:
         names = (
             yaml.safe_load(text)["names"] if path.suffix in (".yaml", ".yml") else text.strip().splitlines()
         )
-        return {
-            int(key): str(name).strip()
-            for key, name in (names.items() if isinstance(names, dict) else enumerate(names))
-        }
-    except (yaml.YAMLError, KeyError, TypeError, ValueError) as error:
+        named = names if isinstance(names, dict) else dict(enumerate(names))
+        if any(isinstance(name, list | dict) for name in named.values()):  # aliases can nest without bound
+            raise ValueError("a class's name is a list")
+        return {int(key): str(name).strip() for key, name in named.items()}
+    except (yaml.YAMLError, KeyError, TypeError, ValueError, OverflowError, RecursionError) as error:
         raise HilumError(f"{path} does not list YOLO's classes under 'names': {error}") from error
 
 

@@ -1,6 +1,5 @@
 """A DICOM file's header, with the values that devices really write."""
 
-import math
 import zlib
 from collections.abc import Sequence
 from io import BytesIO
@@ -10,11 +9,12 @@ from pydicom import Dataset, dcmread, uid
 from pydicom.errors import BytesLengthException
 from pydicom.filereader import read_dataset, read_preamble
 
-from hilum.film.film import MAX_PIXELS, FilmError, check_size
+from hilum.film.film import FilmError, check_size
 
 _SPACING_MM = (0.02, 5.0)  # finer than any detector, to coarser than any thumbnail
 _ADULT_FIELD_MM = 220
 _INFLATED_HEADER = 16_000_000
+_SENSIBLE = (1e-38, 1e38)  # sums and products of such numbers cannot overflow
 
 
 def read_header(file: BinaryIO) -> tuple[Dataset, BinaryIO]:
@@ -45,18 +45,19 @@ def _read_deflated(data: bytes) -> tuple[Dataset, BinaryIO]:
     inflater = zlib.decompressobj(-zlib.MAX_WBITS)
     file = BytesIO(inflater.decompress(data, _INFLATED_HEADER))
     header = _read_plain(file)
-    return header, BytesIO(file.read() + inflater.decompress(inflater.unconsumed_tail, 6 * MAX_PIXELS))
+    room = 8 * header.Rows * header.Columns + _INFLATED_HEADER  # 8 bytes hold the widest pixel
+    return header, BytesIO(file.read() + inflater.decompress(inflater.unconsumed_tail, room))
 
 
 def numbers(header: Dataset, keyword: str) -> list[float]:
-    """An attribute's values; none if it is absent, empty or not made of finite numbers."""
+    """An attribute's values; none if it is absent, empty or not made of sensible numbers."""
     try:
         value = header.get(keyword)
         values = value if isinstance(value, Sequence) and not isinstance(value, str | bytes) else [value]
         parsed = [float(each.replace(",", ".") if isinstance(each, str) else each) for each in values]
     except (TypeError, ValueError, OverflowError, BytesLengthException):
         return []
-    return parsed if all(map(math.isfinite, parsed)) else []
+    return parsed if all(each == 0 or _SENSIBLE[0] < abs(each) < _SENSIBLE[1] for each in parsed) else []
 
 
 def number(header: Dataset, keyword: str, default: float) -> float:
