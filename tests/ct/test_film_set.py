@@ -11,7 +11,7 @@ from PIL import Image
 
 import hilum
 from hilum import HilumError
-from hilum.ct import Beam, Pose, project_ct
+from hilum.ct import Beam, Pose, project_ct, project_scans, read_scans, sweep
 from hilum.data import read_manifest
 
 
@@ -121,6 +121,51 @@ def test_wrong_usage_names_its_cause_and_writes_nothing(hilum_command, tmp_path,
     assert result.returncode == 2
     assert cause in result.stderr
     assert not list(tmp_path.iterdir())
+
+
+@pytest.fixture
+def table(phantom, phantom_files, tmp_path):
+    """Two small CTs, of which one has a mask, as a German spreadsheet saves them."""
+    (tmp_path / "cts").mkdir()
+    for name, step in [("a", 2), ("b", 3)]:
+        sitk.WriteImage(as_image(phantom)[::step, ::step, ::step], tmp_path / f"cts/{name}.nii")
+    shutil.copy(phantom_files / "lesion.nii", tmp_path / "cts")
+    lines = [
+        "Ward 3;;;",
+        "CT;Mask;Patient ID;Triage",
+        "cts\\a.nii;cts/lesion.nii;p1;COVID-19",
+        ";;;",
+        "cts/b.nii;NA;;",
+    ]
+    (tmp_path / "cts.csv").write_text("\r\n".join(lines), "utf-8-sig")
+    return tmp_path / "cts.csv"
+
+
+def test_a_cluster_writes_what_a_local_run_writes(table, cluster, hilum_command, tmp_path):
+    poses = sweep(34)  # two tasks for each CT
+    rows = project_scans(read_scans(table), tmp_path / "here", poses=poses, size=64)
+    assert [(row.label("triage"), row.label("pneumonia")) for row in rows[::34]] == [
+        ("covid", "1"),
+        (None, None),
+    ]
+    assert (rows[0].patient, rows[-1].patient[:3]) == ("p1", "ct-")
+    options = ["--sweep", 34, "--size", 64, "--out", "there", "--cluster", cluster.address]
+    assert hilum_command("ct", "project", "cts.csv", *options, cwd=tmp_path).returncode == 0
+    here, there = (
+        {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*.*")}
+        for folder in (tmp_path / "here", tmp_path / "there")
+    )
+    assert len(here) == 1 + 34 * (4 + 2)
+    assert here == there
+
+
+@pytest.mark.parametrize("spread", [False, True])
+def test_a_damaged_ct_costs_only_its_own_films(table, request, tmp_path, spread):
+    (tmp_path / "cts/a.nii").write_bytes(b"")
+    address = request.getfixturevalue("cluster").address if spread else None
+    with pytest.raises(HilumError, match=r"a\.nii cannot be read.*\nThe other CTs' films are listed"):
+        project_scans(read_scans(table), tmp_path / "set", size=64, cluster=address)
+    assert len(read_manifest(tmp_path / "set/films.csv")) == 1
 
 
 def test_arrays_stay_within_three_times_a_real_volume(shared, tmp_path):

@@ -1,4 +1,4 @@
-"""`hilum ct`: from CT to synthetic films."""
+"""`hilum ct`: from CT to synthetic films, and from its masks to real ones."""
 
 from pathlib import Path
 from typing import Annotated, Literal
@@ -7,18 +7,31 @@ import typer
 from typer import Argument, Option
 
 from hilum.cli.progress import progress_bar
+from hilum.errors import HilumError
 
-app = typer.Typer(help="Make synthetic films from chest CTs.", no_args_is_help=True)
+app = typer.Typer(
+    help="Make synthetic films from chest CTs, and carry their masks to real ones.", no_args_is_help=True
+)
+
+Ct = Annotated[
+    Path, Argument(help="A folder of DICOM slices; a NIfTI, NRRD or MHA file; or a table of many.")
+]
+Mask = Annotated[Path | None, Option(help="Lesions: a volume on any grid, non-zero inside.")]
+Lungs = Annotated[Path | None, Option(help="Lungs, likewise; without it, found by a threshold.")]
+MaskLabels = Annotated[list[int] | None, Option(help="Only this label of --mask; repeatable.")]
+LungLabels = Annotated[list[int] | None, Option(help="Only this label of --lungs; repeatable.")]
+Series = Annotated[int | None, Option(help="Which of a folder's series; 1 has the most slices.")]
+Patient = Annotated[str | None, Option(help="Id for the manifest; by default a hash of the CT.")]
 
 
 @app.command()
 def project(
-    ct: Annotated[Path, Argument(help="A folder of DICOM slices, or a NIfTI, NRRD or MHA file.")],
+    ct: Ct,
     out: Annotated[Path, Option(help="Folder for the films, masks and films.csv. CTs can share one.")],
-    mask: Annotated[Path | None, Option(help="Lesions: a volume on any grid, non-zero inside.")] = None,
-    lungs: Annotated[Path | None, Option(help="Lungs, likewise; without it, found by a threshold.")] = None,
-    mask_label: Annotated[list[int] | None, Option(help="Only this label of --mask; repeatable.")] = None,
-    lung_label: Annotated[list[int] | None, Option(help="Only this label of --lungs; repeatable.")] = None,
+    mask: Mask = None,
+    lungs: Lungs = None,
+    mask_label: MaskLabels = None,
+    lung_label: LungLabels = None,
     lesions: Annotated[
         Literal["threshold", "simulated"] | None,
         Option(help="Without --mask: outline dense lung, or insert ground glass and consolidation."),
@@ -33,43 +46,110 @@ def project(
     ] = None,
     size: Annotated[int, Option(help="Pixels on a film's longer side.")] = 1024,
     seed: Annotated[int, Option(min=0, help="Draws the sweep, simulated lesions and grain.")] = 0,
-    series: Annotated[int | None, Option(help="Which of a folder's series; 1 has the most slices.")] = None,
-    patient: Annotated[str | None, Option(help="Id for the manifest; by default a hash of the CT.")] = None,
+    series: Series = None,
+    patient: Patient = None,
     raw: Annotated[
         bool, Option("--raw", help="Write 4096 × ∫μ ds: no tone curve, and the couch stays.")
     ] = False,
+    cluster: Annotated[
+        str | None, Option(metavar="ADDRESS", help="A dask scheduler whose workers share this storage.")
+    ] = None,
 ) -> None:
     """Project a CT to 16-bit films with lung, lesion and depth masks, and a manifest for training."""
     from hilum import ct as library
 
+    labels = mask_label or (), lung_label or ()
+    if _is_table(ct, mask, lungs, series, patient):
+        scans = library.read_scans(ct, *labels)
+    else:
+        scans = [library.Scan(ct, mask, lungs, *labels, series, patient)]
     if sweep:
         poses = library.sweep(sweep, seed, [view] if view else ["PA", "AP"])
     else:
         poses = [library.Pose(view or "PA")]
     with progress_bar() as progress:
-        written = library.project_ct(
-            ct,
+        written = library.project_scans(
+            scans,
             out,
-            mask=mask,
-            mask_labels=mask_label or (),
-            lungs=lungs,
-            lung_labels=lung_label or (),
             lesions=lesions,
             poses=poses,
             size=size,
             seed=seed,
-            series=series,
-            patient=patient,
             raw=raw,
+            cluster=cluster,
             progress=progress,
         )
-    first = written[0]
-    if chosen := first.label("series"):
-        typer.echo(f"Took series {chosen}; --series takes another.", err=True)
-    if sides := first.label("cut_sides"):
-        typer.echo(f"The CT's field of view cuts the chest off at: {sides}.", err=True)
-    if not first.lung_mask:
-        typer.echo("No lungs were found, so there is no lung mask.", err=True)
-    if millilitres := first.label("lesion_ml"):
-        typer.echo(f"Lesions: {millilitres} mL ({first.mask_origin}).")
-    typer.echo(f"Wrote {len(written)} film{'s' * (len(written) > 1)}, listed in {first.manifest}.")
+    for first in written[:: len(poses)]:
+        which = f"{first.file}: " * (len(scans) > 1)
+        if chosen := first.label("series"):
+            typer.echo(f"{which}Took series {chosen}; --series takes another.", err=True)
+        if sides := first.label("cut_sides"):
+            typer.echo(f"{which}The CT's field of view cuts the chest off at: {sides}.", err=True)
+        if not first.lung_mask:
+            typer.echo(f"{which}No lungs were found, so there is no lung mask.", err=True)
+        if millilitres := first.label("lesion_ml"):
+            typer.echo(f"{which}Lesions: {millilitres} mL ({first.mask_origin}).")
+    typer.echo(f"Wrote {len(written)} film{'s' * (len(written) > 1)}, listed in {written[0].manifest}.")
+
+
+@app.command()
+def transfer(
+    ct: Ct,
+    out: Annotated[Path, Option(help="Folder for the masks, pictures and films.csv. Runs can share one.")],
+    film: Annotated[Path | None, Argument(help="The same patient's frontal film.")] = None,
+    mask: Mask = None,
+    lungs: Lungs = None,
+    mask_label: MaskLabels = None,
+    lung_label: LungLabels = None,
+    choose: Annotated[
+        Literal["information", "overlap"],
+        Option(help="Take the candidate with the most mutual information, or overlap of the lungs."),
+    ] = "information",
+    max_hours: Annotated[float, Option(help="Refuse a CT and a film that are further apart.")] = 48,
+    min_score: Annotated[float, Option(help="Refuse a registration that scores less.")] = 0.4,
+    series: Series = None,
+    patient: Patient = None,
+    model: Annotated[
+        Path | None, Option(metavar="DIR", help="Another model, to find the film's lungs.")
+    ] = None,
+) -> None:
+    """Carry a CT's lesions to a real film, as a mask for a person to adjust. Exits 1 if a pair is refused."""
+    from hilum import ct as library
+    from hilum.report.transfers import transfer_pairs
+
+    labels = mask_label or (), lung_label or ()
+    if _is_table(ct, film, mask, lungs, series, patient):
+        pairs = library.read_pairs(ct, *labels)
+    elif film:
+        pairs = [library.Pair(library.Scan(ct, mask, lungs, *labels, series, patient), film)]
+    else:
+        raise HilumError("give a CT and a film, or a table with the columns ct, film and mask")
+    with progress_bar() as progress:
+        proposals = transfer_pairs(
+            pairs,
+            out,
+            choose=choose,
+            max_hours=max_hours,
+            min_score=min_score,
+            model=model,
+            progress=progress,
+        )
+    for proposal in proposals:
+        verdict = f"refused: {proposal.refused}" if proposal.refused else f"score {proposal.score:.2f}"
+        picture = f" ({out / proposal.picture})" if proposal.picture else ""
+        typer.echo(f"{proposal.film}: {verdict}{picture}", err=bool(proposal.refused))
+        if proposal.note:
+            typer.echo(f"{proposal.film}: {proposal.note}", err=True)
+    if made := sum(not proposal.refused for proposal in proposals):
+        typer.echo(
+            f"Proposed {made} mask{'s' * (made > 1)}, listed in {out / 'films.csv'}. Adjust before training."
+        )
+    raise typer.Exit(int(made < len(proposals)))
+
+
+def _is_table(ct: Path, *of_one_ct: object) -> bool:
+    from hilum.data.table import is_table
+
+    if is_table(ct) and any(option is not None for option in of_one_ct):
+        raise HilumError("with a table, each row gives its own film, mask, lungs, series and patient")
+    return is_table(ct)

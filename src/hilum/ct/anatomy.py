@@ -41,7 +41,7 @@ def find_body(cells: Volume) -> Volume:
     # A couch is a thin shell around foam, so it does not survive an opening.
     solid = np.stack([_morph(plane > _SOLID, cv2.MORPH_OPEN, 2) for plane in cells.voxels])
     labels, sizes = _parts(solid)
-    return cells.holding(np.stack([_hull(plane == sizes.argmax() + 1) for plane in labels]))
+    return cells.holding(np.stack([hull(plane == sizes.argmax() + 1) for plane in labels]))
 
 
 def find_lungs(cells: Volume, body: Volume) -> Volume:
@@ -65,7 +65,7 @@ def find_lungs(cells: Volume, body: Volume) -> Volume:
 
 def hiding_organs(lungs: Volume) -> Volume:
     """What lies between and under the lungs: the heart, the mediastinum and the domes of the diaphragm."""
-    cage = np.stack([_hull(plane) for plane in np.logical_or.accumulate(lungs.voxels > 0.5)])
+    cage = np.stack([hull(plane) for plane in np.logical_or.accumulate(lungs.voxels > 0.5)])
     return lungs.holding(cage & (lungs.voxels < 0.5))
 
 
@@ -120,9 +120,10 @@ def _morph(plane: np.ndarray, operation: int, radius: int) -> np.ndarray:
     return cv2.morphologyEx(plane.view(np.uint8), operation, disc).view(bool)
 
 
-def _hull(plane: np.ndarray) -> np.ndarray:
-    hull = np.zeros(plane.shape, np.uint8)
+def hull(plane: np.ndarray) -> np.ndarray:
+    """The convex outline of a mask, filled."""
+    filled = np.zeros(plane.shape, np.uint8)
     if plane.any():
         outlines, _ = cv2.findContours(plane.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-        cv2.fillConvexPoly(hull, cv2.convexHull(np.concatenate(outlines)), 1)
-    return hull.view(bool)
+        cv2.fillConvexPoly(filled, cv2.convexHull(np.concatenate(outlines)), 1)
+    return filled.view(bool)

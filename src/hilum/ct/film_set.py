@@ -1,26 +1,41 @@
 """Synthetic films on disk, with their masks and a manifest for training."""
 
-import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from hilum.ct.chest import Chest, LesionMethod, Projection, check_size, prepare
-from hilum.ct.loading import load_ct, load_labels
+from hilum.cluster import clustered
+from hilum.ct.chest import Chest, LesionMethod, Projection, check_size
+from hilum.ct.loading import load_ct
 from hilum.ct.pose import Pose
-from hilum.ct.volume import Volume
+from hilum.ct.scan import Scan, fingerprint, name_of
 from hilum.data import Box, Row, read_manifest, write_manifest
 from hilum.errors import HilumError
 from hilum.film import save_image, save_mask
 from hilum.geometry import box_area, box_intersection
 from hilum.geometry.masks import bounds, pieces
-from hilum.work import Progress, silent, threaded
+from hilum.work import Progress, cores, silent, threaded
 
 _SPECK = 1e-5  # of a film: 10 pixels at 1024
 _WHITE = 2**16 - 1
 _RAW_LEVELS = 4096  # grey levels for each unit of optical depth
+_FILMS_A_TASK = 32  # each task on a cluster prepares its CT anew, which takes as long as a dozen films
+_VOXELS_A_PIXEL = 10  # a film in the making takes as much memory as this many float32 voxels a pixel
+
+_Task = tuple[Scan, range]
+
+
+class _Settings(NamedTuple):
+    out: Path
+    lesions: LesionMethod | None
+    poses: list[Pose]
+    size: int
+    seed: int
+    raw: bool
 
 
 def project_ct(
@@ -31,60 +46,100 @@ def project_ct(
     mask_labels: Sequence[int] = (),
     lungs: Path | str | None = None,
     lung_labels: Sequence[int] = (),
+    series: int | None = None,
+    patient: str | None = None,
+    **options: Any,
+) -> list[Row]:
+    """`project_scans` for one CT."""
+    return project_scans([Scan(ct, mask, lungs, mask_labels, lung_labels, series, patient)], out, **options)
+
+
+def project_scans(
+    scans: Sequence[Scan],
+    out: Path | str,
+    *,
     lesions: LesionMethod | None = None,
     poses: Sequence[Pose] = (Pose(),),
     size: int = 1024,
     seed: int = 0,
-    series: int | None = None,
-    patient: str | None = None,
     raw: bool = False,
+    cluster: str | None = None,
     progress: Progress = silent,
 ) -> list[Row]:
-    """Write a film for each pose into `out`, add them to its `films.csv`, and return the new rows.
+    """Write a film for each scan and pose into `out`, add them to its `films.csv`, and return the new rows.
 
-    The options are those of `hilum ct project`. Files are named for the CT and the settings, so several
-    CTs can share a folder, and a second run replaces only what the same run wrote.
+    The options are those of `hilum ct project`. Files are named for the CT and the settings, so a second
+    run replaces only what the same run wrote. A CT that is refused raises an error once the others are done.
     """
-    if mask and lesions:
+    if lesions and any(scan.mask for scan in scans):
         raise HilumError("give a lesion mask or have lesions made, not both")
-    if (mask_labels and not mask) or (lung_labels and not lungs):
-        raise HilumError("labels were given without the mask that holds them")
     check_size(size)
     manifest = Path(out, "films.csv")
     _earlier_rows(manifest)  # refuses before the work, not after it
+    settings = _Settings(Path(out).absolute(), lesions, list(poses), size, seed, raw)
+    rows: dict[str, Row] = {}
+    refusals: dict[str, None] = {}
+    try:
+        for done, result in enumerate(_results(scans, settings, cluster, progress), 1):
+            if isinstance(result, str):
+                refusals[result] = None
+            else:
+                rows[result.path.name] = replace(result, manifest=manifest)
+            progress("Projecting", done, len(scans) * len(poses))
+    finally:
+        if rows:
+            earlier = [row for row in _earlier_rows(manifest) if row.path.name not in rows]
+            write_manifest(manifest, [*earlier, *rows.values()])
+    if refusals:
+        others = [f"The other CTs' films are listed in {manifest}."] if rows else []
+        raise HilumError("\n".join([*refusals, *others]))
+    return list(rows.values())
 
-    progress("Preparing", 0, 2)
-    volume = load_ct(ct, series=series, progress=progress)
-    progress("Preparing", 1, 2)
-    chest = prepare(
-        volume,
-        lungs=load_labels(lungs, volume, lung_labels) if lungs else None,
-        lesions=load_labels(mask, volume, mask_labels) if mask else lesions,
-        seed=seed,
-        plain=raw,
-    )
-    progress("Preparing", 2, 2)
-    scan = f"ct-{_fingerprint(volume)[:12]}"
-    chosen = volume.series
-    del volume
+
+def _results(
+    scans: Sequence[Scan], settings: _Settings, cluster: str | None, progress: Progress
+) -> Iterator[Row | str]:
+    every = range(len(settings.poses))
+    if cluster is None:
+        for scan in scans:
+            yield from _films(settings, scan, every, cores(), progress)
+    else:
+        parts = [every[first : first + _FILMS_A_TASK] for first in every[::_FILMS_A_TASK]]
+        tasks = [(scan.absolute(), part) for scan in scans for part in parts]
+        for results in clustered(partial(_worker, settings), tasks, cluster):
+            yield from results
+
+
+def _worker(settings: _Settings) -> Callable[[_Task], list[Row | str]]:
+    return lambda task: list(_films(settings, *task, 1, silent))
+
+
+def _films(
+    settings: _Settings, scan: Scan, indices: range, threads: int, progress: Progress
+) -> Iterator[Row | str]:
+    """For each of these poses a row, or the reason that the CT gives no film."""
+    try:
+        progress("Preparing", 0, 2)
+        ct = load_ct(scan.ct, series=scan.series, progress=progress)
+        progress("Preparing", 1, 2)
+        chest, name = scan.chest(ct, settings.lesions, settings.seed, settings.raw), name_of(ct)
+        progress("Preparing", 2, 2)
+    except HilumError as error:
+        yield from [str(error) if str(scan.ct) in str(error) else f"{scan.ct}: {error}"] * len(indices)
+        return
+    shared = {"patient": scan.patient or name, "series": ct.series, **scan.cells}
+    shared |= _chest_cells(chest, settings.lesions, scan.cells.get("pneumonia"))
+    affordable = max(ct.voxels.size // (_VOXELS_A_PIXEL * settings.size**2), 2)
+    del ct
     place = chest.lesions and chest.lesions.corners.tolist()
-    run = _fingerprint(chest.lungs, chest.lesions, place, lesions, list(poses), size, seed, raw)[:8]
-    shared = {"patient": patient or scan, "series": chosen, **_chest_cells(chest, lesions)}
+    run = fingerprint(chest.lungs, chest.lesions, place, *settings[1:])[:8]
 
     def write(index: int) -> Row:
-        projection = chest.project(poses[index], size=size, seed=(seed, index))
-        files = _save(projection, manifest.parent, f"{scan}-{run}-{index:03}", raw)
-        row = Row.of(files.pop("file"), **shared, **files, **_film_cells(projection))
-        return replace(row, manifest=manifest)
+        projection = chest.project(settings.poses[index], size=settings.size, seed=(settings.seed, index))
+        files = _save(projection, settings.out, f"{name}-{run}-{index:03}", settings.raw)
+        return Row.of(files.pop("file"), **shared | files | _film_cells(projection))
 
-    rows = []
-    for row in threaded(write, range(len(poses))):
-        rows.append(row)
-        progress("Projecting", len(rows), len(poses))
-    names = {row.path.name for row in rows}
-    earlier = [row for row in _earlier_rows(manifest) if row.path.name not in names]
-    write_manifest(manifest, earlier + rows)
-    return rows
+    yield from threaded(write, indices, min(threads, affordable))
 
 
 def _earlier_rows(manifest: Path) -> Sequence[Row]:
@@ -92,18 +147,6 @@ def _earlier_rows(manifest: Path) -> Sequence[Row]:
     if not all(row.synthetic for row in rows):
         raise HilumError(f"{manifest} lists films that are not synthetic; write to another folder")
     return rows
-
-
-def _fingerprint(*parts: object) -> str:
-    """A name that tells nothing about the patient, as a file's name might."""
-    digest = hashlib.sha256()
-    for part in parts:
-        if isinstance(part, Volume):
-            for plane in part.voxels:
-                digest.update(plane.tobytes())
-        else:
-            digest.update(repr(part).encode())
-    return digest.hexdigest()
 
 
 def _save(projection: Projection, folder: Path, name: str, raw: bool) -> dict[str, str]:
@@ -124,7 +167,7 @@ def _save(projection: Projection, folder: Path, name: str, raw: bool) -> dict[st
     return files
 
 
-def _chest_cells(chest: Chest, method: LesionMethod | None) -> dict[str, object]:
+def _chest_cells(chest: Chest, method: LesionMethod | None, diagnosis: object) -> dict[str, object]:
     cells: dict[str, object] = {"source": "synthetic", "synthetic": 1, "split": "train", "frontal": 1}
     cells |= {"truncated": int(bool(chest.cut_sides)), "cut_sides": " ".join(chest.cut_sides)}
     if chest.lesions is not None:
@@ -132,7 +175,7 @@ def _chest_cells(chest: Chest, method: LesionMethod | None) -> dict[str, object]
         # Dense lung may as well be collapse or scar, so a threshold gives no diagnosis.
         pneumonia = None if method == "threshold" else int(millilitres > 0)
         cells |= {
-            "pneumonia": pneumonia,
+            "pneumonia": pneumonia if diagnosis is None or method == "simulated" else diagnosis,
             "mask_origin": method or "projected",
             "lesion_ml": round(millilitres, 2),
         }

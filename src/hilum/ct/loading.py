@@ -25,16 +25,17 @@ def load_ct(path: Path | str, *, series: int | None = None, progress: Progress =
     """
     path = Path(path)
     if path.is_dir():
-        voxels, affine, chosen = read_series(path, series, progress)
+        voxels, affine, chosen, slice_file = read_series(path, series, progress)
     elif series is not None:
         raise HilumError(f"{path} is a file; a series can be chosen only from a folder of DICOM slices")
     else:
-        (voxels, affine), chosen = read_file(path, whole_units), None
+        (voxels, affine), chosen, slice_file = read_file(path, whole_units), None, None
     _check_hounsfield(voxels, path)
     affine = _FROM_LPS @ affine
     grid = _upright_grid(voxels.shape, affine)
     _check_extent(grid, path)
-    return replace(grid, voxels=_resample(voxels, affine, grid, order=1, outside=AIR), series=chosen)
+    voxels = _resample(voxels, affine, grid, order=1, outside=AIR)
+    return replace(grid, voxels=voxels, series=chosen, slice_file=slice_file)
 
 
 def load_labels(path: Path | str, ct: Volume, labels: Sequence[int] = ()) -> Volume:

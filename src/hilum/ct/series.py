@@ -36,8 +36,8 @@ class _Slice:
 
 def read_series(
     folder: Path, choice: int | None, progress: Progress
-) -> tuple[np.ndarray, np.ndarray, str | None]:
-    """Hounsfield units, the affine from their index to patient coordinates, and which series of several."""
+) -> tuple[np.ndarray, np.ndarray, str | None, Path]:
+    """Hounsfield units, their affine to patient coordinates, which series of several, and a file of it."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Invalid value for VR")  # anonymised UIDs
         slices = [found for path in find_films(folder)[0] if (found := _describe(path))]
@@ -55,7 +55,8 @@ def read_series(
         for index, plane in enumerate(threaded(_read_pixels, stack)):
             voxels[index] = plane
             progress("Reading slices", index + 1, len(stack))
-    return voxels, affine, f"{choice} of {len(series)} (slices: {sizes})" if len(series) > 1 else None
+    chosen = f"{choice} of {len(series)} (slices: {sizes})" if len(series) > 1 else None
+    return voxels, affine, chosen, stack[0].path
 
 
 def _describe(path: Path) -> _Slice | None:

@@ -1,6 +1,7 @@
 """Voxels and where they lie in the patient."""
 
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import numpy as np
 
@@ -20,13 +21,15 @@ class Volume:
     """A CT, or anything else on a grid whose axes run head to foot, front to back and right to left.
 
     Every vector in this package has that order and is in mm; it is DICOM's `(-z, y, x)`.
-    `origin` is the centre of the first voxel. `series` says which series was taken from a folder of several.
+    `origin` is the centre of the first voxel. `series` says which series was taken from a folder of several,
+    and `slice_file` is one of its DICOM files.
     """
 
     voxels: np.ndarray = field(repr=False)
     spacing: np.ndarray
     origin: np.ndarray
     series: str | None = None
+    slice_file: Path | None = field(default=None, repr=False)
 
     @property
     def corners(self) -> np.ndarray:
