@@ -1,4 +1,4 @@
-"""Time the DICOM results of one 3000 px film, against highdicom's classes used as their manual shows.
+"""Time the DICOM results of one 3000 px film, against plain use of highdicom's classes.
 
     python benchmarks/dicom.py [--films 20]
 
