@@ -87,6 +87,11 @@ def test_coarse_boxes_move_whole_to_their_column_and_outlast_another_round(films
     assert annotate(replace(manifest, rows=[row.updated(review_priority=0)]), teacher, settings) == [row]
 
 
+def test_without_the_teachers_types_a_box_on_dark_lung_is_ground_glass(films, teacher):
+    (row,) = annotate(films({}), teacher, AnnotationSettings(teacher_types=False))
+    assert row.boxes == (PROPOSED._replace(type="ggo"),)
+
+
 def test_a_reviewed_film_is_left_alone_and_loses_its_rank(films, teacher):
     manifest = films({})
     reviewed = annotate(manifest, teacher)[0].updated(boxes=[COARSE._replace(origin="person")])

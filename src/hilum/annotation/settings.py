@@ -18,6 +18,7 @@ class AnnotationSettings:
     sources: tuple[str, ...] = ()
     coarse: str = "keep"
     splitting: bool = True
+    teacher_types: bool = True
     min_score: float = 0.05
     overlap: float = 0.5
 

@@ -79,7 +79,7 @@ class Teacher:
         healthy = lesson.pneumonia is not None and lesson.pneumonia <= self.card.calibration.uncertain[0]
         evidence = Evidence(
             field_of(lesson.sight.pixels, frame, lesson.lungs),
-            replace(found, boxes=found.boxes * SIZE),
+            replace(found, boxes=found.boxes * SIZE, types=found.types if settings.teacher_types else {}),
             np.inf if healthy and not sick else self.card.lesion_threshold,
             frame.take_boxes(np.reshape([box[:4] for box in coarse], (-1, 4))).clip(0, 1) * SIZE,
             sick,

@@ -32,6 +32,9 @@ def annotate(
         ),
     ] = "keep",
     splitting: Annotated[bool, typer.Option(help="Split boxes over a sixth of the lung field.")] = True,
+    teacher_types: Annotated[
+        bool, typer.Option(help="Take the teacher's types; without them, brightness alone decides.")
+    ] = True,
     min_score: Annotated[float, typer.Option(help="The least score of a teacher's box.")] = 0.05,
     overlap: Annotated[
         float, typer.Option(help="A cluster's area is where this share of its deepest overlap is reached.")
@@ -50,6 +53,7 @@ def annotate(
         sources=tuple(source or ()),
         coarse=coarse,
         splitting=splitting,
+        teacher_types=teacher_types,
         min_score=min_score,
         overlap=overlap,
     )

@@ -11,7 +11,6 @@ from hilum.annotation.naming import CONSOLIDATION, GGO, INFILTRATION
 from hilum.annotation.teacher import Annotation
 from hilum.film import preprocess
 from hilum.geometry import resize
-from hilum.reading.reading import UNTYPED
 from hilum.report.overlay import BOXES, HEAT, LUNGS, OPACITY
 
 _SIDE, _STRIP, _EM = 512, 44, 14
@@ -26,8 +25,10 @@ def stages(annotation: Annotation) -> np.ndarray:
     evidence, labelling = annotation.evidence, annotation.labelling
     first, second, third = (_Panel(film) for film in [_upright(annotation)] * 3)
 
+    types: dict[str, Colour] = {}
     for index in np.argsort(evidence.found.scores).tolist():
-        colour = _TYPES.get(evidence.found.type_of(index)[0], LUNGS)
+        kind, _ = evidence.found.type_of(index)
+        colour = types.setdefault(kind, _TYPES.get(kind, LUNGS))
         first.box(evidence.found.boxes[index], colour, 1, strength=0.25 + evidence.found.scores[index] / 2)
     for box in evidence.coarse:
         first.box(box, BOXES)
@@ -42,9 +43,8 @@ def stages(annotation: Annotation) -> np.ndarray:
         third.box(label.box, _TYPES.get(label.name.type, LUNGS), words=f"{label.score:.2f}")
 
     coarse = [("heuristic box", BOXES)] * bool(len(evidence.coarse))
-    types = [(name, _TYPES.get(name, LUNGS)) for name in evidence.found.types or [UNTYPED]]
     titled = [
-        first.titled(f"1  The teacher's {len(evidence.found.scores)} boxes", types + coarse),
+        first.titled(f"1  The teacher's {len(evidence.found.scores)} boxes", [*types.items(), *coarse]),
         second.titled("2  The most overlapped areas", [("area", _AREA), ("lungs", LUNGS), *coarse]),
         third.titled(
             f"3  Model-labelled; review priority {annotation.priority:.2f}",
