@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from hilum.data import Row
+from hilum.data import Box, Row
 from hilum.reading.card import Heads
 from hilum.training.examples import Examples
 from hilum.training.prepared import Prepared
@@ -17,3 +17,18 @@ def test_labels_imply_others_only_on_request(implied):
     batch = Examples(prepared, heads, implied)[np.arange(3)]
     assert batch.classes["grade"].tolist() == [[1, not implied, not implied], [not implied, 1, 1], [1, 1, 1]]
     assert batch.known["boxes"].tolist() == [implied, False, False]
+
+
+def test_a_box_stands_in_as_its_ellipse_only_where_there_is_no_mask():
+    box = [Box(0, 0, 1, 1)]
+    rows = [Row.of("boxed.png", boxes=box), Row.of("both.png", boxes=box, opacity_mask="m.png")]
+    rows += [Row.of("clear.png", boxes=[]), Row.of("bare.png")]
+    boxes = np.zeros((4, 2, 4), np.float32)
+    boxes[:2, 0] = 0.1, 0.3, 0.4, 0.9
+    prepared = Prepared(rows, np.zeros((4, 8, 8), np.uint8), np.zeros((4, 2, 200, 200), np.uint8), boxes)
+    batch = Examples(prepared, Heads(), implied=False, ellipses=True)[np.arange(4)]
+    y, x = (np.mgrid[:200, :200] + 0.5) / 200
+    exact, drawn = np.hypot((x - 0.25) / 0.15, (y - 0.6) / 0.3) < 1, batch.masks[0, 1].numpy() == 255
+    assert (exact & drawn).sum() / (exact | drawn).sum() > 0.96
+    assert not batch.masks[1:].any()
+    assert batch.known["opacity"].tolist() == [True, True, True, False]

@@ -56,6 +56,7 @@ class Architecture(Settings):
     """A timm encoder, or `unet`, and the channels of the pyramid on top of it: 0 for a plain classifier."""
 
     encoder: str
+    decoder: Literal["pyramid", "upscaling", "faster-rcnn"] = "pyramid"
     width: int = Field(128, ge=0, multiple_of=8)
     auxiliary: int = Field(0, ge=0, le=2)
 

@@ -22,6 +22,8 @@ from hilum.training.processes import once
 from hilum.training.recipe import Recipe
 from hilum.work import Progress
 
+MODEL_LABELLED = "model-labelled.csv"
+
 _LABELLED_AT_ONCE = 16
 
 
@@ -39,7 +41,7 @@ class Course:
         """The train films, then the val films."""
         guide = Model(recipe.guide) if recipe.input.needs_lungs else None
         prepared = prepare([*self.plan.train, *self.plan.val], recipe.input, guide, self.cache, self.progress)
-        return Examples(prepared, self.plan.heads, recipe.implied_labels)
+        return Examples(prepared, self.plan.heads, recipe.implied_labels, recipe.ellipses)
 
     def new_network(self, recipe: Recipe) -> Network:
         torch.manual_seed(recipe.seed)
@@ -129,7 +131,7 @@ class Course:
         guesses = {int(pool[film]): label for film, label in top_k(np.concatenate(chances), keep)}
         classes = self.plan.heads.classes[head]
         rows = (self.plan.train[film].updated(**{head: classes[label]}) for film, label in guesses.items())
-        write_manifest(self.work / "model-labelled.csv", (row.updated(label_origin="model") for row in rows))
+        write_manifest(self.work / MODEL_LABELLED, (row.updated(label_origin="model") for row in rows))
         return guesses
 
 

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 import torch
 
@@ -15,7 +16,7 @@ from hilum.training.prepared import Prepared
 class Examples(torch.utils.data.Dataset[Batch]):
     """Gives the `Batch` of any films, by their indices. Films and masks are still bytes."""
 
-    def __init__(self, prepared: Prepared, heads: Heads, implied: bool) -> None:
+    def __init__(self, prepared: Prepared, heads: Heads, implied: bool, ellipses: bool = False) -> None:
         self.prepared = prepared
         rows = prepared.rows
         self.known = {
@@ -30,6 +31,8 @@ class Examples(torch.utils.data.Dataset[Batch]):
             name: _allowed(rows, name, each) for name, each in heads.classes.items() if name not in CHECKS
         }
         self.types = _types(rows, heads.box_types, prepared.boxes.shape[1])
+        self.ellipses = self.known["boxes"] & ~self.known["opacity"] & ellipses
+        self.known["opacity"] |= self.ellipses
         if implied:
             self._imply(heads)
 
@@ -63,15 +66,26 @@ class Examples(torch.utils.data.Dataset[Batch]):
         return other
 
     def __getitem__(self, indices: np.ndarray) -> Batch:
+        masks, boxes = self.prepared.masks[indices], self.prepared.boxes[indices]
+        for film in np.flatnonzero(self.ellipses[indices]):
+            masks[film, 1] = _ellipses(boxes[film], masks.shape[-1])
         return Batch(
             indices=torch.from_numpy(indices),
             films=torch.from_numpy(self.prepared.films[indices]),
-            masks=torch.from_numpy(self.prepared.masks[indices]),
-            boxes=torch.from_numpy(self.prepared.boxes[indices]),
+            masks=torch.from_numpy(masks),
+            boxes=torch.from_numpy(boxes),
             types=torch.from_numpy(self.types[indices]),
             classes={name: torch.from_numpy(each[indices]) for name, each in self.classes.items()},
             known={name: torch.from_numpy(each[indices]) for name, each in self.known.items()},
         )
+
+
+def _ellipses(boxes: np.ndarray, size: int) -> np.ndarray:
+    """A mask of the ellipse that fills each box."""
+    mask = np.zeros((size, size), np.uint8)
+    for x0, y0, x1, y1 in (boxes[boxes.any(1)] * size).tolist():
+        cv2.ellipse(mask, (((x0 + x1 - 1) / 2, (y0 + y1 - 1) / 2), (x1 - x0, y1 - y0), 0), (255,), cv2.FILLED)
+    return mask
 
 
 def _allowed(rows: Sequence[Row], head: str, classes: tuple[str, ...]) -> np.ndarray:

@@ -10,7 +10,7 @@ from torch.nn import functional
 from hilum.training.batch import Batch
 from hilum.training.examples import Examples
 from hilum.training.losses import labelled
-from hilum.training.network import Outputs
+from hilum.training.outputs import Outputs
 from hilum.training.processes import gathered
 from hilum.training.recipe import Recipe
 

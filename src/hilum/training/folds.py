@@ -6,6 +6,7 @@ from pathlib import Path
 
 from hilum.evaluation import evaluate
 from hilum.files import replacing
+from hilum.training.origins import as_truth
 from hilum.training.plan import Plan, deal_rows
 from hilum.training.publish import readings_of, truth_of
 from hilum.work import Progress
@@ -18,7 +19,7 @@ def fold_plans(whole: Plan, folds: int, seed: int) -> dict[str, Plan]:
 
 def write_fold_figures(folder: Path, folds: dict[str, Plan], progress: Progress) -> Path:
     """Write each figure over all the held-out films, with its 95% interval, and by fold."""
-    held = {name: [plan.train[film] for film in plan.held] for name, plan in folds.items()}
+    held = {name: as_truth([plan.train[film] for film in plan.held]) for name, plan in folds.items()}
     readings = {name: readings_of(folder / name, rows) for name, rows in held.items()}
     scored = evaluate(readings, truth_of([row for rows in held.values() for row in rows]), progress=progress)
     with replacing(folder / "folds.json") as draft:

@@ -22,8 +22,9 @@ from hilum.training.batch import Batch
 from hilum.training.draws import Draws
 from hilum.training.examples import Examples
 from hilum.training.extra_losses import extra_losses
-from hilum.training.losses import implied_losses, label_losses, labelled, teacher_losses, total
-from hilum.training.network import Network, Outputs
+from hilum.training.losses import implied_losses, labelled, teacher_losses, total
+from hilum.training.network import Network
+from hilum.training.outputs import Outputs
 from hilum.training.recipe import Recipe
 from hilum.training.schedule import Schedule
 
@@ -103,8 +104,7 @@ class Loop(lightning.LightningModule):
         torch.manual_seed(hash((self.recipe.seed, _own(self.first_part + self.parts_done))) % 2**32)
         self.parts_done += 1
         batch, taught = self._augment(batch)
-        outputs = self.network(batch.films)
-        losses = label_losses(outputs, batch)
+        losses, outputs = self.network.losses(batch)
         for extra in self.extras:
             head = self.recipe.first_head
             losses[head] = extra(losses[head], outputs, batch, self.share_done())
@@ -168,7 +168,7 @@ class Loop(lightning.LightningModule):
         torch._foreach_lerp_(average, current, share)
 
     def validation_step(self, batch: Batch, batch_idx: int) -> None:
-        for head, loss in label_losses(self.average(batch.films), batch).items():
+        for head, loss in self.average.losses(batch)[0].items():
             self.seen[head].append(loss[labelled(batch, head)])
 
     def on_validation_epoch_end(self) -> None:

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from hilum.training.batch import Batch
-from hilum.training.network.base import Outputs, cell_centres
+from hilum.training.outputs import Outputs, cell_centres
 
 Losses = dict[str, Tensor]
 

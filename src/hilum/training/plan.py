@@ -9,7 +9,8 @@ from hilum.data.grouping import deal_groups, group_rows, strata_of
 from hilum.data.header import header_cells
 from hilum.errors import HilumError
 from hilum.reading.card import CHECKS, PNEUMONIA, Calibration, Card, Heads, Source
-from hilum.training.recipe import HeadSettings, Recipe
+from hilum.training.origins import as_truth, to_learn
+from hilum.training.recipe import Recipe
 from hilum.work import silent
 
 _HELD_OUT, _LEAST_PATIENTS = 0.15, 10
@@ -36,9 +37,11 @@ class Plan:
 def plan(recipe: Recipe, manifest: Manifest, start: Card | None, say: Callable[[str], None]) -> Plan:
     """What a run will learn from. `start` is the card of the model that it goes on from."""
     rows = _with_splits(manifest, say)
+    if misplaced := sum(row.synthetic and row.split != "train" for row in rows):
+        say(f"{misplaced} synthetic films are outside the split train, and are not used.")
     _refuse_leaks(rows)
     train, val = _train_and_val([row for row in rows if recipe.source(row.source).weight], recipe, say)
-    heads = _heads(recipe.heads, train, val, start.heads if start else Heads(), say)
+    heads = _heads(recipe, train, val, start.heads if start else Heads(), say)
     head = recipe.first_head
     if recipe.semi.method != "none" and len({row.class_label(head) is None for row in train}) < 2:
         raise HilumError(
@@ -54,6 +57,10 @@ def plan(recipe: Recipe, manifest: Manifest, start: Card | None, say: Callable[[
     scalings = {name: scaling for name, scaling in start.calibration.scalings.items() if name in same}
     calibration = start.calibration.model_copy(update={"scalings": scalings})
     return Plan(train, val, heads, (*start.sources, *own), calibration)
+
+
+def manifest_of(rows: Sequence[Row]) -> Manifest:
+    return Manifest(rows[0].manifest, rows[0].columns, rows)
 
 
 def _with_splits(manifest: Manifest, say: Callable[[str], None]) -> list[Row]:
@@ -84,37 +91,46 @@ def _train_and_val(
     rows: list[Row], recipe: Recipe, say: Callable[[str], None]
 ) -> tuple[list[Row], list[Row]]:
     train, val = ([row for row in rows if row.split == split] for split in ("train", "val"))
-    if not train:
-        raise HilumError("the manifest has no film in split train, from the sources that the recipe uses")
-    if val or len({row.patient or row.file for row in train}) < _LEAST_PATIENTS:
-        return train, val
-    heads = [name.casefold() for name in recipe.heads.classes]
-    kept, held = deal_rows(train, heads, [1 - _HELD_OUT, _HELD_OUT], recipe.seed)
-    say(f"There is no split val, so {len(held)} films are held out, by patient, for calibration.")
-    return [train[film] for film in kept], [train[film] for film in held]
+    val = as_truth(val)
+    if not val and len({row.patient or row.file for row in train if not row.synthetic}) >= _LEAST_PATIENTS:
+        heads = [name.casefold() for name in recipe.heads.classes]
+        held = set(deal_rows(train, heads, [1 - _HELD_OUT, _HELD_OUT], recipe.seed)[1])
+        val = as_truth([train[film] for film in sorted(held)])
+        train = [row for film, row in enumerate(train) if film not in held]
+        say(f"There is no split val, so {len(val)} films are held out, by patient, for calibration.")
+    if not (train := to_learn(train, recipe, say)):
+        raise HilumError(
+            "the manifest has no film in split train, from the sources and the set that the recipe uses"
+        )
+    return train, val
 
 
 def deal_rows(
     rows: Sequence[Row], heads: Iterable[str], shares: Sequence[float], seed: int
 ) -> list[list[int]]:
-    """The indices of the rows in each part, with patients kept whole and classes in proportion."""
+    """The indices of the rows in each part, with patients kept whole and classes in proportion.
+
+    A patient with only synthetic films is in no part.
+    """
     groups, _ = group_rows(rows, (), False, silent)
+    groups = [group for group in groups if not all(rows[index].synthetic for index in group)]
     if len(groups) < len(shares):
         raise HilumError(
-            f"the training films are of {len(groups)} patient(s), too few for {len(shares)} parts"
+            f"the real training films are of {len(groups)} patient(s), too few for {len(shares)} parts"
         )
     parts = deal_groups(rows, groups, strata_of(rows, ["source", *heads]), shares, seed)
     return [sorted(index for group in part for index in group) for part in parts]
 
 
 def _heads(
-    wanted: HeadSettings,
+    recipe: Recipe,
     train: Sequence[Row],
     val: Sequence[Row],
     inherited: Heads,
     say: Callable[[str], None],
 ) -> Heads:
     """The wanted heads that have labels, or that the model to go on from already has."""
+    wanted = recipe.heads
     classes = [name.casefold() for name in wanted.classes]
     if taken := set(classes) & {*CHECKS, *_MASK_COLUMNS, "boxes"}:
         raise HilumError(f"heads.classes: the name {taken.pop()} is taken; give the column another")
@@ -123,6 +139,8 @@ def _heads(
     taught = {name for name, column in columns.items() if any(row.class_label(column) for row in train)}
     if not any(row.boxes for row in train):
         taught.discard("boxes")
+    elif recipe.ellipses and "opacity" in columns:
+        taught.add("opacity")
     if not taught:
         raise HilumError(
             f"no training film has a label for any head: the recipe looks in {', '.join(columns.values())}. "

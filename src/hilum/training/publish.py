@@ -16,7 +16,7 @@ from hilum.reading.card import CARD, GRAPH, GUIDE, WEIGHTS, Architecture, Card, 
 from hilum.reading.model import Model, copy_model
 from hilum.training.export import export
 from hilum.training.network import saved_network
-from hilum.training.plan import Plan
+from hilum.training.plan import Plan, manifest_of
 from hilum.training.recipe import Recipe
 from hilum.work import Progress
 
@@ -30,7 +30,7 @@ def publish(
 
     `film` is a preprocessed one, on which the graph is checked.
     """
-    network = Architecture(encoder=recipe.network.encoder, width=recipe.network.width)
+    network = Architecture(**recipe.network.model_dump(include={"encoder", "decoder", "width"}))
     if recipe.guide:
         copy_model(model_folder(recipe.guide), folder / GUIDE, (GRAPH, CARD))
     progress("Exporting", 0, 1)
@@ -91,7 +91,7 @@ def readings_of(model: Path, rows: list[Row]) -> Iterator[Reading]:
 def truth_of(rows: list[Row]) -> Manifest:
     if not rows:
         raise HilumError("there are no val films")
-    return Manifest(rows[0].manifest, rows[0].columns, rows)
+    return manifest_of(rows)
 
 
 def _figures(folder: Path, rows: list[Row], progress: Progress) -> dict[str, dict[str, float]]:

@@ -19,7 +19,7 @@ RECIPES = Path(__file__).parent / "recipes"
 UNET = "unet"
 
 _TEXT_KEYS = {"name", "description", "terms", "start_from", "guide", "cache"}
-_ALONE: dict[str, Any] = {"teachers": {}, "members": {}, "semi": {}, "start_from": None}
+_ALONE: dict[str, Any] = {"teachers": {}, "members": {}, "semi": {}, "annotation": {}, "start_from": None}
 
 Name = Annotated[str, Field(pattern=r"^[\w-]+$")]
 Chance = Annotated[float, Field(ge=0, le=1)]
@@ -79,6 +79,17 @@ class SemiSupervised(Settings):
     teacher: dict[str, Any] = {}
 
 
+class Annotation(Settings):
+    """At most `rounds` students, each on its forerunner's boxes. Those of `coarse` sources are heuristics."""
+
+    rounds: int = Field(0, ge=0)
+    coarse: tuple[str, ...] = ()
+    splitting: bool = True
+
+    def is_coarse(self, source: str | None) -> bool:
+        return (source or "unnamed").casefold() in map(str.casefold, self.coarse)
+
+
 class SourceSettings(Settings):
     """`weight` is how often each of a source's films is drawn; 0 leaves the source out."""
 
@@ -99,6 +110,9 @@ class Recipe(Settings):
     checkpoint_seconds: float = Field(120, gt=0)
     sensitivity: float = Field(0.9, gt=0, lt=1)
     implied_labels: bool = False
+    ellipses: bool = False
+    training_set: Literal["S1", "S2", "S3", "S4"] = "S4"
+    transferred_masks: bool = False
     start_from: str | None = None
     guide: str | None = None
     cache: Path | None = None
@@ -111,6 +125,7 @@ class Recipe(Settings):
     augment: Augment = Augment()
     balance: Literal["none", "mini-sets", "class-weights"] = "none"
     semi: SemiSupervised = SemiSupervised()
+    annotation: Annotation = Annotation()
     sources: dict[str, SourceSettings] = {}
     teachers: dict[Name, dict[str, Any]] = {}
     members: dict[Name, dict[str, Any]] = {}
@@ -128,6 +143,8 @@ class Recipe(Settings):
             and (heads.classes or heads.boxes or heads.checks),
             "mini-sets leave no place for unlabelled films: use teacher-student": self.balance == "mini-sets"
             and self.semi.method in ("pseudo-label", "temporal-ensembling"),
+            "annotation.rounds needs heads.boxes, and no folds": self.annotation.rounds
+            and (not heads.boxes or self.folds > 1),
         }
         if broken := [rule for rule, is_broken in rules.items() if is_broken]:
             raise ValueError("; ".join(broken))

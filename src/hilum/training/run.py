@@ -21,6 +21,7 @@ from hilum.training.prepared import fingerprint
 from hilum.training.processes import joined, once
 from hilum.training.publish import publish
 from hilum.training.recipe import Recipe
+from hilum.training.rounds import train_in_rounds
 from hilum.work import Progress, silent
 
 _MAY_CHANGE = {"checkpoint_seconds", "precision", "sensitivity", "cache"}
@@ -55,7 +56,8 @@ def _train_all(
         for fold, part in folds.items():
             named = own.model_copy(update={"name": f"{own.name}-{fold}".rstrip("-")})
             course = Course(part, once(partial(_claim, folder / fold, named, part)), cache, progress, say)
-            cards.append(_train_one(named, course, folder / fold))
+            make = partial(train_in_rounds, _train_one) if own.annotation.rounds else _train_one
+            cards.append(make(named, course, folder / fold))
         if own.folds > 1:
             once(partial(_list_members, folder, list(folds)))
             figures = once(partial(write_fold_figures, folder, folds, progress))
@@ -63,7 +65,7 @@ def _train_all(
     if recipe.members:
         once(partial(_list_members, out, list(recipe.members)))
     if not recipe.cache:
-        once(partial(shutil.rmtree, cache))
+        once(partial(shutil.rmtree, cache, ignore_errors=True))
     return cards
 
 
@@ -93,7 +95,8 @@ def _claim(out: Path, recipe: Recipe, planned: Plan) -> Path:
     work, rows = out / "training", [*planned.train, *planned.val]
     mark = work / "run.txt"
     # Where each stage builds on the last, a longer run has to start again.
-    free = _MAY_CHANGE if recipe.semi.method == "teacher-student" else _MAY_CHANGE | _LENGTH
+    staged = recipe.semi.method == "teacher-student" or recipe.annotation.rounds
+    free = _MAY_CHANGE if staged else _MAY_CHANGE | _LENGTH
     run = fingerprint(rows, recipe.model_dump(exclude=free), [row.values for row in rows])
     holds_work = (out / CARD).exists() or (out / WEIGHTS).exists() or any(work.rglob("*.ckpt"))
     if holds_work and not (mark.exists() and mark.read_text() == run):

@@ -3,13 +3,13 @@
 from pathlib import Path
 
 from hilum.reading.card import Architecture, Heads, Input
-from hilum.training.network.base import Network, Outputs
+from hilum.training.network.base import Network
 from hilum.training.network.fusion import LateFusion
 from hilum.training.network.pyramid import Pyramid
 from hilum.training.network.unet import UNet
 from hilum.training.recipe import UNET, NetworkSettings
 
-__all__ = ["Network", "Outputs", "new_network", "saved_network"]
+__all__ = ["Network", "new_network", "saved_network"]
 
 
 def new_network(settings: NetworkSettings, films: Input, heads: Heads) -> Network:
@@ -19,7 +19,7 @@ def new_network(settings: NetworkSettings, films: Input, heads: Heads) -> Networ
 
 
 def saved_network(architecture: Architecture, films: Input, heads: Heads, weights: Path) -> Network:
-    settings = NetworkSettings(encoder=architecture.encoder, width=architecture.width, pretrained=False)
+    settings = NetworkSettings(**architecture.model_dump(), pretrained=False)
     network = new_network(settings, films, heads)
     network.load(weights, heads)
     return network

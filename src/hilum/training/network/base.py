@@ -9,8 +9,9 @@ from torch import Tensor, nn
 from hilum.errors import HilumError
 from hilum.files import replacing
 from hilum.reading.card import Heads
-
-Outputs = dict[str, Tensor]
+from hilum.training.batch import Batch
+from hilum.training.losses import Losses, label_losses
+from hilum.training.outputs import Outputs
 
 
 class Network(nn.Module):
@@ -25,6 +26,11 @@ class Network(nn.Module):
     def __init__(self, heads: Heads) -> None:
         super().__init__()
         self.heads = heads
+
+    def losses(self, batch: Batch) -> tuple[Losses, Outputs]:
+        """Each head's loss for each film against its labels, and the outputs that further losses may use."""
+        outputs = self(batch.films)
+        return label_losses(outputs, batch), outputs
 
     def save(self, path: Path) -> None:
         """Kernels and matrices go as float16; the few vectors, whose range is wider, stay float32."""
@@ -64,9 +70,3 @@ def block(inputs: int, outputs: int, kernel: int = 3, dilation: int = 1) -> nn.M
     padding = dilation * (kernel // 2)
     convolution = nn.Conv2d(inputs, outputs, kernel, padding=padding, dilation=dilation, bias=False)
     return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
-
-
-def cell_centres(cells: int, device: torch.device) -> Tensor:
-    """`x, y` from 0 to 1 of each cell of a square grid, row by row."""
-    steps = (torch.arange(cells, device=device, dtype=torch.float32) + 0.5) / cells
-    return torch.stack(torch.meshgrid(steps, steps, indexing="xy"), -1).flatten(0, 1)

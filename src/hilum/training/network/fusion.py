@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from hilum.training.network.base import Network, Outputs
+from hilum.training.network.base import Network
+from hilum.training.outputs import Outputs
 
 
 class LateFusion(Network):

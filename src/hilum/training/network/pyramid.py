@@ -11,7 +11,8 @@ from torch.nn import functional
 
 from hilum.errors import HilumError
 from hilum.reading.card import CHECKS, Heads
-from hilum.training.network.base import Network, Outputs, block, cell_centres, standardised
+from hilum.training.network.base import Network, block, standardised
+from hilum.training.outputs import Outputs, cell_centres
 from hilum.training.recipe import NetworkSettings
 
 _EMBEDDING = 512

@@ -5,7 +5,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from hilum.reading.card import Heads
-from hilum.training.network.base import Network, Outputs, block, standardised
+from hilum.training.network.base import Network, block, standardised
+from hilum.training.outputs import Outputs
 from hilum.training.recipe import NetworkSettings
 
 _DEPTH = 3

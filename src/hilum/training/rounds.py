@@ -1,0 +1,106 @@
+"""The lesion paper's loop: a teacher annotates films for a student, which becomes the next teacher."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from hilum.annotation import AnnotationSettings, annotate
+from hilum.annotation.rows import reasons_to_leave
+from hilum.data import Row, read_manifest, write_manifest
+from hilum.reading.card import CARD, GRAPH, WEIGHTS, Card, load_card
+from hilum.reading.model import copy_model
+from hilum.training.course import MODEL_LABELLED, Course
+from hilum.training.inheritance import inherit
+from hilum.training.plan import Plan, manifest_of, plan
+from hilum.training.processes import once
+from hilum.training.recipe import Recipe
+
+_FIGURE = "boxes.ap50"
+
+TrainOne = Callable[[Recipe, Course, Path], Card]
+
+
+def train_in_rounds(train_one: TrainOne, recipe: Recipe, course: Course, out: Path) -> Card:
+    """Train a teacher, then students while val improves, and put the best in `out`.
+
+    Each is a whole model under `course.work`, and is not made again once it is there.
+    """
+    whole, say = course.plan, course.say
+    pool = _pool(whole.train, recipe)
+    given = [row for index, row in enumerate(whole.train) if index not in pool]
+    unlabelled = [whole.train[index] for index in sorted(pool)]
+    val = [row.updated(split="val", boxes=_true_boxes(row, recipe)) for row in whole.val]
+    figures: dict[str, float | None] = {}
+
+    def taught(folder: Path, rows: list[Row]) -> float | None:
+        if not once((folder / CARD).exists):
+            own = recipe.model_copy(update={"name": f"{recipe.name}-{folder.name}"})
+            part = _plan(recipe, whole, [*given, *rows, *val])
+            train_one(own, replace(course, plan=part, work=folder / "training"), folder)
+        figure = figures[folder.name] = once(partial(_figure, folder))
+        if figure is not None:
+            say(f"AP50 on val, {folder.name}: {figure:.3f}")
+        return figure
+
+    best = course.work / "teacher"
+    to_beat = taught(best, [row.updated(boxes=None) for row in unlabelled])
+    if not unlabelled:
+        say("There is no training film to annotate, so the teacher is the model.")
+    for number in range(1, recipe.annotation.rounds + 1) if unlabelled else ():
+        student = course.work / f"student{number}"
+        labelled = once(partial(_annotated, unlabelled, best, recipe, course, student / MODEL_LABELLED))
+        figure = taught(student, labelled)
+        if figure is None or to_beat is None:
+            say("No val film has a person's boxes to judge a student by, so the first is kept.")
+            best = student
+            break
+        if figure <= to_beat:
+            break
+        best, to_beat = student, figure
+    say(f"The model is {best}.")
+    return once(partial(_promote, best, recipe, figures, out))
+
+
+def _pool(rows: Sequence[Row], recipe: Recipe) -> set[int]:
+    """The indices of the real films that lack a person's boxes, or have only a coarse source's."""
+    films = manifest_of(rows)
+    plain, coarse = (reasons_to_leave(films, AnnotationSettings(coarse=mode)) for mode in ("keep", "use"))
+    return {
+        index
+        for index, row in enumerate(rows)
+        if not row.synthetic and (coarse if recipe.annotation.is_coarse(row.source) else plain)[index] is None
+    }
+
+
+def _true_boxes(row: Row, recipe: Recipe) -> str | None:
+    """A student must not be judged by boxes that it is meant to better, nor by another model's."""
+    proposed = any(box.origin == "model" for box in row.boxes or ())
+    return None if proposed or recipe.annotation.is_coarse(row.source) else row.label("boxes")
+
+
+def _plan(recipe: Recipe, whole: Plan, rows: list[Row]) -> Plan:
+    """A detector spends no step on films of which no boxes are known."""
+    if whole.heads.names() == ["boxes"]:
+        rows = [row for row in rows if row.boxes is not None or row.split == "val"]
+    return plan(recipe, manifest_of(rows), inherit(recipe)[1], lambda note: None)
+
+
+def _annotated(rows: list[Row], teacher: Path, recipe: Recipe, course: Course, path: Path) -> list[Row]:
+    if not path.exists():
+        settings = AnnotationSettings(coarse="use", splitting=recipe.annotation.splitting)
+        write_manifest(path, annotate(manifest_of(rows), teacher, settings, course.progress))
+    return list(read_manifest(path))
+
+
+def _figure(model: Path) -> float | None:
+    return load_card(model).results.get("val", {}).get("all", {}).get(_FIGURE)
+
+
+def _promote(best: Path, recipe: Recipe, figures: dict[str, float | None], out: Path) -> Card:
+    card = load_card(best)
+    results = card.results | {"rounds": {"kept": best.name, _FIGURE: figures}}
+    card = card.model_copy(update={"name": recipe.name, "results": results})
+    copy_model(best, out, (WEIGHTS, GRAPH))
+    card.save(out)
+    return card
