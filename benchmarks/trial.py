@@ -2,13 +2,17 @@
 
 import argparse
 import multiprocessing
+from collections.abc import Callable
 from concurrent.futures import Executor, Future, ProcessPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+
 from hilum import read_batch
 from hilum.data import Manifest, read_manifest, write_manifest
-from hilum.evaluation import Evaluation, compare, evaluate
+from hilum.evaluation import Evaluation, Figure, compare, evaluate
+from hilum.evaluation.bootstrap import interval
 from hilum.reading.card import CARD, MEMBERS
 from hilum.training import Recipe, load_recipe, train
 
@@ -22,9 +26,13 @@ class Trial:
     seeds: range
     changes: list[str]
     pool: Executor
+    given: argparse.Namespace
 
     @classmethod
-    def from_arguments(cls, about: str, steps: int, size: int) -> "Trial":
+    def from_arguments(
+        cls, about: str, steps: int, size: int, more: Callable = lambda parser: None
+    ) -> "Trial":
+        """`more` adds a script's own options to the parser; their values are in `given`."""
         parser = argparse.ArgumentParser(description=about)
         parser.add_argument("films", type=Path, help="the corpus's manifest")
         parser.add_argument("out", type=Path)
@@ -33,25 +41,25 @@ class Trial:
         parser.add_argument("--steps", type=int, default=steps)
         parser.add_argument("--size", type=int, default=size)
         parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
+        more(parser)
         given = parser.parse_args()
         changes = [f"max_steps={given.steps}", f"input.size={given.size}", f"cache='{given.out / 'films'}'"]
         pool = ProcessPoolExecutor(given.jobs, multiprocessing.get_context("spawn"))
-        return cls(read_manifest(given.films), given.out, range(given.seeds), [*changes, *given.set], pool)
+        return cls(
+            read_manifest(given.films), given.out, range(given.seeds), [*changes, *given.set], pool, given
+        )
 
     def models(self, name: str, recipe: str, changes: list[str], rows: list) -> list[Future[Path]]:
         """Queue an arm's model for each seed."""
-        films = replace(self.films, rows=rows)
-        return [
-            self.pool.submit(
-                _trained,
-                load_recipe(recipe, [*changes, *self.changes, f"seed={seed}"]),
-                films,
-                self.out / name / f"seed{seed}",
-            )
-            for seed in self.seeds
-        ]
+        return [self.model(name, recipe, changes, rows, seed) for seed in self.seeds]
 
-    def score(self, name: str, models: list, rows: list, **options) -> Evaluation:
+    def model(self, name: str, recipe: str, changes: list[str], rows: list, seed: int) -> Future[Path]:
+        loaded = load_recipe(recipe, [*changes, *self.changes, f"seed={seed}"])
+        return self.pool.submit(
+            _trained, loaded, replace(self.films, rows=rows), self.out / name / f"seed{seed}"
+        )
+
+    def score(self, name: str, models: list, rows: list, groupings=(), **options) -> Evaluation:
         """The mean figures, on `rows`, of a model or an ensemble for each seed."""
         truth, readings = self.out / name / "truth.csv", {}
         write_manifest(truth, rows)
@@ -59,7 +67,7 @@ class Trial:
             readings[f"seed{seed}"] = path = self.out / name / f"readings{seed}" / "readings.jsonl"
             if not path.exists():
                 read_batch(truth, path.parent, model=model, min_score=0, **options)
-        return evaluate(readings, truth, by=[])
+        return evaluate(readings, truth, by=[], groupings=groupings)
 
 
 def _trained(recipe: Recipe, films: Manifest, folder: Path) -> Path:
@@ -71,6 +79,32 @@ def _trained(recipe: Recipe, films: Manifest, folder: Path) -> Path:
 
 def finished(models: list[Future[Path]]) -> list[Path]:
     return [model.result() for model in models]
+
+
+def with_interval(value: float, low: float | None, high: float | None, form: str = ".3f") -> str:
+    return f"{value:{form}}" + ("" if low is None else f" ({low:{form}} to {high:{form}})")
+
+
+def print_intervals(title: str, arms: dict[str, dict[str, Figure]], ratio: bool = False) -> None:
+    """Each arm's figures with 95% intervals; then its paired difference from the first arm, or ratio."""
+    (base, first), *others = arms.items()
+    print(f"\n| {title} | {' | '.join(first)} |\n" + "| --- " * (len(first) + 1) + "|")
+    for name, figures in arms.items():
+        print(f"| {name} | {' | '.join(with_interval(f.value, f.low, f.high) for f in figures.values())} |")
+    for name, figures in others:
+        cells = ((_ratio if ratio else _difference)(figures[key], first[key]) for key in first)
+        print(f"| {name} {'over' if ratio else 'less'} {base} | {' | '.join(cells)} |", flush=True)
+
+
+def _difference(figure: Figure, base: Figure) -> str:
+    return with_interval(figure.value - base.value, *interval(figure.draws - base.draws), "+.3f")
+
+
+def _ratio(figure: Figure, base: Figure) -> str:
+    if not base.value:
+        return "undefined"
+    draws = figure.draws / np.maximum(base.draws, 1e-4)
+    return with_interval(figure.value / base.value, *interval(draws), ".2f")
 
 
 def print_table(title: str, arms: dict[str, Evaluation], figures: list[str]) -> None:
