@@ -5,16 +5,16 @@ import json
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 from pydicom import Dataset, uid
 from pydicom.filereader import read_partial
-from pydicom.valuerep import DA, TM
 
 from hilum.film import FilmError
 from hilum.film.find import HEAD, format_of
 from hilum.film.formats.dicom.header import read_header
 from hilum.report.dicom import is_own_result
+from hilum.report.patients import _NOBODY, taken_at
 
 _LONGEST_TEXT = 200
 _LAST_GROUP = 0x0020  # of the tags that tell the patient and the study
@@ -55,34 +55,40 @@ def describe(path: Path, patient_id: str | None, taken: datetime | None) -> dict
     about: dict[str, Any] = {column: _text(header, keyword) for column, keyword in _TEXTS.items()}
     about |= {column: (_text(header, keyword) or "").upper() or None for column, keyword in _CODES.items()}
     about["patient_id"] = about["patient_id"] or plain(patient_id)
-    about["patient"] = about["patient_id"] and _key(_text(header, "IssuerOfPatientID"), about["patient_id"])
-    taken = _taken(header) or taken
+    about["patient"] = _patient(about["patient_id"], header)
+    with suppress(Exception):
+        taken = taken_at(header) or taken
     about["taken"] = taken and taken.replace(tzinfo=None).isoformat()
     if about["instance_uid"]:
-        about["identity"] = _key(about["patient"], about["study_uid"], about["instance_uid"])
+        about["identity"] = _key(about["patient_id"], about["study_uid"], about["instance_uid"])
     else:
         with path.open("rb") as file:
-            about["identity"] = _key(about["patient"], hashlib.file_digest(file, "sha256").hexdigest())
+            about["identity"] = _key(about["patient_id"], hashlib.file_digest(file, "sha256").hexdigest())
     return about
 
 
 def is_same_image(new: Path, stored: Path) -> bool:
     """Whether two files of one identity are one film. Careless anonymisers give many films one UID."""
     try:
-        (syntax, pixels), (stored_syntax, stored_pixels) = _pixel_data(new), _pixel_data(stored)
+        one, other = _pixel_data(new), _pixel_data(stored)
     except Exception:  # no DICOM image, so only the same bytes are the same film
         return new.read_bytes() == stored.read_bytes()
-    return pixels == stored_pixels or syntax != stored_syntax
+    return one.size == other.size and (one.data == other.data or one.encoding != other.encoding)
 
 
-def _pixel_data(path: Path) -> tuple[str, bytes]:
-    """The encoding of the pixels, and their bytes from the end of the element's own header."""
+class _Pixels(NamedTuple):
+    size: tuple[int, int]
+    encoding: str
+    data: bytes
+
+
+def _pixel_data(path: Path) -> _Pixels:
     with path.open("rb") as file:
         header, rest = read_header(file)
         syntax = header.file_meta.TransferSyntaxUID
         native = syntax in uid.UncompressedTransferSyntaxes and syntax.is_little_endian
-        rest.read(8 if header.original_encoding[0] else 12)
-        return "native" if native else syntax, rest.read()
+        rest.read(8 if header.original_encoding[0] else 12)  # the element's own tag and length
+        return _Pixels((header.Rows, header.Columns), "native" if native else syntax, rest.read())
 
 
 def plain(text: object) -> str | None:
@@ -102,9 +108,8 @@ def _key(*parts: str | None) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
 
 
-def _taken(header: Dataset) -> datetime | None:
-    for event in ("Acquisition", "Content", "Series", "Study"):
-        with suppress(ValueError, TypeError):
-            day, time = DA(_text(header, f"{event}Date")), TM(_text(header, f"{event}Time") or "00")
-            return datetime.combine(day, time)
-    return None
+def _patient(patient_id: str | None, header: Dataset) -> str | None:
+    """Films are one patient's on the terms of the report: an anonymiser's stand-in for an id joins none."""
+    if not patient_id or _NOBODY.fullmatch(patient_id):
+        return None
+    return _key(patient_id, _text(header, "IssuerOfPatientID"), _text(header, "PatientBirthDate"))

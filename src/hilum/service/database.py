@@ -1,6 +1,7 @@
 """The SQLite database: connections, and the steps from each schema version to the next."""
 
 import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 from hilum.errors import HilumError
@@ -23,20 +24,24 @@ def connect(path: Path) -> sqlite3.Connection:
 def open_database(path: Path) -> sqlite3.Connection:
     """Create the database or bring it up to date, each version whole or not at all."""
     try:
-        connection = connect(path)
-        version = connection.execute("PRAGMA user_version").fetchone()[0]
-        if version > len(MIGRATIONS):
-            raise HilumError(
-                f"{path} is from a newer hilum: its schema is version {version}, and this one knows "
-                f"up to {len(MIGRATIONS)}. Upgrade hilum, or choose another --data"
-            )
-        connection.execute("PRAGMA journal_mode = WAL")
-        for number, scripts in enumerate(MIGRATIONS[version:], version + 1):
-            steps = ";\n".join(script.read_text() for script in scripts)
-            connection.executescript(f"BEGIN; {steps};\nPRAGMA user_version = {number}; COMMIT")
+        with closing(connect(path)) as connection:
+            _migrate(connection, path)
+        return connect(path)
     except sqlite3.DatabaseError as error:
         raise HilumError(f"{path} cannot be opened: {error}") from error
-    return connection
+
+
+def _migrate(connection: sqlite3.Connection, path: Path) -> None:
+    version = connection.execute("PRAGMA user_version").fetchone()[0]
+    if version > len(MIGRATIONS):
+        raise HilumError(
+            f"{path} is from a newer hilum: its schema is version {version}, and this one knows "
+            f"up to {len(MIGRATIONS)}. Upgrade hilum, or choose another --data"
+        )
+    connection.execute("PRAGMA journal_mode = WAL")
+    for number, scripts in enumerate(MIGRATIONS[version:], version + 1):
+        steps = ";\n".join(script.read_text() for script in scripts)
+        connection.executescript(f"BEGIN; {steps};\nPRAGMA user_version = {number}; COMMIT")
 
 
 def scrub(connection: sqlite3.Connection) -> bool:

@@ -163,12 +163,13 @@ def _take(event: evt.Event, store: Store, settings: Settings) -> Dataset:
         content = BytesIO(event.encoded_dataset())
         if event.context.abstract_syntax not in FILM_CLASSES:
             if is_own_result(header_of(content)):
-                return _status(_SUCCESS)
+                raise OwnResult
             return _status(_CLASS_NOT_SUPPORTED, "hilum takes only films")
         entry, new = store.add(
             content, origin="dicom", name=caller, rules=settings.rules, answer=bool(settings.send_to)
         )
     except OwnResult:
+        log.info("One of hilum's own results came back from %s, and is dropped", caller)
         return _status(_SUCCESS)
     except NoRoom as error:
         log.error("Refused a film from %s: %s", caller, error)

@@ -1,10 +1,12 @@
 """Deleting films once they are older than the retention period."""
 
 import logging
+import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from hilum.report.wording import plural
 from hilum.service.rounds import repeating
 from hilum.service.store import Store
 
@@ -19,15 +21,15 @@ def expire(store: Store, days: float) -> int:
     with store.connection() as connection:
         old = "SELECT id FROM films WHERE received < ? AND outcome != 'waiting'"
         films = [film for (film,) in connection.execute(old, (time.time() - days * _DAY,))]
-    if count := films and store.delete(films):
-        log.info("Deleted %d of the films, as older than %g days", count, days)
-    return count or 0
+    if count := store.delete(films) if films else 0:
+        log.info("Deleted %s older than %g days", plural(count, "film"), days)
+    return count
 
 
 @contextmanager
 def expiring(store: Store, days: float | None) -> Iterator[None]:
-    """Expire films and finish deletions, now and every hour; sooner if the period is under four days."""
-    due, interval = 0.0, min(max((days or _DAY) * _DAY / 100, 1), _HOUR)
+    """Expire films and finish deletions, now and every hour, or every hundredth of a short period."""
+    due, interval = 0.0, min(max((days or math.inf) * _DAY / 100, 1), _HOUR)
 
     def sweep() -> float:
         nonlocal due

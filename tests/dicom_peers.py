@@ -1,0 +1,176 @@
+"""Real DICOM peers and `hilum serve` itself, each started on loopback, and small films to send them."""
+
+import json
+import os
+import re
+import shutil
+import socket
+import subprocess
+import sys
+from contextlib import contextmanager
+from functools import partial
+from io import BytesIO
+from pathlib import Path
+
+import mishaps
+import numpy as np
+import pytest
+from loopback_cluster import wait_until
+from pydicom import Dataset, dcmread, uid
+from read_phantoms import PhantomReader
+
+HOST = "127.0.0.1"
+NAME, PATIENT = "Zyxwöv^Quentin", "MRN-77310455"
+CRASHES, RAISES = 101, 102  # the widths of films that `HarmfulReader` cannot bear
+
+
+def tool(name):
+    """A program of DCMTK or Orthanc. pynetdicom installs namesakes of DCMTK's beside Python."""
+    for folder in [*os.get_exec_path(), "/usr/sbin"]:
+        if (path := shutil.which(name, path=folder)) and Path(folder) != Path(sys.executable).parent:
+            with Path(path).open("rb") as program:
+                if b"python" not in program.readline(200):
+                    return path
+    return (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
+
+
+def scu(name, port, *files, options=()):
+    """Run one of DCMTK's clients, and return what it printed, with its exit status."""
+    command = [tool(name), "-v", *map(str, options), HOST, str(port), *map(str, files)]
+    return subprocess.run(
+        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace"
+    )
+
+
+def stored(port, *files, options=()):
+    """How many of the files the node acknowledged."""
+    return scu("storescu", port, *files, options=("-R", *options)).stdout.count("Store Response (Success)")
+
+
+@contextmanager
+def closed_port():
+    """A port on which nothing can listen until the block ends."""
+    with socket.socket() as held:
+        held.bind((HOST, 0))
+        yield held.getsockname()[1]
+
+
+def free_port():
+    with closed_port() as port:
+        return port
+
+
+@contextmanager
+def running(command, log, **options):
+    with log.open("wb") as file:
+        process = subprocess.Popen(list(map(str, command)), stdout=file, stderr=file, **options)
+    try:
+        yield process
+    finally:
+        process.kill()
+        process.wait()
+
+
+def _wait_for_line(process, log, text):
+    wait_until(lambda: text in log.read_text() or process.poll() is not None)
+    assert process.poll() is None, log.read_text()
+
+
+@contextmanager
+def storescp(folder, port, *options):
+    """DCMTK's receiver, which keeps every object that arrives, even twice. It may not be listening yet."""
+    folder.mkdir(exist_ok=True)
+    command = [tool("storescp"), "-od", folder, "+uf", *options, port]
+    with running(command, folder.with_suffix(".log"), env=os.environ | {"TCP_NODELAY": "1"}):
+        yield
+
+
+def arrived(folder):
+    return [dcmread(path) for path in sorted(folder.iterdir())]
+
+
+@contextmanager
+def orthanc(folder, dicom_port, node_port):
+    """A PACS that forwards to the node all that it is given, results included. Yields its web address."""
+    folder.mkdir()
+    (folder / "forward.lua").write_text("function OnStoredInstance(id) SendToModality(id, 'hilum') end")
+    configuration = {
+        "StorageDirectory": str(folder / "storage"),
+        "HttpPort": free_port(),
+        "RemoteAccessAllowed": False,
+        "DicomAet": "ORTHANC",
+        "DicomPort": dicom_port,
+        "DicomModalities": {"hilum": ["HILUM", HOST, node_port], "scu": ["STORESCU", HOST, node_port]},
+        "DicomAlwaysAllowStore": False,
+        "DicomCheckModalityHost": True,
+        "LuaScripts": [str(folder / "forward.lua")],
+        "HttpThreadsCount": 2,
+    }
+    (folder / "orthanc.json").write_text(json.dumps(configuration))
+    with running([tool("Orthanc"), folder / "orthanc.json"], folder / "log") as process:
+        _wait_for_line(process, folder / "log", "Orthanc has started")
+        yield f"http://{HOST}:{configuration['HttpPort']}"
+
+
+@contextmanager
+def service(folder, *options, **environment):
+    """`hilum serve` on free ports. The process is given `url`, `dicom_port` and the path of its `log`."""
+    log = folder / "serve.log"
+    command = [sys.executable, "-m", "hilum", "serve", "--data", folder / "data", "--workers", 1]
+    command += ["--port", 0, "--dicom-port", 0, "--min-free", 0, *options]
+    ours = {name: value for name, value in os.environ.items() if not name.startswith("HILUM_")}
+    with running(command, log, env=ours | environment) as process:
+        _wait_for_line(process, log, "Ready.")
+        process.log, process.url = log, re.search(r"https?://\S+", log.read_text())[0]
+        process.dicom_port = int(re.search(r"DICOM node .*:(\d+)", log.read_text())[1])
+        yield process
+
+
+def certificate(folder, name):
+    """A self-signed certificate for loopback, and its key."""
+    cert, key = folder / f"{name}.crt", folder / f"{name}.key"
+    command = [tool("openssl"), "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", f"/CN={name}"]
+    command += ["-addext", f"subjectAltName=IP:{HOST}", "-out", cert, "-keyout", key]
+    subprocess.run(command, check=True, capture_output=True)
+    return cert, key
+
+
+def film(probability=0.9, width=100, **attributes):
+    """A small CR to which `PhantomReader` gives this probability; 0 is unsuitable."""
+    pixels = np.full((80, width), round(250 * probability), np.uint8)
+    pixels[0, :2] = 0, 250
+    dataset = Dataset()
+    dataset.set_pixel_data(pixels, "MONOCHROME2", 8)
+    dataset.SpecificCharacterSet, dataset.PatientName, dataset.PatientID = "ISO_IR 192", NAME, PATIENT
+    dataset.SOPClassUID, dataset.Modality = uid.ComputedRadiographyImageStorage, "CR"
+    dataset.StudyInstanceUID, dataset.SeriesInstanceUID = uid.generate_uid(), uid.generate_uid()
+    dataset.update(attributes)
+    return dataset
+
+
+def saved(dataset, folder):
+    path = folder / f"film-{len(list(folder.iterdir()))}.dcm"
+    dataset.save_as(path, enforce_file_format=True)
+    return path
+
+
+def content(dataset):
+    dataset.save_as(file := BytesIO(), enforce_file_format=True)
+    file.seek(0)
+    return file
+
+
+class HarmfulReader(PhantomReader):
+    def read(self, path):
+        reading = super().read(path)
+        if reading.width == CRASHES:
+            mishaps.suffer("segfault")
+        if reading.width == RAISES:
+            raise KeyError(NAME)
+        return reading
+
+
+def start_harmful_reader(models):
+    from hilum.service.examination import examine
+
+    return partial(examine, HarmfulReader())

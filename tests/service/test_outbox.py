@@ -1,0 +1,107 @@
+import json
+from contextlib import ExitStack, contextmanager
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from threading import Thread
+
+import pytest
+from dicom_peers import HOST, PATIENT, arrived, certificate, closed_port, content, film, free_port, storescp
+from loopback_cluster import wait_until
+from pydicom import uid
+from pynetdicom import AE, evt
+from read_phantoms import PhantomReader
+
+from hilum.service.examination import Request, examine
+from hilum.service.outbox import WEBHOOK, delivering
+from hilum.service.sender import Sender
+from hilum.service.settings import RESULT_KINDS, Peer, Settings
+from hilum.service.store import Store
+from hilum.service.webhook import Webhook
+
+
+@pytest.fixture
+def store(tmp_path):
+    """Holds one film, whose four results and webhook are queued."""
+    with Store(tmp_path / "data") as store:
+        store.add(content(film(AccessionNumber="ACC-9")))
+        store.keep(1, examine(PhantomReader(), Request(1, store.path(1), RESULT_KINDS)).files)
+        with store.transaction() as connection:
+            connection.executemany(
+                "INSERT INTO outbox (film, kind) VALUES (1, ?)", zip([*RESULT_KINDS, WEBHOOK])
+            )
+        yield store
+
+
+def sending(store, port, **changes):
+    settings = Settings(data=store.root, send_to=Peer("PACS", HOST, port), **changes)
+    return delivering(store, Sender(store, settings, settings.send_to))
+
+
+def wait_until_unsent(store, count):
+    wait_until(lambda: store.counts().unsent_results == count)
+
+
+def test_results_wait_for_a_pacs_that_is_down_and_knows_only_implicit_vr(store, tmp_path, caplog):
+    with ExitStack() as down, sending(store, port := down.enter_context(closed_port())):
+        wait_until(lambda: "Connection refused" in caplog.text)
+        down.close()
+        with storescp(tmp_path / "pacs", port, "+xi"):
+            wait_until_unsent(store, 0)
+    assert sorted(each.Modality for each in arrived(tmp_path / "pacs")) == ["OT", "PR", "SEG", "SR"]
+    assert not list(store.folder(1).glob("*.dcm")) and store.counts().unsent_webhooks == 1
+
+
+def test_what_a_pacs_refuses_is_sent_again_and_holds_up_nothing_else(store, caplog):
+    pacs, taken, statuses = AE(), [], [0xB000, 0xA700]
+    for sop_class in (uid.SecondaryCaptureImageStorage, uid.SegmentationStorage, uid.ComprehensiveSRStorage):
+        pacs.add_supported_context(sop_class)
+
+    def take(event):
+        status = statuses.pop() if event.dataset.Modality == "OT" else 0
+        taken.append((event.dataset.Modality, status))
+        return status
+
+    server = pacs.start_server((HOST, 0), block=False, evt_handlers=[(evt.EVT_C_STORE, take)])
+    with sending(store, server.server_address[1]):
+        wait_until_unsent(store, 1)
+    server.shutdown()
+    assert taken == [("OT", 0xA700), ("SEG", 0), ("SR", 0), ("OT", 0xB000)]
+    assert "does not accept Grayscale Softcopy" in caplog.text and "out of resources" in caplog.text
+
+
+def test_over_tls_results_go_only_to_a_pacs_that_the_ca_vouches_for(store, tmp_path, caplog):
+    (cert, key), (pacs_cert, pacs_key) = (certificate(tmp_path, name) for name in ("node", "pacs"))
+    tls, port = {"send_tls": True, "tls_cert": cert, "tls_key": key}, free_port()
+    with storescp(tmp_path / "pacs", port, "+tls", pacs_key, pacs_cert, "+cf", cert):
+        with sending(store, port, tls_ca=cert, **tls):
+            wait_until(lambda: "certificate verify failed" in caplog.text)
+        assert not arrived(tmp_path / "pacs")
+        with sending(store, port, tls_ca=pacs_cert, **tls):
+            wait_until_unsent(store, 0)
+    assert len(arrived(tmp_path / "pacs")) == 4
+
+
+@contextmanager
+def listener(statuses, calls):
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            calls.append((self.path, self.rfile.read(int(self.headers["Content-Length"] or 0)).decode()))
+            self.send_response(statuses.pop(0))
+            self.send_header("Location", "/elsewhere")
+            self.end_headers()
+
+        do_GET = do_POST
+
+    with HTTPServer((HOST, 0), Handler) as server:
+        Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        yield f"http://{HOST}:{server.server_port}"
+        server.shutdown()
+
+
+def test_the_webhook_is_called_until_it_answers_and_learns_of_no_patient(store, caplog):
+    calls, entry = [], store.get(1)
+    with listener([302, 204], calls) as url, delivering(store, Webhook(store, f"{url}/token")):
+        wait_until(lambda: store.counts().unsent_webhooks == 0)
+    assert [path for path, _ in calls] == ["/token"] * 2 and "token" not in caplog.text
+    assert json.loads(calls[1][1])["film"] == 1 and store.counts().unsent_results == 4
+    for private in ("Quentin", PATIENT, "ACC-9", entry.study_uid, entry.instance_uid, entry.patient):
+        assert private not in calls[1][1]

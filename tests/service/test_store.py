@@ -1,0 +1,236 @@
+import random
+import sqlite3
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
+from io import BytesIO
+
+import numpy as np
+import pytest
+from dicom_peers import NAME, PATIENT, content, film
+from pydicom import uid
+from read_phantoms import phantom_reading, save_film
+
+from hilum import HilumError
+from hilum.film import FilmError
+from hilum.reading import Severity
+from hilum.reading.reading import Explanation
+from hilum.reading.run import urgency
+from hilum.service import database
+from hilum.service.derived import reading_files
+from hilum.service.entry import Query, summary
+from hilum.service.retention import expire
+from hilum.service.settings import Rules
+from hilum.service.store import NoRoom, NoSuchFilm, Store
+
+
+@pytest.fixture
+def store(tmp_path):
+    with Store(tmp_path / "data") as store:
+        yield store
+
+
+def add(store, dataset=None, **options):
+    return store.add(content(dataset or film()), **options)[0].id
+
+
+def record(store, number, reading):
+    store.keep(number, reading_files(reading))
+    columns = summary(reading)
+    with store.transaction() as connection:
+        changes = ", ".join(f"{name} = :{name}" for name in columns)
+        connection.execute(f"UPDATE films SET {changes} WHERE id = {number}", columns)
+
+
+def ids(store, **query):
+    return [entry.id for entry in store.worklist(Query(**query)).entries]
+
+
+def every_byte(folder):
+    return b"".join(path.read_bytes() for path in folder.rglob("*") if path.is_file())
+
+
+def test_a_film_is_kept_byte_for_byte_under_a_name_of_ours(store):
+    sent = content(film(PatientID="../../x", AccessionNumber="A1", ViewPosition="PA", StudyDate="20200314"))
+    entry, new = store.add(sent, name="../../\x1b[2J\udcff.dcm")
+    assert new and (entry.outcome, entry.patient_name, entry.view) == ("waiting", NAME, "PA")
+    assert (entry.taken, entry.name) == (datetime(2020, 3, 14), "../../ [2J .dcm")
+    assert store.path(entry.id) == store.root / "films/0/1/film"
+    assert store.path(entry.id).read_bytes() == sent.getvalue()
+    assert [path.name for path in store.root.parent.iterdir()] == ["data"]
+
+
+def test_the_folder_is_private_ours_alone_and_held_by_one_service(tmp_path):
+    (tmp_path / "open").mkdir(0o755)
+    with Store(tmp_path / "open"), pytest.raises(HilumError, match="another hilum serve"):
+        Store(tmp_path / "open")
+    Store(tmp_path / "open").close()
+    assert (tmp_path / "open").stat().st_mode & 0o777 == 0o700
+    with pytest.raises(HilumError, match="holds other files"):
+        Store(tmp_path)
+
+
+def test_a_later_version_migrates_whole_or_not_at_all_and_an_earlier_one_refuses(tmp_path, monkeypatch):
+    with Store(tmp_path / "data") as store:
+        number = add(store)
+    step = tmp_path / "2.sql"
+    with monkeypatch.context() as later:
+        later.setattr(database, "MIGRATIONS", [*database.MIGRATIONS, (step,)])
+        step.write_text("ALTER TABLE films ADD ward TEXT; DELETE FROM films; SELECT * FROM nothing_")
+        with pytest.raises(HilumError, match="no such table"):
+            Store(tmp_path / "data")
+        step.write_text("ALTER TABLE films ADD ward TEXT")
+        with Store(tmp_path / "data") as store, store.connection() as connection:
+            assert store.get(number).patient_id == PATIENT
+            assert connection.execute("PRAGMA journal_mode").fetchone()[0] == "wal"
+    with pytest.raises(HilumError, match="from a newer hilum"):
+        Store(tmp_path / "data")
+
+
+def test_a_film_that_comes_again_is_one_film_in_any_syntax_and_from_any_thread(store):
+    dataset = film()
+    copies = [content(dataset) for _ in range(4)]
+    dataset.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian
+    copies.append(content(dataset))
+    dataset.compress(uid.RLELossless, generate_instance_uid=False)
+    with ThreadPoolExecutor(6) as pool:
+        added = list(pool.map(store.add, [*copies, content(dataset)]))
+    assert {entry.id for entry, _ in added} == {1} and sum(new for _, new in added) == 1
+    assert not list(store.incoming.iterdir())
+
+
+def test_films_that_only_share_a_uid_are_all_kept(store):
+    same = {"SOPInstanceUID": "1.2.3", "StudyInstanceUID": "1.2.4"}
+    films = [film(0.9, **same), film(0.1, **same), film(0.9, PatientID="another", **same)]
+    assert [add(store, each) for each in films * 2] == [1, 2, 3] * 2
+
+
+def test_a_film_waits_again_only_when_more_is_asked_of_it(store):
+    hand, chest = film(BodyPartExamined="HAND"), Rules(body_parts=("CHEST",))
+    assert store.get(add(store, hand, rules=chest, answer=True)).outcome == "skipped"
+    assert store.get(add(store, hand)).outcome == "waiting"
+    record(store, 1, phantom_reading())
+    assert store.get(add(store, hand)).outcome == "positive"
+    assert store.get(add(store, hand, answer=True)).outcome == "waiting"
+    record(store, 1, phantom_reading())
+    assert store.get(add(store, hand, answer=True)).outcome == "positive"
+
+
+def test_what_is_refused_leaves_nothing(store):
+    with pytest.raises(FilmError, match="not a DICOM, PNG"):
+        store.add(BytesIO(b"minutes of a meeting"))
+    store.min_free = 2**62
+    with pytest.raises(NoRoom):
+        add(store)
+    assert not ids(store) and not [*store.incoming.iterdir(), *(store.root / "films").iterdir()]
+
+
+def test_a_start_clears_what_a_crash_left_of_films_never_acknowledged(tmp_path):
+    with Store(tmp_path) as store:
+        add(store)
+        store.folder(2).mkdir()
+        for path in (store.path(2), store.incoming / "half"):
+            path.write_text("never acknowledged")
+    with Store(tmp_path) as store:
+        assert store.path(1).exists() and b"never acknowledged" not in every_byte(store.root)
+
+
+def test_a_reading_comes_back_with_its_masks_and_heat(store):
+    heat = np.tile(np.linspace(0, 255, 200).astype(np.uint8), (160, 1))
+    reading = phantom_reading(heat=heat, explanation=Explanation(head="pneumonia", label="1"))
+    number = add(store)
+    assert store.reading(number) is None
+    record(store, number, reading)
+    back = store.reading(number)
+    assert (back.pneumonia, back.lesions) == (reading.pneumonia, reading.lesions)
+    assert np.array_equal(back.lungs, reading.lungs) and np.array_equal(back.opacity, reading.opacity)
+    assert np.abs(back.heat.astype(int) - heat).max() <= 2
+
+
+def test_the_worklist_has_the_order_of_the_report_and_pages_through_it(store):
+    chance = random.Random(0)
+    readings = {
+        add(store): phantom_reading(chance.choice([0.1, 0.5, 0.7, 1]), severity=Severity(extent=extent))
+        for extent in chance.choices([0, 0.5, 1, 8], k=24)
+    }
+    for number, reading in readings.items():
+        record(store, number, reading)
+    paged = [number for offset in range(0, 30, 10) for number in ids(store, offset=offset, limit=10)]
+    assert paged == sorted(readings, key=lambda number: urgency(readings[number]))
+    assert store.worklist(Query(limit=1)).total == sum(store.counts().films.values()) == 24
+    assert ids(store, order="newest", limit=2) == [24, 23]
+
+
+def test_search_and_filters_combine(store):
+    add(store, film(ViewPosition="PA", AccessionNumber="ACC-9"), origin="dicom")
+    add(store, film(PatientName="O'Brien^Ann", PatientID="100%"), name="ward 3.dcm")
+    record(store, 2, phantom_reading(0.1))
+    store.mark_done(2)
+    searches = {"quentin, ZYXWOV": [1], "acc-9": [1], "o'brien ward": [2], "%": [2], "_": [], "ann acc": []}
+    assert {words: ids(store, search=words) for words in searches} == searches
+    assert ids(store, done=False) == ids(store, origin="dicom") == ids(store, view="pa") == [1]
+    assert ids(store, outcomes=("negative", "error")) == ids(store, grade="negative", done=True) == [2]
+    soon = datetime.now(UTC) + timedelta(hours=1)
+    assert (ids(store, since=soon), ids(store, until=soon)) == ([], [1, 2])
+
+
+def test_the_revision_moves_with_writes_and_not_with_reads(store):
+    before = store.revision
+    store.worklist()
+    assert store.wait(before, 0) == before
+    add(store)
+    assert store.wait(before, 600) != before
+
+
+def test_a_patients_films_come_in_the_order_taken(store, tmp_path):
+    late, early = (add(store, film(StudyDate=day)) for day in ("20200320", "20200301"))
+    with save_film(tmp_path / "a.png").open("rb") as picture:
+        middle = store.add(picture, patient_id=PATIENT, taken=datetime(2020, 3, 10))[0].id
+    elsewhere = add(store, film(IssuerOfPatientID="another hospital"))
+    nameless = [add(store, film(PatientID=nobody)) for nobody in ("", "ANONYMOUS") * 2]
+    assert [entry.id for entry in store.patient_films(late)] == [early, middle, late]
+    assert [len(store.patient_films(each)) for each in (elsewhere, *nameless)] == [1] * 5
+
+
+def test_deleting_leaves_no_trace_in_any_file(store):
+    names = {add(store, film(PatientName=name)): name for name in (f"trace{n:03}x" for n in range(120))}
+    with store.transaction() as connection:  # rows that grow move between pages, and leave copies behind
+        for number in random.Random(0).sample(sorted(names), len(names)):
+            connection.execute(
+                "UPDATE films SET reason = ?, urgency = ? WHERE id = ?", ("." * 99, -number, number)
+            )
+        connection.execute("INSERT INTO outbox (film, kind) VALUES (1, 'report')")
+        connection.execute("INSERT INTO reviews VALUES ('worklist', '', '1', 1, 1, '', 0, 0, 'trace000x')")
+    store.keep(1, {"note": b"trace000x"})
+    doomed = list(names)[::2]
+    assert store.delete([*doomed, 999]) == len(doomed)
+    left = every_byte(store.root)
+    assert [number for number, name in names.items() if name.encode() not in left] == doomed
+    assert store.counts().unsent_results == 0
+    with pytest.raises(NoSuchFilm):
+        store.keep(1, {"late": b""})
+    assert not store.folder(1).exists()
+
+
+def test_a_deletion_that_a_crash_cut_short_is_finished_and_its_number_never_returns(tmp_path):
+    with Store(tmp_path) as store:
+        add(store)
+    with closing(sqlite3.connect(tmp_path / "hilum.sqlite")) as connection:
+        connection.executescript("DELETE FROM films; INSERT INTO removals VALUES (1)")
+    with Store(tmp_path) as store:
+        assert PATIENT.encode() not in every_byte(tmp_path)
+        assert add(store) == 2
+
+
+def test_retention_deletes_old_films_but_none_that_is_still_to_be_read(store):
+    old, unread, recent = (add(store) for _ in range(3))
+    for number in (old, recent):
+        record(store, number, phantom_reading())
+    with store.transaction() as connection:
+        for number, days in ((old, 30.1), (unread, 30.1), (recent, 29.9)):
+            connection.execute(
+                "UPDATE films SET received = ? WHERE id = ?", (time.time() - days * 86400, number)
+            )
+    assert expire(store, 30) == 1
+    assert ids(store, order="oldest") == [unread, recent] and not store.folder(old).exists()
