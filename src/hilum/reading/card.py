@@ -1,7 +1,7 @@
 """A model's card: all that a reader must know of a network, and all that a user must know of its making."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
@@ -22,6 +22,8 @@ CHECKS = {
 }
 
 MaskName = Literal["lungs", "opacity"]
+# A field that is written only where it is used, so that a stored model keeps its digest.
+_IF_ANY = Field(exclude_if=lambda value: not value)
 
 
 class Settings(BaseModel):
@@ -67,7 +69,7 @@ class Heads(Settings):
     classes: dict[str, tuple[str, ...]] = {}
     masks: tuple[MaskName, ...] = ()
     boxes: bool = False
-    box_types: tuple[str, ...] = ()
+    box_types: Annotated[tuple[str, ...], _IF_ANY] = ()
 
     def names(self) -> list[str]:
         return [*self.classes, *self.masks, *(["boxes"] if self.boxes else [])]
@@ -101,8 +103,8 @@ class Calibration(Settings):
     threshold: float = 0.5
     uncertain: tuple[float, float] = (0.45, 0.55)
     lesion_threshold: float = 0.3
-    type_precision: dict[str, TypePrecision] = {}
-    named_types: tuple[str, ...] = ()
+    type_precision: Annotated[dict[str, TypePrecision], _IF_ANY] = {}
+    named_types: Annotated[tuple[str, ...], _IF_ANY] = ()
 
 
 class Source(Settings):
