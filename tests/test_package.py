@@ -42,7 +42,9 @@ def test_a_pages_links_lead_somewhere_and_its_commands_have_their_options(page):
     text = page.read_text(encoding="utf-8")
     for link in re.findall(r"(?<!\")\]\((?!http)([^)#]+)", text):
         assert (page.parent / link).exists(), link
-    for line in re.findall(r"^(?:    )?hilum ((?:read|train|data|ct|e\w+|calibrate) .*[^\\])$", text, re.M):
+    for line in re.findall(
+        r"^(?:    )?hilum ((?:read|train|data|ct|e\w+|calibrate|annotate|serve) .*[^\\])$", text, re.M
+    ):
         command, words = typer.main.get_command(app), shlex.split(line.splitlines()[0], comments=True)
         while hasattr(command, "commands"):
             command = command.commands[words.pop(0)]
