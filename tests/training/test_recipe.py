@@ -21,6 +21,8 @@ def test_built_in_recipes_load(name):
         ('input.streams=[["pseudo-colour", "lce"]]', "lce needs a grey image"),
         ('input.streams=[["lungs"]]', "needs a guide"),
         ("network.width=0", "need a network.width"),
+        ("network.decoder=faster-rcnn", "gives boxes alone"),
+        ("network.decoder=upscaling", "gives no boxes"),
         ("max_steps", "key=value"),
     ],
 )

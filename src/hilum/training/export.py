@@ -14,8 +14,10 @@ from hilum.errors import HilumError
 from hilum.files import replacing
 from hilum.reading.graph import open_graph
 from hilum.training.network import Network
+from hilum.training.outputs import Outputs
 
 _TOLERANCE = 1e-3  # of an output's largest value
+_ALIKE = 0.9  # the share of a ranked list that must be within it
 
 
 def export(network: Network, film: np.ndarray, path: Path) -> None:
@@ -41,13 +43,22 @@ def export(network: Network, film: np.ndarray, path: Path) -> None:
     with replacing(path) as draft:
         onnx.save(_compact(program.model_proto), draft)
         found = open_graph(draft, threads=1).run(list(expected), {"film": films.numpy()})
-        for (name, wanted), got in zip(expected.items(), found, strict=True):
-            rounding = 10 * (nudged[name] - wanted).abs().max()  # a deep, barely trained network magnifies it
-            if (
-                not np.abs(got - wanted.numpy()).max()
-                <= _TOLERANCE * wanted.abs().max().clamp(min=1) + rounding
-            ):
+        given = dict(zip(expected, map(torch.from_numpy, found), strict=True))
+        errors, roundings = (_errors(each, expected, network.ranks_boxes) for each in (given, nudged))
+        for name, wanted in expected.items():
+            rounding = 10 * roundings[name]  # a deep, barely trained network magnifies it
+            if not errors[name] <= _TOLERANCE * wanted.abs().max().clamp(min=1) + rounding:
                 raise HilumError(f"the exported graph does not give what torch gives for {name}")
+
+
+def _errors(given: Outputs, expected: Outputs, ranked: bool) -> Outputs:
+    """Each output's greatest error. Rounding reorders `ranked` boxes, and swaps a few for others."""
+    errors = {name: (given[name] - wanted).abs().max() for name, wanted in expected.items()}
+    if ranked:
+        nearest = torch.cdist(expected["box.corners"][0], given["box.corners"][0], p=1).argmin(1)
+        for name in (name for name in expected if name.startswith("box.")):
+            errors[name] = (given[name][:, nearest] - expected[name]).abs().quantile(_ALIKE)
+    return errors
 
 
 def _compact(model: onnx.ModelProto) -> onnx.ModelProto:

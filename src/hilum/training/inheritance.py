@@ -2,7 +2,7 @@
 
 from hilum.errors import HilumError
 from hilum.reading.card import CHECKS, GUIDE, Card, load_card, model_folder
-from hilum.training.recipe import UNET, HeadSettings, Recipe
+from hilum.training.recipe import FASTER_RCNN, UNET, UPSCALING, HeadSettings, Recipe
 
 
 def inherit(recipe: Recipe) -> tuple[Recipe, Card | None]:
@@ -32,6 +32,9 @@ def _heads(wanted: HeadSettings, start: Card) -> HeadSettings:
     """The wanted heads and the start's class heads, less those that its input or network cannot have."""
     if start.network.encoder == UNET:
         return HeadSettings(classes=(), masks=wanted.masks, boxes=False, checks=False)
+    box_types = (*start.heads.box_types, *wanted.box_types)
+    if start.network.decoder == FASTER_RCNN:
+        return HeadSettings(classes=(), masks=(), box_types=box_types, checks=False)
     classes = [
         *map(str.casefold, wanted.classes),
         *(name for name in start.heads.classes if name not in CHECKS),
@@ -39,8 +42,8 @@ def _heads(wanted: HeadSettings, start: Card) -> HeadSettings:
     return HeadSettings(
         classes=tuple(dict.fromkeys(classes)),
         masks=wanted.masks if start.network.width else (),
-        boxes=wanted.boxes and start.network.width > 0,
-        box_types=(*start.heads.box_types, *wanted.box_types),
+        boxes=wanted.boxes and start.network.width > 0 and start.network.decoder != UPSCALING,
+        box_types=box_types,
         checks=wanted.checks and start.input.streams == ((),),
     )
 

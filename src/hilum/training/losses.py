@@ -1,6 +1,7 @@
 """Each head's loss, film by film, against the labels that a film has and against teachers."""
 
 import math
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
@@ -10,6 +11,7 @@ from hilum.training.batch import Batch
 from hilum.training.outputs import Outputs, cell_centres
 
 Losses = dict[str, Tensor]
+MaskLoss = Callable[[Tensor, Tensor], Tensor]
 
 _WEIGHTS = {"lungs": 4.0, "opacity": 1.5, "pneumonia": 0.7, "posture": 0.5, "polarity": 0.5}
 _BOX_SCORE, _BOX_SHAPE, _BOX_TYPE = 8.0, 1.5, 0.5
@@ -18,12 +20,14 @@ _AUXILIARY = 0.2
 _WEAK = 0.3  # what a label counts for that says only roughly where an opacity is
 
 
-def label_losses(outputs: Outputs, batch: Batch) -> Losses:
+def label_losses(outputs: Outputs, batch: Batch, mask_loss: MaskLoss | None = None) -> Losses:
     """For each head, a loss for each film: zero where the film has no label for it."""
     losses = {name: _class_loss(outputs, name, allowed) for name, allowed in batch.classes.items()}
     for channel, name in enumerate(("lungs", "opacity")):
         if f"mask.{name}" in outputs:
-            losses[name] = _mask_loss(outputs[f"mask.{name}"], batch.masks[:, channel]) * batch.known[name]
+            logits = outputs[f"mask.{name}"]
+            target = functional.adaptive_avg_pool2d(batch.masks[:, channel], logits.shape[-1])
+            losses[name] = (mask_loss or _mask_loss)(logits, target) * batch.known[name]
     if "box.score" in outputs:
         losses["boxes"] = _box_loss(outputs, batch) * batch.known["boxes"]
     return losses
@@ -78,20 +82,26 @@ def _entropy(logits: Tensor, target: Tensor) -> Tensor:
 def _class_loss(outputs: Outputs, head: str, allowed: Tensor) -> Tensor:
     """Each auxiliary head takes its share of the loss from the main one."""
     extra = [each for name, each in outputs.items() if name in (f"auxiliary0.{head}", f"auxiliary1.{head}")]
-    main = (1 - _AUXILIARY * len(extra)) * _partial_entropy(outputs[f"class.{head}"], allowed)
-    return sum((_AUXILIARY * _partial_entropy(logits, allowed) for logits in extra), main)
+    main = (1 - _AUXILIARY * len(extra)) * partial_entropy(outputs[f"class.{head}"], allowed)
+    return sum((_AUXILIARY * partial_entropy(logits, allowed) for logits in extra), main)
 
 
-def _partial_entropy(logits: Tensor, allowed: Tensor) -> Tensor:
+def partial_entropy(logits: Tensor, allowed: Tensor) -> Tensor:
     """-log of the probability of all the classes that a film may be in."""
     return logits.logsumexp(1) - logits.masked_fill(~allowed, -math.inf).logsumexp(1)
 
 
 def _mask_loss(logits: Tensor, target: Tensor) -> Tensor:
     """Cross-entropy, plus soft Dice where the true mask is not empty."""
-    found, area = logits.sigmoid(), target.sum((1, 2))
-    dice = 2 * (found * target).sum((1, 2)) / (found.sum((1, 2)) + area + 1)
-    return _entropy(logits, target).mean((1, 2)) + 0.5 * (1 - dice) * (area > 1)
+    return _entropy(logits, target).mean((1, 2)) + 0.5 * dice_loss(logits, target, 0) * (
+        target.sum((1, 2)) > 1
+    )
+
+
+def dice_loss(logits: Tensor, target: Tensor, smooth: float = 1) -> Tensor:
+    """1 - soft Dice. By `smooth`, finding nothing in an empty mask costs nothing."""
+    found = logits.sigmoid()
+    return 1 - (2 * (found * target).sum((1, 2)) + smooth) / (found.sum((1, 2)) + target.sum((1, 2)) + 1)
 
 
 def _offsets(cells: int, batch: Batch, least: float = 1e-3) -> Tensor:

@@ -16,7 +16,8 @@ from hilum.reading.card import Architecture, Input, MaskName, Settings
 
 RECIPES = Path(__file__).parent / "recipes"
 
-UNET = "unet"
+UNET, FASTER_RCNN, UPSCALING = "unet", "faster-rcnn", "upscaling"
+IF_AVAILABLE = "if-available"
 
 _TEXT_KEYS = {"name", "description", "terms", "start_from", "guide", "cache"}
 _ALONE: dict[str, Any] = {"teachers": {}, "members": {}, "semi": {}, "annotation": {}, "start_from": None}
@@ -26,9 +27,12 @@ Chance = Annotated[float, Field(ge=0, le=1)]
 
 
 class NetworkSettings(Architecture):
-    """`pretrained` is true for timm's own weights, false for random ones, or a file of the encoder's."""
+    """`pretrained` is true for timm's own weights, false for random ones, or a file of the encoder's.
 
-    pretrained: bool | Path = True
+    `if-available` is timm's where they can be had, and otherwise random ones.
+    """
+
+    pretrained: bool | Literal["if-available"] | Path = True
     drop_path: Chance = 0.0
 
 
@@ -47,6 +51,7 @@ class Optimiser(Settings):
 
     kind: Literal["adamw", "sgd"] = "adamw"
     schedule: Literal["cosine", "constant", "steps", "plateau"] = "cosine"
+    milestones: tuple[Chance, ...] = (0.3, 0.6, 0.9)
     learning_rate: float = Field(1e-3, gt=0)
     encoder_rate: float = Field(1.0, ge=0)
     weight_decay: float = Field(0.05, ge=0)
@@ -85,6 +90,7 @@ class Annotation(Settings):
     rounds: int = Field(0, ge=0)
     coarse: tuple[str, ...] = ()
     splitting: bool = True
+    teacher_types: bool = True
 
     def is_coarse(self, source: str | None) -> bool:
         return (source or "unnamed").casefold() in map(str.casefold, self.coarse)
@@ -141,6 +147,13 @@ class Recipe(Settings):
             and not network.width,
             "the encoder unet gives masks alone": network.encoder == UNET
             and (heads.classes or heads.boxes or heads.checks),
+            "the encoder unet takes no other decoder": network.encoder == UNET
+            and network.decoder != "pyramid",
+            "the decoder upscaling gives no boxes": network.decoder == UPSCALING and heads.boxes,
+            "the decoder faster-rcnn gives boxes alone, from one stream and without teachers": (
+                network.decoder == FASTER_RCNN
+                and (heads.classes or heads.masks or heads.checks or self.teachers or self.input.streams[1:])
+            ),
             "mini-sets leave no place for unlabelled films: use teacher-student": self.balance == "mini-sets"
             and self.semi.method in ("pseudo-label", "temporal-ensembling"),
             "annotation.rounds needs heads.boxes, and no folds": self.annotation.rounds
@@ -162,8 +175,12 @@ class Recipe(Settings):
     def teacher(self, name: str) -> "Recipe":
         """The recipe of a teacher that the network imitates."""
         recipe = self._variant(f"teacher {name}", {**_ALONE, "name": name}, self.teachers[name])
-        if (recipe.input, recipe.heads) != (self.input, self.heads):
-            raise HilumError(f"teacher {name} must have the same input and heads as its student")
+        if (recipe.input, recipe.heads, recipe.network.decoder) != (
+            self.input,
+            self.heads,
+            self.network.decoder,
+        ):
+            raise HilumError(f"teacher {name} must have the same input, decoder and heads as its student")
         return recipe
 
     def labeller(self) -> "Recipe":

@@ -8,6 +8,7 @@ from pathlib import Path
 from hilum.annotation import AnnotationSettings, annotate
 from hilum.annotation.rows import reasons_to_leave
 from hilum.data import Row, read_manifest, write_manifest
+from hilum.errors import HilumError
 from hilum.reading.card import CARD, GRAPH, WEIGHTS, Card, load_card
 from hilum.reading.model import copy_model
 from hilum.training.course import MODEL_LABELLED, Course
@@ -30,6 +31,11 @@ def train_in_rounds(train_one: TrainOne, recipe: Recipe, course: Course, out: Pa
     pool = _pool(whole.train, recipe)
     given = [row for index, row in enumerate(whole.train) if index not in pool]
     unlabelled = [whole.train[index] for index in sorted(pool)]
+    if not any(row.boxes for row in given):
+        raise HilumError(
+            "the teacher has no box to learn from: all are a model's, or of a source in annotation.coarse. "
+            "To learn them as they are, add --set annotation.rounds=0."
+        )
     val = [row.updated(split="val", boxes=_true_boxes(row, recipe)) for row in whole.val]
     figures: dict[str, float | None] = {}
 
@@ -58,7 +64,7 @@ def train_in_rounds(train_one: TrainOne, recipe: Recipe, course: Course, out: Pa
         if figure <= to_beat:
             break
         best, to_beat = student, figure
-    say(f"The model is {best}.")
+    say(f"Kept: {best.name}.")
     return once(partial(_promote, best, recipe, figures, out))
 
 
@@ -88,9 +94,14 @@ def _plan(recipe: Recipe, whole: Plan, rows: list[Row]) -> Plan:
 
 def _annotated(rows: list[Row], teacher: Path, recipe: Recipe, course: Course, path: Path) -> list[Row]:
     if not path.exists():
-        settings = AnnotationSettings(coarse="use", splitting=recipe.annotation.splitting)
+        settings = AnnotationSettings(
+            coarse="use", **recipe.annotation.model_dump(exclude={"rounds", "coarse"})
+        )
         write_manifest(path, annotate(manifest_of(rows), teacher, settings, course.progress))
-    return list(read_manifest(path))
+    rows = list(read_manifest(path))
+    boxed = sum(any(box.origin == "model" for box in row.boxes or ()) for row in rows)
+    course.say(f"{boxed} of {len(rows)} films got boxes from {teacher.name}; they are listed in {path}.")
+    return rows
 
 
 def _figure(model: Path) -> float | None:

@@ -16,6 +16,7 @@ from hilum.training.course import Course
 from hilum.training.folds import fold_plans, write_fold_figures
 from hilum.training.inheritance import inherit
 from hilum.training.loop import Loop
+from hilum.training.network.encoder import with_weights_settled
 from hilum.training.plan import Plan, plan
 from hilum.training.prepared import fingerprint
 from hilum.training.processes import joined, once
@@ -71,7 +72,8 @@ def _train_all(
 
 def _plan(recipe: Recipe, manifest: Manifest, say: Callable[[str], None]) -> tuple[Recipe, Plan]:
     recipe, start = inherit(recipe)
-    return recipe, plan(recipe, manifest, start, say)
+    planned = plan(recipe, manifest, start, say)
+    return once(partial(with_weights_settled, recipe, say)), planned
 
 
 def _train_one(recipe: Recipe, course: Course, out: Path) -> Card:

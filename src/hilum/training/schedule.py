@@ -8,7 +8,6 @@ from torch import Tensor, nn
 
 from hilum.training.recipe import Optimiser
 
-_STEP = 0.3  # the schedule `steps` cuts the rate to a tenth after each such share of the run
 _PLATEAU = 0.3  # what is left of the rate after a validation that is no better than the best
 
 
@@ -53,7 +52,7 @@ class Schedule(nn.Module):
             case "cosine":
                 return 0.51 + 0.49 * math.cos(math.pi * done)
             case "steps":
-                return 0.1 ** int(done / _STEP)
+                return 0.1 ** sum(done >= milestone for milestone in self.settings.milestones)
             case "plateau":
                 return _PLATEAU ** int(self.cuts)
         return 1

@@ -4,16 +4,20 @@ from pathlib import Path
 
 from hilum.reading.card import Architecture, Heads, Input
 from hilum.training.network.base import Network
+from hilum.training.network.faster_rcnn import FasterRCNN
 from hilum.training.network.fusion import LateFusion
 from hilum.training.network.pyramid import Pyramid
 from hilum.training.network.unet import UNet
-from hilum.training.recipe import UNET, NetworkSettings
+from hilum.training.network.upscaling import Upscaling
+from hilum.training.recipe import FASTER_RCNN, UNET, UPSCALING, NetworkSettings
 
 __all__ = ["Network", "new_network", "saved_network"]
 
 
 def new_network(settings: NetworkSettings, films: Input, heads: Heads) -> Network:
-    kind = UNet if settings.encoder == UNET else Pyramid
+    if settings.decoder == FASTER_RCNN:
+        return FasterRCNN(settings, heads, sum(films.channels), films.size)
+    kind = UNet if settings.encoder == UNET else Upscaling if settings.decoder == UPSCALING else Pyramid
     streams = [kind(settings, heads, channels) for channels in films.channels]
     return streams[0] if len(streams) == 1 else LateFusion(streams, films.channels)
 

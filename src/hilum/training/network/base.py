@@ -18,10 +18,14 @@ class Network(nn.Module):
     """Takes films `(batch, channel, size, size)` and gives named outputs, `embedding` among them.
 
     `class.NAME` are logits and, outside training, `map.NAME` their class activation maps, less the mean over
-    the classes. `mask.NAME` are logits at half the input's size. Each cell of a grid at a sixteenth of that
-    size proposes one box: a logit in `box.score`, `x0, y0, x1, y1` from 0 to 1 in `box.corners`, and a logit
-    for each type, if there are types, in `box.types`.
+    the classes. `mask.NAME` are logits at about half the input's size. Each cell of a grid at a sixteenth of
+    that size proposes one box: a logit in `box.score`, `x0, y0, x1, y1` from 0 to 1 in `box.corners`, and a
+    logit for each type, if there are types, in `box.types`.
+
+    A network that `ranks_boxes` gives its own choice of boxes instead, whose order nothing may rely on.
     """
+
+    ranks_boxes = False
 
     def __init__(self, heads: Heads) -> None:
         super().__init__()
@@ -49,7 +53,7 @@ class Network(nn.Module):
         for name, tensor in load_file(path).items():
             stream, is_class, rest = name.partition("classes.")
             place, _, part = rest.partition(".")
-            if "box_types." in name and saved.box_types != self.heads.box_types:
+            if ("box_types." in name or "box_predictor." in name) and saved.box_types != self.heads.box_types:
                 continue
             if not is_class:
                 tensors[name] = tensor

@@ -1,17 +1,14 @@
 """A timm encoder, a feature pyramid, and heads for classes, masks and boxes."""
 
-import logging
-from pathlib import Path
 from typing import Any
 
-import timm
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hilum.errors import HilumError
 from hilum.reading.card import CHECKS, Heads
 from hilum.training.network.base import Network, block, standardised
+from hilum.training.network.encoder import new_encoder
 from hilum.training.outputs import Outputs, cell_centres
 from hilum.training.recipe import NetworkSettings
 
@@ -24,7 +21,7 @@ class Pyramid(Network):
 
     def __init__(self, settings: NetworkSettings, heads: Heads, channels: int) -> None:
         super().__init__(heads)
-        self.encoder = _encoder(settings, channels)
+        self.encoder = new_encoder(settings, channels)
         c4, c8, c16, c32 = self.encoder.feature_info.channels()[-4:]
         self.width = width = settings.width
         if width:
@@ -126,28 +123,3 @@ def _output(inputs: int, outputs: int, kernel: int, bias: float) -> nn.Module:
     nn.init.normal_(layer.weight, std=0.01)
     layer.bias = nn.Parameter(torch.full((outputs,), bias))
     return layer
-
-
-def _encoder(settings: NetworkSettings, channels: int) -> Any:
-    logging.getLogger("timm").setLevel(logging.ERROR)  # it warns that the classifier's weights go unused
-    options: dict[str, Any] = {"drop_path_rate": settings.drop_path} if settings.drop_path else {}
-    if isinstance(settings.pretrained, Path):
-        options["pretrained_cfg_overlay"] = {"file": str(settings.pretrained)}
-    try:
-        encoder: Any = timm.create_model(
-            settings.encoder,
-            pretrained=bool(settings.pretrained),
-            features_only=True,
-            in_chans=channels,
-            **options,
-        )
-    except (RuntimeError, OSError, TypeError) as error:
-        raise HilumError(
-            f"timm cannot give the encoder {settings.encoder}: {error} "
-            "(network.pretrained may also be a file of its weights, or false)"
-        ) from error
-    if encoder.feature_info.reduction()[-4:] != [4, 8, 16, 32] or encoder.default_cfg.get("fixed_input_size"):
-        raise HilumError(
-            f"the encoder {settings.encoder} must take any size, and give strides 4, 8, 16 and 32"
-        )
-    return encoder
