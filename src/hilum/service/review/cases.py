@@ -3,14 +3,15 @@
 import hashlib
 import json
 import math
-import os
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from hilum.annotation.rows import NOTE, PRIORITY
 from hilum.data import Box, Row, read_manifest
 from hilum.errors import HilumError
+from hilum.evaluation.pairing import film_key
 from hilum.film import FilmError, load_mask
 from hilum.reading import Reading
 from hilum.report.overlay import turns_to_upright
@@ -27,6 +28,11 @@ class Case:
     row: Row
     film: int | None = None
     turns: int = 0
+
+    @property
+    def note(self) -> str | None:
+        """Why `hilum annotate` wants the film looked at."""
+        return self.row.label(NOTE)
 
     def proposed_mask(self, width: int, height: int) -> Mask | None:
         try:
@@ -99,7 +105,7 @@ class ManifestCases:
         self.rows: dict[str, Row] = {}
         seen: Counter[str] = Counter()
         for row in manifest:
-            film = os.path.normpath(row.file.replace("\\", "/"))
+            film = self.collection, film_key(row.file)
             if blinded:
                 self.rows[digest(film)] = Row.of(row.path)
             else:
@@ -118,7 +124,7 @@ class ManifestCases:
 
 
 def _priority(row: Row) -> float:
-    priority = row.number("review_priority")
+    priority = row.number(PRIORITY)
     return -math.inf if priority is None else priority
 
 

@@ -70,7 +70,8 @@ def _write(store: Store, lines: Iterable[_Line], name: str, out: IO[bytes]) -> N
 def _packed(line: _Line, archive: ZipFile) -> Row:
     """The row with paths that hold wherever the archive is unpacked."""
     case, row, mask = line
-    paths = {column: _absolute(row, cell) for column in PATH_COLUMNS if (cell := row.label(column))}
+    home = row.manifest.parent
+    paths = {name: str(home / cell.replace("\\", "/")) for name in PATH_COLUMNS if (cell := row.label(name))}
     if case.film is not None:
         with row.path.open("rb") as file:
             paths["file"] = f"films/{case.key}{_SUFFIXES.get(format_of(file.read(HEAD)) or '', '')}"
@@ -84,7 +85,3 @@ def _packed(line: _Line, archive: ZipFile) -> Row:
         archive.write(row.opacity_mask, mask_name)
         paths["opacity_mask"] = mask_name
     return row.updated(**paths)
-
-
-def _absolute(row: Row, cell: str) -> str:
-    return str((row.manifest.parent / cell.replace("\\", "/")).resolve())

@@ -28,10 +28,11 @@ def reviewed(case: Case, review: Review) -> tuple[Row, Mask | None]:
     marks, row = review.marks, case.row
     row = row.updated(review="done" if marks.done else "started", reviewer=review.rater)
     boxes = None if marks.boxes is None else [box.as_box() for box in marks.boxes]
-    boxed = any(box.type.lower() in PNEUMONIA_LIKE and box.origin != "model" for box in boxes or ())
+    boxed = {box.type.lower() for box in boxes or () if box.origin != "model"}
     painted = bool(marks.mask and not marks.mask.empty)
+    found = painted or bool(boxed & PNEUMONIA_LIKE)
     row = row.updated(boxes=None if painted and not boxes else boxes)
-    if marks.done and (found := _pneumonia(marks, boxed or painted)) is not None:
+    if marks.done and (found or _is_clear(marks, row)):
         row = _with_pneumonia(row, found)
     if not marks.mask:
         return row, None
@@ -42,9 +43,9 @@ def reviewed(case: Case, review: Review) -> tuple[Row, Mask | None]:
     return row, None if _is_unchanged(case, marks.mask) else marks.mask
 
 
-def _pneumonia(marks: Marks, seen: bool) -> bool | None:
-    """An empty mask beside unknown boxes, or boxes of other diseases, do not settle it."""
-    return True if seen else False if marks.boxes == [] else None
+def _is_clear(marks: Marks, row: Row) -> bool:
+    """Whether a person has said that there is nothing, and left no box or unchecked mask to say otherwise."""
+    return not marks.boxes and (marks.mask is not None or (marks.boxes == [] and not row.opacity_mask))
 
 
 def _with_pneumonia(row: Row, found: bool) -> Row:

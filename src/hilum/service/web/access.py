@@ -5,6 +5,7 @@ import time
 from datetime import UTC, datetime
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
+from urllib.parse import quote
 
 from fastapi import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -45,7 +46,7 @@ class AccessLog:
         method = request.method if request.method in _METHODS else "-"
         self.metrics.count(method, route, status, seconds)
         if status != _UNCHANGED:
-            path = request.scope["path"] if status < 300 else route  # only an answered path is surely ours
+            path = quote(request.scope["path"]) if status < 300 else route  # any other may hold a name
             now = datetime.now(UTC).isoformat(timespec="seconds")
             line = f"{now} {client_of(request)} {method} {path} {status} {seconds * 1000:.0f}ms"
             self.file.handle(logging.makeLogRecord({"msg": line}))

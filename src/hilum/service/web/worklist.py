@@ -3,6 +3,7 @@
 import time
 from dataclasses import asdict
 from datetime import datetime
+from functools import lru_cache
 from tempfile import TemporaryFile
 from typing import Annotated, Literal
 
@@ -52,7 +53,7 @@ class Line(BaseModel):
 
 
 class Worklist(BaseModel):
-    """Some of the `total` films that match. `counts` are of all films, by outcome."""
+    """Some of the `total` films that match. `counts`, by outcome, heed no filter but `done`."""
 
     films: list[Line]
     total: int
@@ -61,7 +62,7 @@ class Worklist(BaseModel):
 
 class Filters(BaseModel):
     search: str = Field("", max_length=200, description="Words of a name, an id or an accession number")
-    outcomes: list[Outcome] = []
+    outcomes: tuple[Outcome, ...] = ()
     done: bool | None = None
     origin: entries.Origin | None = None
     view: str | None = None
@@ -82,12 +83,25 @@ def unless_unchanged(store: Store, request: Request, response: Response) -> None
 def routes(store: Store, settings: Settings) -> APIRouter:
     router = APIRouter(prefix="/api/films", tags=["Films"])
 
+    @lru_cache(maxsize=3)
+    def counts(revision: int, done: bool | None) -> dict[str, int]:
+        """Kept until the next write, since each letter of a search asks again."""
+        if done is None:
+            return store.counts().films
+        query = "SELECT outcome, count(*) FROM films INDEXED BY films_by_urgency WHERE done = ? GROUP BY 1"
+        with store.connection() as connection:
+            return dict.fromkeys(entries.OUTCOMES, 0) | dict(connection.execute(query, (done,)).fetchall())
+
     @router.get("")
     def list_films(filters: Annotated[Filters, Query()], request: Request, response: Response) -> Worklist:
         """The worklist, by default the most urgent first. Send its `ETag` as `If-None-Match` to poll."""
         unless_unchanged(store, request, response)
-        page = store.worklist(entries.Query(**dict(filters) | {"outcomes": tuple(filters.outcomes)}))
-        return Worklist(films=list(map(Line.of, page.entries)), total=page.total, counts=store.counts().films)
+        page = store.worklist(entries.Query(**dict(filters)))
+        return Worklist(
+            films=list(map(Line.of, page.entries)),
+            total=page.total,
+            counts=counts(store.revision, filters.done),
+        )
 
     @router.post("", status_code=201, max_body_size=settings.max_upload, openapi_extra=_FILE)
     async def add_film(

@@ -9,14 +9,17 @@ export class Refusal extends Error {
 }
 
 export function address(path, query = {}) {
-  const pairs = Object.entries(query).flatMap(([name, values]) => [values].flat().map((value) => [name, value]));
+  const pairs = Object.entries(query).flatMap(([name, values]) =>
+    [values].flat().map((value) => [name, value]),
+  );
   const given = new URLSearchParams(pairs.filter(([, value]) => value != null && value !== ""));
   return `api/${path}${given.size ? `?${given}` : ""}`;
 }
 
 /** The response, if it is no error. `json` is sent as the body; the other options are those of `fetch`. */
 export async function call(path, { query, json, ...options } = {}) {
-  if (json) Object.assign(options, { body: JSON.stringify(json), headers: { "Content-Type": "application/json" } });
+  if (json)
+    Object.assign(options, { body: JSON.stringify(json), headers: { "Content-Type": "application/json" } });
   const response = await fetch(address(path, query), options).catch(() => {
     throw new Refusal(0, "the server does not answer");
   });
@@ -32,25 +35,25 @@ export async function get(path, query) {
 
 /** Give `show` the answer now, and whenever it changes, until `signal`. Returns a function that asks at once. */
 export function watch(path, query, show, signal, trouble = () => {}) {
-  let timer, tag, latest;
-  async function ask() {
+  let timer, tag, latest, shown;
+  async function ask(forced) {
     clearTimeout(timer);
     if (signal.aborted) return;
     const turn = (latest = {});
     try {
       const response = await call(path, { query: query(), headers: tag ? { "If-None-Match": tag } : {} });
-      const answer = response.status === 304 ? null : await response.json();
+      const answer = response.status === 304 ? shown : await response.text();
       if (turn !== latest || signal.aborted) return;
       tag = response.headers.get("ETag");
       trouble(null);
-      if (answer) show(answer);
+      if (answer !== shown || forced) show(JSON.parse((shown = answer)));
     } catch (error) {
       if (turn !== latest) return;
       trouble(error);
     }
     timer = setTimeout(ask, document.hidden ? 15000 : 1500);
   }
-  document.addEventListener("visibilitychange", ask, { signal });
+  document.addEventListener("visibilitychange", () => ask(), { signal });
   ask();
-  return ask;
+  return () => ask(true);
 }

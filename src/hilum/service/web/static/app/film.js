@@ -22,9 +22,10 @@ export function badge(film) {
   return el(`span.badge.${film.outcome}`, capital(film.verdict));
 }
 
-/** Nothing for a first film. Under half a point is no change, as in the words. */
+/** Nothing for a first film. A change of under five points gets no colour. */
 export function change(step) {
   if (!step.change_in_words) return null;
-  const [tone, sign] = step.change >= 0.005 ? ["worse", "▲ "] : step.change <= -0.005 ? ["better", "▼ "] : ["", ""];
+  const [tone, sign] =
+    Math.abs(step.change) < 0.05 ? ["", ""] : step.change > 0 ? ["worse", "▲ "] : ["better", "▼ "];
   return el(`span.change.${tone}`, el("span", { "aria-hidden": true }, sign), capital(step.change_in_words));
 }

@@ -3,24 +3,46 @@
 import { button, el } from "./dom.js";
 import { ask } from "./notices.js";
 
-const SHOWN = { ArrowLeft: "←", ArrowRight: "→", ArrowUp: "↑", ArrowDown: "↓", Escape: "Esc", Backspace: "⌫" };
+const SHOWN = {
+  ArrowLeft: "←",
+  ArrowRight: "→",
+  ArrowUp: "↑",
+  ArrowDown: "↓",
+  Escape: "Esc",
+  Backspace: "⌫",
+};
 let current = [];
 
 /** A command is `{keys, does, run}`, with a `label` if it has a button, and `on()` if that is a switch. */
 export function useCommands(commands, signal) {
+  if (signal.aborted) return;
   current = commands;
   signal.addEventListener("abort", () => (current = []));
 }
 
 export function commandButton(command, selector = "") {
   const key = shown(command.keys[0]);
-  const attributes = { title: `${command.does} (${key})`, "aria-pressed": command.on?.(), onclick: () => command.run() };
+  const attributes = {
+    title: `${command.does} (${key})`,
+    "aria-pressed": command.on?.(),
+    onclick: () => command.run(),
+  };
   return button(selector, attributes, command.label, el("kbd", { "aria-hidden": true }, key));
 }
 
 export function showKeys() {
-  const line = ({ keys, does }) => el("div", el("dt", keys.map((key) => el("kbd", shown(key)))), el("dd", does));
-  ask("Keys", current.length ? el("dl.keys", current.map(line)) : el("p", "This screen has none."), ["Close"]);
+  const line = ({ keys, does }) =>
+    el(
+      "div",
+      el(
+        "dt",
+        keys.map((key) => el("kbd", shown(key))),
+      ),
+      el("dd", does),
+    );
+  ask("Keys", current.length ? el("dl.keys", current.map(line)) : el("p", "This screen has none."), [
+    "Close",
+  ]);
 }
 
 function shown(key) {
@@ -35,7 +57,8 @@ function nameOf({ key, ctrlKey, metaKey, shiftKey, altKey }) {
 }
 
 addEventListener("keydown", (event) => {
-  if (document.querySelector("dialog[open]") || event.target.matches("input:not([type=range]), select")) return;
+  if (document.querySelector("dialog[open]") || event.target.matches("input:not([type=range]), select"))
+    return;
   if (event.key === "Enter" && (event.repeat || event.target.matches("button, a, summary"))) return;
   const name = nameOf(event);
   const run = name === "?" ? showKeys : current.find(({ keys }) => keys.includes(name))?.run;

@@ -12,9 +12,12 @@ export function signIn() {
 }
 
 async function askUntilRight() {
-  for (let problem = ""; ; ) {
+  for (let problem = ""; ;) {
     const secret = el("input", { type: "password", required: true, autocomplete: "current-password" });
-    const content = [el("label", "The secret of this server", secret), el("p.trouble", { role: "alert" }, problem)];
+    const content = [
+      el("label", "The secret of this server", secret),
+      el("p.trouble", { role: "alert" }, problem),
+    ];
     document.body.classList.add("locked");
     if (!(await ask("Sign in", content, ["Sign in"]))) continue;
     try {

@@ -40,7 +40,8 @@ async function show(session) {
   const routes = session.blinded ? BLINDED : OPEN;
   const path = location.hash.slice(1);
   const [pattern, place, screen] = routes.find(([each]) => each.test(path)) ?? [];
-  if (!screen) return location.replace(session.blinded ? "#/study" : session.manifest ? "#/review" : "#/worklist");
+  if (!screen)
+    return location.replace(session.blinded ? "#/study" : session.manifest ? "#/review" : "#/worklist");
 
   left.stop.abort();
   const visit = (showing = { hash: location.hash, stop: new AbortController(), mayLeave: async () => true });
@@ -59,7 +60,8 @@ function failure(error) {
 }
 
 function showPlaces(routes, current) {
-  const link = (place) => el("a", { href: `#/${place.toLowerCase()}`, "aria-current": place === current }, place);
+  const link = (place) =>
+    el("a", { href: `#/${place.toLowerCase()}`, "aria-current": place === current }, place);
   fill(document.getElementById("places"), [...new Set(routes.map(([, place]) => place))].map(link));
   document.title = `${current} · hilum`;
 }

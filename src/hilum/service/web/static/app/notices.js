@@ -11,7 +11,9 @@ export function notify(text, tone = "") {
 
 /** Resolves to the chosen one of `answers`, or to "" on Escape. The first answer is the default. */
 export function ask(heading, content, answers) {
-  const buttons = answers.map((answer, index) => el(index ? "button" : "button.primary", { value: answer }, answer));
+  const buttons = answers.map((answer, index) =>
+    el(index ? "button" : "button.primary", { value: answer }, answer),
+  );
   const form = el("form", { method: "dialog" }, el("h1", heading), content, el(".answers", buttons));
   const dialog = el("dialog", { "aria-label": heading }, form);
   document.body.append(dialog);

@@ -12,8 +12,17 @@ export async function referenceScreen() {
   return el(
     ".page.reference",
     el("h1", "HTTP API"),
-    el("p.muted", prose(api.info.description), " Clients can be made from ", el("a", { href: "openapi.json" }, "openapi.json"), "."),
-    tags.map((tag) => [el("h2", tag), operations.filter(({ tags }) => tags[0] === tag).map((each) => operation(each, schemas))]),
+    el(
+      "p.muted",
+      prose(api.info.description),
+      " Clients can be made from ",
+      el("a", { href: "openapi.json" }, "openapi.json"),
+      ".",
+    ),
+    tags.map((tag) => [
+      el("h2", tag),
+      operations.filter(({ tags }) => tags[0] === tag).map((each) => operation(each, schemas)),
+    ]),
   );
 }
 
@@ -27,7 +36,13 @@ function operation({ path, method, summary, description, parameters = [], reques
     "details",
     el("summary", el(`b.${method}`, method.toUpperCase()), el("code", path), el("span.muted", summary)),
     el("p", prose(description)),
-    parameters.length > 0 && [el("h3", "Parameters"), el("ul", parameters.map((each) => field(each.name, each.schema, schemas)))],
+    parameters.length > 0 && [
+      el("h3", "Parameters"),
+      el(
+        "ul",
+        parameters.map((each) => field(each.name, each.schema, schemas)),
+      ),
+    ],
     requestBody && body("Body", requestBody),
     body(`Answer ${status}`, answer),
   );
@@ -38,12 +53,25 @@ function shape(schema, schemas) {
   const inner = schema.$ref ? schemas[schema.$ref.split("/").pop()] : (schema.items ?? schema.anyOf?.[0]);
   if (inner) return shape(inner, schemas);
   const fields = Object.entries(schema.properties ?? {}).map(([name, each]) => field(name, each, schemas));
-  return fields.length > 0 && [schema.description && el("p.muted", prose(schema.description)), el("ul", fields)];
+  return (
+    fields.length > 0 && [schema.description && el("p.muted", prose(schema.description)), el("ul", fields)]
+  );
 }
 
 function field(name, schema, schemas) {
-  const notes = [schema.default != null && `default ${JSON.stringify(schema.default)}`, schema.description].filter(Boolean);
-  return el("li", el("code", name), " ", el("span.type", typeOf(schema)), " ", el("span.muted", notes.join(". ")), shape(schema, schemas));
+  const notes = [
+    schema.default != null && `default ${JSON.stringify(schema.default)}`,
+    schema.description,
+  ].filter(Boolean);
+  return el(
+    "li",
+    el("code", name),
+    " ",
+    el("span.type", typeOf(schema)),
+    " ",
+    el("span.muted", notes.join(". ")),
+    shape(schema, schemas),
+  );
 }
 
 function typeOf(schema) {

@@ -11,7 +11,8 @@ export function chart({ steps, ticks }, current, { width, height }) {
   const measured = steps.filter(({ film }) => film.involved != null);
   if (measured.length < 2) return null;
   const small = height < 150;
-  const x = (day) => MARGIN.left + ((day - ticks[0]) / (ticks.at(-1) - ticks[0])) * (width - MARGIN.left - MARGIN.right);
+  const x = (day) =>
+    MARGIN.left + ((day - ticks[0]) / (ticks.at(-1) - ticks[0])) * (width - MARGIN.left - MARGIN.right);
   const y = (share) => MARGIN.top + (1 - share) * (height - MARGIN.top - MARGIN.bottom);
   const line = measured.map(({ day, film }) => `${x(day)},${y(film.involved)}`).join(" ");
 

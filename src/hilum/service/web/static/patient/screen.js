@@ -12,7 +12,12 @@ export async function patientScreen({ signal }, id) {
   const steps = [...course.steps, ...course.undated.map((film) => ({ film }))];
   const { film } = steps.find((step) => step.film.id === Number(id));
   const latest = course.steps.findLast((step) => step.film.involved != null);
-  const back = { keys: ["Escape"], label: "Back to the film", does: "Back to the film", run: () => (location.hash = `#/film/${id}`) };
+  const back = {
+    keys: ["Escape"],
+    label: "Back to the film",
+    does: "Back to the film",
+    run: () => (location.hash = `#/film/${id}`),
+  };
   useCommands([back], signal);
 
   const about = joined(film.patient_id !== title(film) && film.patient_id, plural(steps.length, "film"));
@@ -22,10 +27,18 @@ export async function patientScreen({ signal }, id) {
     el("header", el("h1", title(film)), el("span.muted", about), commandButton(back)),
     el(
       ".card",
-      latest && el(".row", el(".figure", el("b", percent(latest.film.involved)), "of the lungs on the latest film"), change(latest)),
+      latest &&
+        el(
+          ".row",
+          el(".figure", el("b", percent(latest.film.involved)), "of the lungs on the latest film"),
+          change(latest),
+        ),
       drawn ?? el("p.muted", "A chart needs two dated films that were read."),
     ),
-    el(".films", steps.map((step) => card(step, film.id))),
+    el(
+      ".films",
+      steps.map((step) => card(step, film.id)),
+    ),
   );
 }
 
@@ -35,8 +48,14 @@ function card(step, current) {
   return el(
     "a.card",
     { href: `#/film/${film.id}`, "aria-current": film.id === current },
-    pictured ? el("img", { src: address(`films/${film.id}/thumbnail.jpg`), alt: "", loading: "lazy" }) : el(".blank"),
-    el(".row", el("b", step.day == null ? "Undated" : `Day ${Math.round(step.day)}`), film.involved != null && el("b", percent(film.involved))),
+    pictured
+      ? el("img", { src: address(`films/${film.id}/thumbnail.jpg`), alt: "", loading: "lazy" })
+      : el(".blank"),
+    el(
+      ".row",
+      el("b", step.day == null ? "Undated" : `Day ${Math.round(step.day)}`),
+      film.involved != null && el("b", percent(film.involved)),
+    ),
     el("small", joined(whenTaken(film), film.view)),
     badge(film),
     change(step),

@@ -42,7 +42,8 @@ export class BoxEditor {
   accept() {
     const nextProposal = () => this.boxes.findIndex(({ origin }) => origin !== "person");
     if (!this.current) this.selected = nextProposal();
-    if (this.current) this.draft.change({ boxes: this.boxes.with(this.selected, this.confirmed(this.current)) });
+    if (this.current)
+      this.draft.change({ boxes: this.boxes.with(this.selected, this.confirmed(this.current)) });
     this.select(nextProposal());
   }
 
@@ -65,11 +66,16 @@ export class BoxEditor {
   /** Move the selected box in a direction on the screen, or with `resize` grow or shrink it about its middle. */
   nudge(x, y, resize) {
     if (!this.current) return;
-    const [from, to] = [{ x: 0, y: 0 }, { x: 4 * x, y: 4 * y }].map((point) => this.stage.onFilm(point));
+    const [from, to] = [
+      { x: 0, y: 0 },
+      { x: 4 * x, y: 4 * y },
+    ].map((point) => this.stage.onFilm(point));
     const [across, down] = [to.x - from.x, to.y - from.y];
     const grow = [across, down].map((step) => Math.abs(step) * (x + y));
     const [x0, y0, x1, y1] = this.current.box;
-    const box = resize ? this.#clipped([x0 - grow[0], y0 - grow[1], x1 + grow[0], y1 + grow[1]]) : this.#shifted(this.current.box, across, down);
+    const box = resize
+      ? this.#clipped([x0 - grow[0], y0 - grow[1], x1 + grow[0], y1 + grow[1]])
+      : this.#shifted(this.current.box, across, down);
     if (this.#isSizeable(box)) this.#edit({ box });
   }
 
@@ -81,7 +87,8 @@ export class BoxEditor {
       drawBox(context, this.stage, (chosen && this.#dragged) || box, label, style);
       if (chosen) drawGrips(context, this.stage.onScreen(this.#dragged ?? box), style.ink);
     });
-    if (this.#dragged && !this.current) drawBox(context, this.stage, this.#dragged, this.type, { ink: "confirmed" });
+    if (this.#dragged && !this.current)
+      drawBox(context, this.stage, this.#dragged, this.type, { ink: "confirmed" });
   }
 
   #edit(changes) {
@@ -105,7 +112,12 @@ export class BoxEditor {
       const box = this.boxes[index]?.box;
       if (!box || !contains(box, x, y, grip)) continue;
       const reach = [0, 1].map((axis) => Math.min(grip, (box[axis + 2] - box[axis]) / 3));
-      const sides = [x < box[0] + reach[0], y < box[1] + reach[1], x > box[2] - reach[0], y > box[3] - reach[1]];
+      const sides = [
+        x < box[0] + reach[0],
+        y < box[1] + reach[1],
+        x > box[2] - reach[0],
+        y > box[3] - reach[1],
+      ];
       if (sides.some(Boolean) || index === this.selected) return { index, sides };
     }
     return null;
@@ -118,7 +130,8 @@ export class BoxEditor {
     const move = (to) => {
       if (!this.#dragged && Math.hypot(to.x - point.x, to.y - point.y) < LEAST_DRAG) return;
       const { x, y } = this.stage.onFilm(to);
-      const pulled = () => original.map((side, index) => side + hit.sides[index] * (index % 2 ? y - from.y : x - from.x));
+      const pulled = () =>
+        original.map((side, index) => side + hit.sides[index] * (index % 2 ? y - from.y : x - from.x));
       if (!hit) this.#dragged = this.#clipped(ordered([from.x, from.y, x, y]));
       else if (hit.sides.some(Boolean)) this.#dragged = this.#clipped(ordered(pulled()));
       else this.#dragged = this.#shifted(original, x - from.x, y - from.y);
@@ -149,7 +162,9 @@ export class BoxEditor {
 
   #clipped(box) {
     const { width, height } = this.stage;
-    return box.map((side, index) => Math.round(10 * Math.min(Math.max(side, 0), index % 2 ? height : width)) / 10);
+    return box.map(
+      (side, index) => Math.round(10 * Math.min(Math.max(side, 0), index % 2 ? height : width)) / 10,
+    );
   }
 
   #shifted([x0, y0, x1, y1], across, down) {
@@ -169,5 +184,6 @@ function ordered([x0, y0, x1, y1]) {
 
 function drawGrips(context, [x, y, width, height], ink) {
   context.fillStyle = colour(ink);
-  for (const across of [0, width]) for (const down of [0, height]) context.fillRect(x + across - 3.5, y + down - 3.5, 7, 7);
+  for (const across of [0, width])
+    for (const down of [0, height]) context.fillRect(x + across - 3.5, y + down - 3.5, 7, 7);
 }

@@ -22,8 +22,13 @@ export async function deskScreen({ signal, beforeLeaving }, base, key, furnish) 
   const [path, query] = [`${base}/films/${key}`, base === "study" ? { rater: name } : {}];
   const place = await get(`${path}/place`, query);
   const ways = waysFrom(base, place);
-  const navigation = el("nav", Object.values(ways).map((each) => commandButton(each, ".quiet")));
-  const [sheet, picture] = await Promise.all([get(path, query), loadPicture(`${path}/pixels`, query)]).catch((error) => [error]);
+  const navigation = el(
+    "nav",
+    Object.values(ways).map((each) => commandButton(each, ".quiet")),
+  );
+  const [sheet, picture] = await Promise.all([get(path, query), loadPicture(`${path}/pixels`, query)]).catch(
+    (error) => [error],
+  );
   if (!picture) {
     useCommands(Object.values(ways), signal);
     return el(".empty", el("p", sentence(sheet.message)), navigation);
@@ -41,16 +46,30 @@ export async function deskScreen({ signal, beforeLeaving }, base, key, furnish) 
     ],
     layers: [{ key: "O", name: "opacity", draw: (context) => masks.draw(context) }, ...own.layers],
   });
-  const size = el("input", { type: "range", min: 2, max: 160, "aria-label": "Size of the brush", oninput: () => (masks.radius = size.valueAsNumber) });
-  const [sections, status] = [el(".sections"), el("p.status", { role: "status" })];
+  const size = el("input", {
+    type: "range",
+    min: 2,
+    max: 160,
+    "aria-label": "Size of the brush",
+    oninput: () => (masks.radius = size.valueAsNumber),
+  });
+  const sections = el(".sections");
 
   function show() {
-    const saved = sheet.saved ? `Saved by ${sheet.rater}, ${moment(sheet.saved)}` : "Saved as you go";
-    const about = joined(sheet.name && `Film ${place.number} of ${place.total}`, `${place.done} done`, `reading as ${name}`);
-    const heading = el("section", el("h1", sheet.name ?? `Film ${place.number} of ${place.total}`), el("p.muted", about), draft.marks.done && el("span.badge.done", "Done"));
+    const about = joined(
+      sheet.name && `Film ${place.number} of ${place.total}`,
+      `${place.done} done`,
+      `reading as ${name}`,
+    );
+    const note = sheet.note && el("p.caution", sentence(sheet.note));
+    const heading = el(
+      "section",
+      el("h1", sheet.name ?? `Film ${place.number} of ${place.total}`),
+      el("p.muted", about),
+      note,
+      draft.marks.done && el("span.badge.done", "Done"),
+    );
     fill(sections, heading, own.sections(el("label.row", "Brush", size)));
-    status.textContent = draft.status || saved;
-    status.classList.toggle("trouble", draft.status.startsWith("Not saved"));
     size.value = masks.radius;
     stage.redraw();
   }
@@ -72,13 +91,37 @@ export async function deskScreen({ signal, beforeLeaving }, base, key, furnish) 
   ];
   const onward = { keys: ["Enter"], ...own.finishing, run: finish };
   const brush = { keys: ["[", "]"], does: "Smaller, larger brush", run: resize };
-  useCommands([onward, ...Object.values(ways), ...history, ...own.commands, brush, ...controls.commands], signal);
+  useCommands(
+    [onward, ...Object.values(ways), ...history, ...own.commands, brush, ...controls.commands],
+    signal,
+  );
   beforeLeaving(() => mayLeave(draft));
-  draft.addEventListener("change", show);
-  controls.onchange = show;
+  draft.addEventListener("marks", show);
   show();
-  const footer = el("footer", status, history.map((each) => commandButton(each)), commandButton(onward, ".primary"));
-  return el(".viewer", el(".view", controls.element, stage.element), el("aside.panel", navigation, sections, footer));
+  const footer = el(
+    "footer",
+    statusOf(sheet, draft),
+    history.map((each) => commandButton(each)),
+    commandButton(onward, ".primary"),
+  );
+  return el(
+    ".viewer",
+    el(".view", controls.element, stage.element),
+    el("aside.panel", navigation, sections, footer),
+  );
+}
+
+function statusOf({ saved, rater }, draft) {
+  const status = el(
+    "p.status",
+    { role: "status" },
+    saved ? `Saved by ${rater}, ${moment(saved)}` : "Saved as you go",
+  );
+  draft.addEventListener("status", () => {
+    status.textContent = draft.status;
+    status.classList.toggle("trouble", draft.status.startsWith("Not saved"));
+  });
+  return status;
 }
 
 function waysFrom(base, { previous, next }) {
@@ -93,5 +136,10 @@ function waysFrom(base, { previous, next }) {
 async function mayLeave(draft) {
   if (await draft.save()) return true;
   if (!draft.unsaved) return false; // someone else's marks have just been brought up, to be looked at
-  return (await ask("Your last change is not saved", el("p", sentence(draft.status)), ["Stay", "Leave without it"])) === "Leave without it";
+  return (
+    (await ask("Your last change is not saved", el("p", sentence(draft.status)), [
+      "Stay",
+      "Leave without it",
+    ])) === "Leave without it"
+  );
 }

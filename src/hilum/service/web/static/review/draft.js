@@ -9,7 +9,7 @@ import { ask } from "../app/notices.js";
 const RETRY = 2000;
 
 export class Draft extends EventTarget {
-  /** "", "Saving", "Saved", or why not. A `change` event tells of new marks or a new status. */
+  /** How saving stands, in words. The events `marks` and `status` tell of a change in either. */
   status = "";
   #past = [];
   #future = [];
@@ -55,13 +55,14 @@ export class Draft extends EventTarget {
 
   #become(marks) {
     this.marks = marks;
+    this.dispatchEvent(new Event("marks"));
     this.#tell("Saving");
     this.save();
   }
 
   #tell(status) {
     this.status = status;
-    this.dispatchEvent(new Event("change"));
+    this.dispatchEvent(new Event("status"));
   }
 
   async #saveAll() {
@@ -92,14 +93,21 @@ export class Draft extends EventTarget {
   /** Let the person choose between their marks and those saved meanwhile. Undo brings back the others. */
   async #settle(conflict) {
     const theirs = await (await call(this.path, { query: this.query })).json();
-    const explanation = el("p", "Your last change is not saved. Look at their marks, and undo to get yours back, or replace theirs now.");
-    const choice = await ask(`${theirs.rater} has changed this film`, explanation, ["Show theirs", "Replace with mine"]);
+    const explanation = el(
+      "p",
+      "Your last change is not saved. Look at their marks, and undo to get yours back, or replace theirs now.",
+    );
+    const choice = await ask(`${theirs.rater} has changed this film`, explanation, [
+      "Show theirs",
+      "Replace with mine",
+    ]);
     if (!choice) throw conflict;
     Object.assign(this, { version: theirs.version, saved: theirs.marks });
     if (choice !== "Show theirs") return true;
     this.#past.push(this.marks);
     this.marks = theirs.marks;
-    this.#tell("Saved");
+    this.dispatchEvent(new Event("marks"));
+    this.#tell(`Saved by ${theirs.rater}`);
     return false;
   }
 }

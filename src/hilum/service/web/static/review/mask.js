@@ -20,7 +20,9 @@ export class MaskEditor {
     this.image = new ImageData(width, height);
     this.pixels = new Uint32Array(this.image.data.buffer);
     this.canvas = Object.assign(document.createElement("canvas"), { width, height });
-    const bytes = colour("opacity").match(/\w\w/g).map((hex) => parseInt(hex, 16));
+    const bytes = colour("opacity")
+      .match(/\w\w/g)
+      .map((hex) => parseInt(hex, 16));
     [this.ink] = new Uint32Array(Uint8Array.of(...bytes, 255).buffer);
     this.brush = this.#tool(this.ink);
     this.eraser = this.#tool(0);
@@ -49,9 +51,7 @@ export class MaskEditor {
   #load() {
     if (this.#shown === this.mask) return;
     this.#shown = this.mask;
-    const { width, height, runs } = this.mask ?? this.blank;
-    if (width !== this.image.width || height !== this.image.height) throw new Error("the saved mask does not fit this film");
-    runs.reduce((start, length, index) => {
+    (this.mask ?? this.blank).runs.reduce((start, length, index) => {
       this.pixels.fill(index % 2 ? this.ink : 0, start, start + length);
       return start + length;
     }, 0);
@@ -75,14 +75,22 @@ export class MaskEditor {
       this.#pointer = point;
       this.stage.redraw();
     };
-    return { cursor: "crosshair", hover, draw: (context) => this.#drawTip(context), start: (point) => this.#stroke(point, ink) };
+    return {
+      cursor: "crosshair",
+      hover,
+      draw: (context) => this.#drawTip(context),
+      start: (point) => this.#stroke(point, ink),
+    };
   }
 
   #stroke(from, ink) {
     const move = (to) => {
       const steps = Math.ceil((4 * Math.hypot(to.x - from.x, to.y - from.y)) / radius) || 1;
       for (let step = 1; step <= steps; step++) {
-        this.#dab({ x: from.x + ((to.x - from.x) * step) / steps, y: from.y + ((to.y - from.y) * step) / steps }, ink);
+        this.#dab(
+          { x: from.x + ((to.x - from.x) * step) / steps, y: from.y + ((to.y - from.y) * step) / steps },
+          ink,
+        );
       }
       from = to;
       this.canvas.getContext("2d").putImageData(this.image, 0, 0);
@@ -92,16 +100,21 @@ export class MaskEditor {
       this.#shown = undefined;
       this.stage.redraw();
     };
+    const end = () => (ink || this.mask) && this.draft.change({ mask: this.#painted() }); // erasing nothing says nothing
     this.#load();
     move(from);
-    return { move, cancel, end: () => this.draft.change({ mask: this.#painted() }) };
+    return { move, cancel, end };
   }
 
   #dab(point, ink) {
     const { width, height } = this.image;
     const shrink = width / this.stage.width;
     const centre = this.stage.onFilm(point);
-    const [x, y, reach] = [centre.x * shrink, centre.y * shrink, Math.max((radius / this.stage.scale) * shrink, 0.75)];
+    const [x, y, reach] = [
+      centre.x * shrink,
+      centre.y * shrink,
+      Math.max((radius / this.stage.scale) * shrink, 0.75),
+    ];
     const within = (value, most) => Math.min(Math.max(Math.round(value), 0), most);
     for (let row = within(y - reach, height); row < within(y + reach, height); row++) {
       const half = Math.sqrt(Math.max(reach ** 2 - (row + 0.5 - y) ** 2, 0));
@@ -113,6 +126,10 @@ export class MaskEditor {
     if (!this.#pointer) return;
     context.beginPath();
     context.arc(this.#pointer.x, this.#pointer.y, radius, 0, 2 * Math.PI);
-    for (const [strokeStyle, lineWidth] of [["#0008", 3], ["#fff", 1]]) Object.assign(context, { strokeStyle, lineWidth }).stroke();
+    for (const [strokeStyle, lineWidth] of [
+      ["#0008", 3],
+      ["#fff", 1],
+    ])
+      Object.assign(context, { strokeStyle, lineWidth }).stroke();
   }
 }

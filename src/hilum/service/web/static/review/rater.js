@@ -3,15 +3,26 @@
 import { el } from "../app/dom.js";
 import { ask } from "../app/notices.js";
 
+export function knownRater() {
+  return sessionStorage.getItem("rater");
+}
+
 export async function rater() {
-  return sessionStorage.getItem("rater") ?? changeRater();
+  if (!knownRater()) await changeRater();
+  if (!knownRater()) throw new Error("marks need a name to be saved under");
+  return knownRater();
 }
 
 export async function changeRater() {
-  const value = sessionStorage.getItem("rater");
-  const name = el("input", { value, required: true, maxlength: 100, pattern: ".*\\S.*", autocomplete: "off" });
+  const check = () =>
+    name.setCustomValidity(/^(model|truth|)$/i.test(name.value.trim()) ? "Give your own name." : "");
+  const name = el("input", {
+    value: knownRater(),
+    required: true,
+    maxlength: 100,
+    autocomplete: "off",
+    oninput: check,
+  });
   const content = el("label", "Your name or initials, which are saved with your marks", name);
-  const answered = await ask("Who is reading?", content, ["Continue"]);
-  if (answered) sessionStorage.setItem("rater", name.value.trim());
-  return rater();
+  if (await ask("Who is reading?", content, ["Continue"])) sessionStorage.setItem("rater", name.value.trim());
 }

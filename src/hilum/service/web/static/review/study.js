@@ -14,7 +14,12 @@ export function studyScreen(context, key) {
 
 function furnish({ sheet, draft, masks }) {
   const rate = (rating) => draft.change({ rating: Number(rating) });
-  const clear = { keys: ["X"], label: "Clear", does: "Clear the mask", run: () => draft.change({ mask: masks.blank }) };
+  const clear = {
+    keys: ["X"],
+    label: "Clear",
+    does: "Clear the mask",
+    run: () => draft.change({ mask: masks.blank }),
+  };
   const choice = (words, index) => {
     const attributes = { "aria-pressed": draft.marks.rating === index + 1, onclick: () => rate(index + 1) };
     return button(".choice", attributes, el("kbd", { "aria-hidden": true }, `${index + 1}`), words);
@@ -27,7 +32,12 @@ function furnish({ sheet, draft, masks }) {
     finished: async () => (await isComplete(draft.marks)) && { mask: masks.mask ?? masks.blank },
     sections: (brush) => [
       section("Rating", el(".choices", sheet.choices.map(choice))),
-      section("Mask", el("p.muted", "Paint every region of pneumonia that you see."), brush, el(".buttons", commandButton(clear))),
+      section(
+        "Mask",
+        el("p.muted", "Paint every region of pneumonia that you see."),
+        brush,
+        el(".buttons", commandButton(clear)),
+      ),
     ],
   };
 }
@@ -35,6 +45,9 @@ function furnish({ sheet, draft, masks }) {
 async function isComplete({ rating, mask }) {
   if (!rating) return notify("rate the film first, from 1 to 5");
   if (rating < LEAST_PNEUMONIA || (mask && !isEmpty(mask))) return true;
-  const explanation = el("p", "You rated this film as pneumonia. Without a mask it is left out of your Dice.");
+  const explanation = el(
+    "p",
+    "You rated this film as pneumonia. Without a mask it is left out of your Dice.",
+  );
   return (await ask("Nothing is painted", explanation, ["Finish", "Go back"])) === "Finish";
 }

@@ -1,7 +1,8 @@
 // The bar above a film: its tools, the switches of its layers, and the view.
 
-import { el, fill } from "../app/dom.js";
+import { el } from "../app/dom.js";
 import { commandButton } from "../app/keys.js";
+import { capital } from "../app/words.js";
 import { listen, panTool, windowTool } from "./gestures.js";
 
 const hidden = new Set(["heat"]); // from film to film
@@ -11,9 +12,7 @@ export function isShown(layer) {
 }
 
 export class Controls {
-  element = el(".controls", { role: "toolbar" });
-  /** Called when a tool or a layer is switched. */
-  onchange = () => {};
+  #switches = new Map();
 
   /**
    * `tools` are `{key, label, does, tool, layer?}`, of which the first is in hand; taking one shows its layer.
@@ -27,11 +26,25 @@ export class Controls {
     ];
     this.stage = stage;
     this.tool = all[0].tool;
-    this.groups = [all.map((each) => this.#toolCommand(each)), layers.map((each) => this.#layerCommand(each)), this.#viewCommands()];
-    stage.layers.push(...layers.map(({ name, draw }) => (context) => isShown(name) && draw(context, stage)));
+    this.groups = [
+      all.map((each) => this.#toolCommand(each)),
+      layers.map((each) => this.#layerCommand(each)),
+      this.#viewCommands(),
+    ];
+    stage.layers.push(
+      ...layers.map(
+        ({ name, draw }) =>
+          (context) =>
+            isShown(name) && draw(context, stage),
+      ),
+    );
     stage.layers.push((context) => this.tool.draw?.(context));
     listen(stage, () => this.tool);
-    this.#show();
+    this.element = el(
+      ".controls",
+      { role: "toolbar" },
+      this.groups.map((group) => group.length > 0 && this.#buttons(group)),
+    );
   }
 
   get commands() {
@@ -41,9 +54,8 @@ export class Controls {
   #command({ act, ...command }) {
     const run = (key) => {
       act(key);
-      this.#show();
+      this.#switches.forEach((on, button) => button.setAttribute("aria-pressed", on()));
       this.stage.redraw();
-      this.onchange();
     };
     return { ...command, run };
   }
@@ -57,26 +69,53 @@ export class Controls {
   }
 
   #layerCommand({ key, name }) {
-    const label = [el("i.swatch", { "--tone": `var(--${name})` }), name.charAt(0).toUpperCase() + name.slice(1)];
+    const label = [el("i.swatch", { "--tone": `var(--${name})` }), capital(name)];
     const act = () => hidden.delete(name) || hidden.add(name);
-    return this.#command({ keys: [key], label, does: `Show or hide the ${name}`, act, on: () => isShown(name) });
+    return this.#command({
+      keys: [key],
+      label,
+      does: `Show or hide the ${name}`,
+      act,
+      on: () => isShown(name),
+    });
   }
 
   #viewCommands() {
-    const { stage, stage: { picture } } = this;
+    const {
+      stage,
+      stage: { picture },
+    } = this;
     const step = (key, up) => (key === up ? 1 : -1);
     return [
       { keys: ["+", "=", "-"], does: "Zoom in, out", act: (key) => stage.zoomBy(1.25 ** -step(key, "-")) },
-      { keys: [",", "."], does: "Darker, brighter", act: (key) => picture.adjust(picture.level + step(key, ",") / 25, picture.window) },
-      { keys: ["<", ">"], does: "Less, more contrast", act: (key) => picture.adjust(picture.level, picture.window * 1.15 ** step(key, "<")) },
-      { keys: ["I"], label: "Invert", does: "Invert the greys", act: () => (picture.inverted = !picture.inverted), on: () => picture.inverted },
+      {
+        keys: [",", "."],
+        does: "Darker, brighter",
+        act: (key) => picture.adjust(picture.level + step(key, ",") / 25, picture.window),
+      },
+      {
+        keys: ["<", ">"],
+        does: "Less, more contrast",
+        act: (key) => picture.adjust(picture.level, picture.window * 1.15 ** step(key, "<")),
+      },
+      {
+        keys: ["I"],
+        label: "Invert",
+        does: "Invert the greys",
+        act: () => (picture.inverted = !picture.inverted),
+        on: () => picture.inverted,
+      },
       { keys: ["T"], label: "Turn", does: "Turn clockwise", act: () => stage.turns-- },
       { keys: ["F"], label: "Fit", does: "Fit the film and reset the window", act: () => stage.reset() },
     ].map((command) => this.#command(command));
   }
 
-  #show() {
-    const group = (commands) => el(".group", commands.filter(({ label }) => label).map((each) => commandButton(each)));
-    fill(this.element, this.groups.filter(({ length }) => length).map(group));
+  #buttons(commands) {
+    const buttonFor = (command) => {
+      const button = commandButton(command);
+      if (command.on) this.#switches.set(button, command.on);
+      return button;
+    };
+    return el(".group", commands.filter(({ label }) => label).map(buttonFor));
   }
 }

@@ -53,7 +53,10 @@ export function listen(stage, tool) {
     canvas.style.cursor = tool().cursor;
     drag?.move(at(event));
   });
-  for (const [type, ending] of [["pointerup", "end"], ["pointercancel", "cancel"]]) {
+  for (const [type, ending] of [
+    ["pointerup", "end"],
+    ["pointercancel", "cancel"],
+  ]) {
     canvas.addEventListener(type, (event) => {
       pointers.delete(event.pointerId);
       drag?.[ending]?.();
@@ -62,10 +65,14 @@ export function listen(stage, tool) {
   }
   canvas.addEventListener("pointerleave", () => tool().hover?.(null));
   canvas.addEventListener("contextmenu", (event) => event.preventDefault());
-  canvas.addEventListener("wheel", (event) => {
-    event.preventDefault();
-    stage.zoomBy(2 ** (-event.deltaY / (event.ctrlKey ? 100 : 400)), at(event)); // a trackpad's pinch sets ctrlKey
-  }, { passive: false });
+  canvas.addEventListener(
+    "wheel",
+    (event) => {
+      event.preventDefault();
+      stage.zoomBy(2 ** (-event.deltaY / (event.ctrlKey ? 100 : 400)), at(event)); // a trackpad's pinch sets ctrlKey
+    },
+    { passive: false },
+  );
 }
 
 function pinch(stage, before, after) {

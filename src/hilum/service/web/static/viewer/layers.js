@@ -12,7 +12,12 @@ export function drawOutlines(context, stage, outlines, name, tint = 0) {
     onFilm.closePath();
   }
   path.addPath(onFilm, stage.matrix);
-  Object.assign(context, { strokeStyle: colour(name), fillStyle: colour(name), lineWidth: 1.25, lineJoin: "round" });
+  Object.assign(context, {
+    strokeStyle: colour(name),
+    fillStyle: colour(name),
+    lineWidth: 1.25,
+    lineJoin: "round",
+  });
   context.stroke(path);
   context.globalAlpha = tint;
   context.fill(path, "evenodd");
@@ -20,7 +25,11 @@ export function drawOutlines(context, stage, outlines, name, tint = 0) {
 
 export function drawBox(context, stage, box, label, { ink = "boxes", dashed = false, chosen = false } = {}) {
   const [x, y, width, height] = stage.onScreen(box);
-  Object.assign(context, { strokeStyle: colour(ink), lineWidth: chosen ? 2.25 : 1.25, textBaseline: "middle" });
+  Object.assign(context, {
+    strokeStyle: colour(ink),
+    lineWidth: chosen ? 2.25 : 1.25,
+    textBaseline: "middle",
+  });
   context.setLineDash(dashed ? [7, 5] : []);
   context.strokeRect(x, y, width, height);
 

@@ -43,7 +43,10 @@ export class Stage {
 
   /** A box of the film as `[x, y, width, height]` on the screen. */
   onScreen([x0, y0, x1, y1]) {
-    const [a, b] = [{ x: x0, y: y0 }, { x: x1, y: y1 }].map((corner) => this.matrix.transformPoint(corner));
+    const [a, b] = [
+      { x: x0, y: y0 },
+      { x: x1, y: y1 },
+    ].map((corner) => this.matrix.transformPoint(corner));
     return [Math.min(a.x, b.x), Math.min(a.y, b.y), Math.abs(a.x - b.x), Math.abs(a.y - b.y)];
   }
 
@@ -81,17 +84,23 @@ export class Stage {
 
   #draw() {
     this.#frame = 0;
-    this.canvas.width = this.element.clientWidth * devicePixelRatio;
-    this.canvas.height = this.element.clientHeight * devicePixelRatio;
+    const [width, height] = [this.element.clientWidth, this.element.clientHeight].map((side) =>
+      Math.round(side * devicePixelRatio),
+    );
+    if (width !== this.canvas.width || height !== this.canvas.height)
+      Object.assign(this.canvas, { width, height });
     const context = this.canvas.getContext("2d");
-    context.scale(devicePixelRatio, devicePixelRatio);
+    context.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
+    context.clearRect(0, 0, this.element.clientWidth, this.element.clientHeight);
     this.cover(context, this.picture.painted());
     for (const layer of this.layers) {
       context.save();
       layer(context, this);
       context.restore();
     }
-    const [zoom, window, level] = [this.zoom, this.picture.window, this.picture.level].map((share) => Math.round(100 * share));
+    const [zoom, window, level] = [this.zoom, this.picture.window, this.picture.level].map((share) =>
+      Math.round(100 * share),
+    );
     this.readout.value = `Zoom ${zoom}%  W ${window}  L ${level}`;
   }
 }

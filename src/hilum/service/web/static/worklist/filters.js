@@ -18,7 +18,15 @@ const MENUS = {
   order: ["Order", { urgency: "Most urgent first", newest: "Newest first", oldest: "Oldest first" }],
 };
 
-export const chosen = { search: "", group: "All", done: "false", hours: "", view: "", order: "urgency", offset: 0 };
+export const chosen = {
+  search: "",
+  group: "All",
+  done: "false",
+  hours: "",
+  view: "",
+  order: "urgency",
+  offset: 0,
+};
 
 export function query() {
   const { group, hours, ...rest } = chosen;
@@ -54,7 +62,10 @@ export function filterBar(onchange) {
 
   function showCounts(counts) {
     const tab = ([name, outcomes]) => {
-      const count = (outcomes.length ? outcomes : Object.keys(counts)).reduce((sum, each) => sum + counts[each], 0);
+      const count = (outcomes.length ? outcomes : Object.keys(counts)).reduce(
+        (sum, each) => sum + counts[each],
+        0,
+      );
       const attributes = { "aria-pressed": name === chosen.group, onclick: () => choose("group", name) };
       return button("", attributes, name, el("span.count", count.toLocaleString()));
     };

@@ -26,16 +26,24 @@ export async function worklistScreen({ session, signal }) {
   const list = el(".list");
   const live = el("span.live");
   const filters = filterBar(() => refresh());
-  const refresh = watch("films", () => ({ ...query(), limit: PAGE }), show, signal, (trouble) => {
-    live.textContent = trouble ? `Not updating: ${trouble.message}` : "Live";
-    live.classList.toggle("trouble", Boolean(trouble));
-  });
+  const refresh = watch(
+    "films",
+    () => ({ ...query(), limit: PAGE }),
+    show,
+    signal,
+    (trouble) => {
+      live.textContent = trouble ? `Not updating: ${trouble.message}` : "Live";
+      live.classList.toggle("trouble", Boolean(trouble));
+    },
+  );
 
   function show({ films, total, counts }) {
     if (chosen.offset && !films.length) return turnTo(0);
     listed = films.map(({ id }) => id);
     filters.showCounts(counts);
-    const nothing = Object.values(counts).some(Boolean) ? "No film matches." : "No films yet. Drop some here, or send them from a PACS.";
+    const nothing = Object.values(counts).some(Boolean)
+      ? "No film matches."
+      : "No films here. Drop some, or send them from a PACS.";
     fill(list, films.length ? table(films) : el("p.empty", nothing), pager(chosen.offset, total, turnTo));
   }
 
@@ -46,19 +54,39 @@ export async function worklistScreen({ session, signal }) {
 
   function move(steps) {
     marked = listed.includes(marked) ? (neighbour(marked, steps) ?? marked) : listed[0];
-    list.querySelectorAll("tbody tr").forEach((row, index) => row.classList.toggle("marked", listed[index] === marked));
+    list
+      .querySelectorAll("tbody tr")
+      .forEach((row, index) => row.classList.toggle("marked", listed[index] === marked));
     list.querySelector(".marked")?.scrollIntoView({ block: "nearest" });
   }
 
-  const add = { keys: ["U"], label: "Add films", does: "Choose films to read", run: () => chooseFiles(session.max_upload) };
-  useCommands([
-    { keys: ["J", "ArrowDown"], does: "Next film", run: () => move(1) },
-    { keys: ["K", "ArrowUp"], does: "Previous film", run: () => move(-1) },
-    { keys: ["Enter"], does: "Open the film", run: () => listed.length && open(listed.includes(marked) ? marked : listed[0]) },
-    { keys: ["/"], does: "Search", run: () => filters.search.select() },
-    add,
-  ], signal);
-  const heading = el("header", el("h1", "Worklist"), live, el("span.hint", "Drop films or folders anywhere"), commandButton(add, ".primary"));
+  const add = {
+    keys: ["U"],
+    label: "Add films",
+    does: "Choose films to read",
+    run: () => chooseFiles(session.max_upload),
+  };
+  useCommands(
+    [
+      { keys: ["J", "ArrowDown"], does: "Next film", run: () => move(1) },
+      { keys: ["K", "ArrowUp"], does: "Previous film", run: () => move(-1) },
+      {
+        keys: ["Enter"],
+        does: "Open the film",
+        run: () => listed.length && open(listed.includes(marked) ? marked : listed[0]),
+      },
+      { keys: ["/"], does: "Search", run: () => filters.search.select() },
+      add,
+    ],
+    signal,
+  );
+  const heading = el(
+    "header",
+    el("h1", "Worklist"),
+    live,
+    el("span.hint", "Drop films or folders anywhere"),
+    commandButton(add, ".primary"),
+  );
   const screen = el(".page.worklist", heading, filters.element, uploads, list);
   takeDrops(screen, session.max_upload);
   return screen;
@@ -89,7 +117,10 @@ function line(film) {
     : [
         el("td.number", film.probability == null ? "" : percent(film.probability)),
         el("td.wide", found && film.grade !== "negative" && capital(film.grade ?? "")),
-        el("td", found && film.involved != null && el(".measure", meter(film.involved), percent(film.involved))),
+        el(
+          "td",
+          found && film.involved != null && el(".measure", meter(film.involved), percent(film.involved)),
+        ),
         el("td.number.wide", found && film.extent != null && [`${film.extent}`, el("span.muted", " / 8")]),
       ];
   return el(

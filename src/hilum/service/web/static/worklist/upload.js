@@ -11,7 +11,9 @@ export const uploads = el(".uploads", { role: "status" });
 let batch = null;
 
 export function takeDrops(zone, limit) {
-  zone.addEventListener("dragover", ({ dataTransfer }) => zone.classList.toggle("dropping", dataTransfer.types.includes("Files")));
+  zone.addEventListener("dragover", ({ dataTransfer }) =>
+    zone.classList.toggle("dropping", dataTransfer.types.includes("Files")),
+  );
   zone.addEventListener("dragleave", () => zone.classList.remove("dropping"));
   zone.addEventListener("drop", async ({ dataTransfer }) => {
     zone.classList.remove("dropping");
@@ -21,7 +23,11 @@ export function takeDrops(zone, limit) {
 }
 
 export function chooseFiles(limit) {
-  const input = el("input", { type: "file", multiple: true, onchange: () => upload([...input.files], limit) });
+  const input = el("input", {
+    type: "file",
+    multiple: true,
+    onchange: () => upload([...input.files], limit),
+  });
   input.click();
 }
 
@@ -31,7 +37,7 @@ async function filesOf(entry) {
   if (entry.isFile) return [await new Promise((resolve, reject) => entry.file(resolve, reject))];
   const [reader, files] = [entry.createReader(), []];
   const more = () => new Promise((resolve, reject) => reader.readEntries(resolve, reject));
-  for (let entries; (entries = await more()).length; ) {
+  for (let entries; (entries = await more()).length;) {
     for (const each of entries) if (!each.name.startsWith(".")) files.push(...(await filesOf(each)));
   }
   return files;
@@ -41,7 +47,11 @@ async function upload(files, limit) {
   if (batch) return files.forEach((file) => batch.files.push(file));
   batch = { files, added: 0, known: 0, refused: [] };
   for (const [index, file] of files.entries()) {
-    fill(uploads, el("p", `Sending film ${index + 1} of ${files.length}`), el("progress", { value: index, max: files.length }));
+    fill(
+      uploads,
+      el("p", `Sending film ${index + 1} of ${files.length}`),
+      el("progress", { value: index, max: files.length }),
+    );
     try {
       if (file.size > limit) throw new Error(`the limit is ${limit / 1e6} MB a file`);
       const { status } = await call("films", { method: "POST", query: { name: file.name }, body: file });
@@ -55,7 +65,11 @@ async function upload(files, limit) {
 }
 
 function showOutcome({ added, known, refused }) {
-  const counts = joined(`${plural(added, "film")} added`, known && `${known} already there`, refused.length && `${refused.length} refused`);
+  const counts = joined(
+    `${plural(added, "film")} added`,
+    known && `${known} already there`,
+    refused.length && `${refused.length} refused`,
+  );
   const dismiss = button(".quiet", { onclick: () => fill(uploads) }, "Dismiss");
   fill(uploads, el("p", counts), dismiss, refused.length > 0 && el("ul", refused.slice(0, MOST_LISTED)));
 }

@@ -1,0 +1,66 @@
+import socket
+import threading
+from contextlib import ExitStack
+
+import pytest
+import uvicorn
+from playwright.sync_api import expect, sync_playwright
+from web_phantoms import open_ward
+
+ward = pytest.fixture(open_ward, name="ward")
+
+PATIENCE = 60_000  # milliseconds
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    """Playwright runs an event loop in this thread, so it must stop before any other module's tests."""
+    expect.set_options(timeout=PATIENCE)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(
+            executable_path="/usr/bin/chromium", args=["--disable-background-networking", "--disable-gpu"]
+        )
+        yield browser
+        browser.close()
+
+
+@pytest.fixture
+def serve(ward):
+    """Start the ward's app on loopback, and give its address."""
+
+    def start(**settings):
+        listener = running.enter_context(socket.create_server(("127.0.0.1", 0)))
+        server = uvicorn.Server(uvicorn.Config(ward.app(**settings), log_config=None, ws="none"))
+        thread = threading.Thread(target=server.run, args=([listener],))
+        thread.start()
+        running.callback(thread.join)
+        running.callback(setattr, server, "should_exit", True)
+        return f"http://127.0.0.1:{listener.getsockname()[1]}/"
+
+    with ExitStack() as running:
+        yield start
+
+
+@pytest.fixture
+def visit(chromium, serve):
+    """Open a page in a browser of its own. No page may raise, break its policy or call another server."""
+    faults = []
+
+    def open_page(address, screen="", **device):
+        context = contexts.enter_context(
+            chromium.new_context(**{"viewport": {"width": 1140, "height": 696}} | device)
+        )
+        context.set_default_timeout(PATIENCE)
+        page = context.new_page()
+        page.on("pageerror", faults.append)
+        page.on(
+            "console",
+            lambda message: "Content Security Policy" in message.text and faults.append(message.text),
+        )
+        page.on("request", lambda request: request.url.startswith(address) or faults.append(request.url))
+        page.goto(address + screen)
+        return page
+
+    with ExitStack() as contexts:
+        yield open_page
+    assert not faults

@@ -1,0 +1,160 @@
+import io
+import threading
+from datetime import datetime
+
+import cv2
+import numpy as np
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+from web_phantoms import HEIGHT, LESION, WIDTH, painted, png, ramp, reading, region
+
+from hilum.reading import Reading
+
+
+def listed(client, **query):
+    return [film["id"] for film in client.get("/api/films", params=query).json()["films"]]
+
+
+def decoded(answer):
+    return cv2.imdecode(np.frombuffer(answer.content, np.uint8), cv2.IMREAD_UNCHANGED)
+
+
+def test_the_worklist_is_most_urgent_first_and_can_be_searched_and_filtered(ward):
+    clear = ward.admit(reading("negative", 0), patient_id="Müller-1")
+    mild, severe = ward.admit(reading(involved=0.1)), ward.admit(reading(involved=0.8))
+    client = ward.client()
+    assert listed(client) == [severe, mild, clear]
+    assert listed(client, search="MULLER") == [clear]
+    assert listed(client, outcomes=["positive", "uncertain"], order="oldest") == [mild, severe]
+    assert listed(client, offset=1, limit=1) == [mild]
+    assert listed(client, since="2999-01-01T00:00:00Z") == []
+    client.patch(f"/api/films/{severe}", json={"done": True})
+    to_do = client.get("/api/films?done=false").json()
+    assert ([film["id"] for film in to_do["films"]], to_do["counts"]["positive"]) == ([mild, clear], 1)
+
+
+@pytest.mark.parametrize("query", ["limit=0", "outcomes=grave", "since=0001-01-01", "order=id;"])
+def test_a_bad_query_is_named(ward, query):
+    answer = ward.client().get(f"/api/films?{query}")
+    assert answer.status_code == 422
+    assert query.partition("=")[0] in answer.json()["detail"]
+
+
+def test_a_poll_gets_304_until_the_store_or_the_query_changes(ward):
+    client = ward.client()
+    seen = {"If-None-Match": client.get("/api/films").headers["ETag"]}
+    assert client.get("/api/films", headers=seen).status_code == 304
+    assert client.get("/api/films?search=a", headers=seen).status_code == 200
+    ward.admit()
+    assert client.get("/api/films", headers=seen).json()["total"] == 1
+
+
+def test_an_upload_is_stored_once_and_its_name_chooses_no_path(ward):
+    client = ward.client()
+    first, again = (client.post("/api/films?name=../../x.png", content=png()) for _ in "12")
+    assert (first.status_code, again.status_code) == (201, 200)
+    assert (again.json()["name"], again.json()["outcome"]) == ("../../x.png", "waiting")
+    assert ward.store.path(first.json()["id"]).read_bytes() == png()
+    assert not list(ward.folder.rglob("x.png"))
+
+
+def test_an_upload_can_wait_for_its_reading(ward):
+    def read_when_there():
+        revision = ward.store.revision
+        while not ward.store.worklist().total:
+            revision = ward.store.wait(revision, 1)
+        ward.report(1, reading())
+
+    threading.Thread(target=read_when_there, daemon=True).start()
+    assert ward.client().post("/api/films?wait=100", content=png()).json()["probability"] == 0.93
+
+
+def test_an_upload_that_is_no_film_or_finds_no_room_is_refused_with_the_cause(ward):
+    client = ward.client()
+    assert "not a DICOM" in client.post("/api/films", content=b"a letter").json()["detail"]
+    assert "--data-binary" in client.post("/api/films", files={"file": png()}).json()["detail"]
+    ward.store.min_free = 2**62
+    assert client.post("/api/films", content=png()).status_code == 507
+    assert client.get("/health").status_code == 503
+    assert (listed(client), list(ward.store.incoming.iterdir())) == ([], [])
+
+
+def test_a_film_gives_its_reading_all_its_grey_levels_and_its_layers(ward):
+    film = ward.store.add(io.BytesIO(png()))[0].id
+    client, path = ward.client(), f"/api/films/{film}"
+    assert client.get(path).json()["reading"] is None
+    assert client.get(f"{path}/outlines").status_code == 404
+    ward.report(film, reading())
+
+    detail = client.get(path).json()
+    assert Reading(**detail["reading"]).lesions[0].box == LESION
+    assert "right lower zone" in detail["words"]["findings"]
+    pixels = client.get(f"{path}/pixels")
+    assert (pixels.headers["X-Width"], pixels.headers["X-Height"]) == ("400", "300")
+    assert np.array_equal(np.frombuffer(pixels.content, "<u2").reshape(HEIGHT, WIDTH), ramp())
+    assert np.array_equal(decoded(client.get(f"{path}/opacity.png")) > 0, region(LESION))
+    [outline] = client.get(f"{path}/outlines").json()["opacity"]
+    assert sorted(outline) == [[60.5, 150.5], [60.5, 229.5], [139.5, 150.5], [139.5, 229.5]]
+    heat = cv2.resize(decoded(client.get(f"{path}/heat.png"))[..., 3], (WIDTH, HEIGHT))
+    assert (heat[90, 290], heat[190, 100]) == (255, 0)
+
+
+def test_a_patients_course_is_by_date_and_compares_no_undated_film(ward):
+    later = ward.admit(reading(involved=0.55), patient_id="7", taken=datetime(2020, 4, 4))
+    first = ward.admit(reading(involved=0.25), patient_id="7", taken=datetime(2020, 4, 1))
+    undated = ward.admit(patient_id="7")
+    ward.admit(patient_id="8", taken=datetime(2020, 4, 2))
+    course = ward.client().get(f"/api/films/{undated}/course").json()
+    steps = [(step["film"]["id"], step["day"], step["change"]) for step in course["steps"]]
+    assert steps == [(first, 0, None), (later, 3, 0.3)]
+    assert [film["id"] for film in course["undated"]] == [undated]
+
+
+def test_deleting_a_film_leaves_nothing_of_it_or_of_its_review(ward):
+    film, client = ward.admit(patient_id="MRN-4711"), ward.client()
+    assert decoded(client.get(f"/api/films/{film}/thumbnail.jpg")).shape[2] == 3
+    change = {"version": 0, "rater": "Dr Quill", "marks": {"mask": painted(LESION)}}
+    client.put(f"/api/review/worklist/films/{film}", json=change).raise_for_status()
+    assert client.delete(f"/api/films/{film}").status_code == 204
+
+    assert not ward.store.folder(film).exists()
+    left = b"".join(path.read_bytes() for path in ward.store.root.rglob("*") if path.is_file())
+    assert b"MRN-4711" not in left
+    assert b"Dr Quill" not in left
+    assert client.put(f"/api/review/worklist/films/{film}", json=change).status_code == 404
+    for path in ("", "/pixels", "/course", "/thumbnail.jpg", "0" * 30):
+        assert client.get(f"/api/films/{film}{path}").status_code == 404
+
+
+def test_prometheus_can_parse_the_metrics_of_films_and_requests(ward):
+    film, client = ward.admit(), ward.client()
+    assert client.get("/health").json() == {"status": "ok"}
+    client.get(f"/api/films/{film}")
+    families = text_string_to_metric_families(client.get("/metrics").text)
+    samples = {
+        (each.name, *sorted(each.labels.values())): each.value for of in families for each in of.samples
+    }
+    assert samples["hilum_films", "positive"] == 1
+    assert samples["hilum_http_requests_total", "/api/films/{film}", "200", "GET"] == 1
+
+
+def test_the_access_log_has_each_request_and_nothing_that_names_a_patient(ward):
+    client = ward.client()
+    client.post("/api/films?name=Okafor.png&patient_id=Okafor", content=png())
+    for path in (
+        "/api/films?search=Okafor",
+        "/api/films/1",
+        "/api/films/Okafor",
+        "/Okafor",
+        "/static/Okafor",
+    ):
+        client.get(path)
+    log = (ward.store.root / "access.log").read_text()
+    assert [line.split()[2:5] for line in log.splitlines()] == [
+        ["POST", "/api/films", "201"],
+        ["GET", "/api/films", "200"],
+        ["GET", "/api/films/1", "200"],
+        ["GET", "/api/films/{film}", "422"],
+        ["GET", "-", "404"],
+    ]
+    assert "Okafor" not in log + client.get("/metrics").text
