@@ -89,7 +89,7 @@ def lone_films(node, paths):
         f"A lone film, from storescu's start to its results at the PACS: median {median(later):.2f} s,",
         end="",
     )
-    print(f" longest {max(later):.2f} s; {first:.2f} s for one sent as the service starts")
+    print(f" longest {max(later):.2f} s; {first:.2f} s for the first after a start")
 
 
 def flood(node, paths):
@@ -173,8 +173,6 @@ def main():
         lost = count_lost(scratch / "pacs", films)
         fill(scratch / "data", arguments.stored)
         with service(scratch) as node:
-            while sum(each.cpu_percent(0.5) for each in processes(node)) > 10:  # the workers are starting
-                pass
             worklist(node, arguments.stored)
     sys.exit(bool(lost))
 

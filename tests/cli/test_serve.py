@@ -32,7 +32,7 @@ import hilum
 
 def chest(**attributes):
     """The packaged sample as a CR."""
-    picture = next(path for path in (files("hilum") / "sample").iterdir() if hilum.film.is_film(path))
+    picture = files("hilum") / "sample/synthetic-chest.dcm"
     dataset = film(**attributes)
     dataset.set_pixel_data(np.rint(hilum.load(picture).pixels * 255).astype(np.uint8), "MONOCHROME2", 8)
     return dataset

@@ -172,7 +172,7 @@ def test_search_and_filters_combine(store):
     assert ids(store, done=False) == ids(store, origin="dicom") == ids(store, view="pa") == [1]
     assert ids(store, outcomes=("negative", "error")) == ids(store, grade="negative", done=True) == [2]
     soon = datetime.now(UTC) + timedelta(hours=1)
-    assert (ids(store, since=soon), ids(store, until=soon)) == ([], [1, 2])
+    assert (ids(store, since=soon), ids(store, since=soon - timedelta(hours=2))) == ([], [1, 2])
 
 
 def test_the_revision_moves_with_writes_and_not_with_reads(store):

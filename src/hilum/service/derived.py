@@ -33,7 +33,9 @@ def stored_reading(folder: Path, arrays: bool) -> Reading:
     reading = Reading.model_validate_json((folder / READING).read_bytes())
     if not (arrays and reading.width and reading.height):
         return reading
-    found = {kind: _grey(folder / name) > 0 for kind, name in (reading.masks or {}).items()}
+    found: dict[str, np.ndarray] = {
+        kind: _grey(folder / name) > 0 for kind, name in (reading.masks or {}).items()
+    }
     if reading.explanation:
         found["heat"] = cv2.resize(_grey(folder / "heat.png"), (reading.width, reading.height))
     return reading.model_copy(update=found)

@@ -51,13 +51,14 @@ class Entry:
         values = {field.name: row[field.name] for field in fields(cls)}
         values["received"] = datetime.fromtimestamp(row["received"], UTC)
         values["taken"] = row["taken"] and datetime.fromisoformat(row["taken"])
-        return cls(**values | {"done": bool(row["done"])})
+        values["done"] = bool(row["done"])
+        return cls(**values)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Query:
     """Which films to list. Each word of `search` must be in the patient's name or id, the accession number
-    or the film's name, whatever its case and accents. `since` and `until` bound the time of arrival."""
+    or the film's name, whatever its case and accents. `since` is the earliest time of arrival."""
 
     search: str = ""
     outcomes: tuple[str, ...] = ()
@@ -66,7 +67,6 @@ class Query:
     view: str | None = None
     grade: str | None = None
     since: datetime | None = None
-    until: datetime | None = None
     order: Literal["urgency", "newest", "oldest"] = "urgency"
     offset: int = 0
     limit: int = 50
@@ -133,7 +133,6 @@ def _conditions(query: Query) -> tuple[list[str], list[Any]]:
         ("view = ?", query.view and query.view.upper()),
         ("grade = ?", query.grade),
         ("received >= ?", query.since and query.since.timestamp()),
-        ("received < ?", query.until and query.until.timestamp()),
         *(("instr(words, ?)", word) for word in searchable(query.search).split()[:_MOST_WORDS]),
     ]
     asked = [(test, value) for test, value in tests if value not in (None, "")]

@@ -3,12 +3,14 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from importlib import import_module
 from io import BytesIO
 from pathlib import Path
 
 from hilum.reading import Reader, Reading
 from hilum.service.derived import reading_files, result_name
+from hilum.service.settings import RESULT_KINDS
+
+_SAMPLE = Path(__file__).parents[1] / "sample" / "synthetic-chest.dcm"
 
 
 @dataclass(frozen=True)
@@ -39,13 +41,14 @@ def open_reader(models: Sequence[str]) -> Reader:
 
 
 def start(models: Sequence[str]) -> Callable[[Request | None], Examined | None]:
-    """Load all that the first film would otherwise wait for. The request None does nothing."""
-    import_module("hilum.report.dicom.results")
-    return partial(examine, open_reader(models))
+    """Rehearse on the sample, which loads all that the first film would wait for."""
+    reader = open_reader(models)
+    examine(reader, Request(0, _SAMPLE, RESULT_KINDS))
+    return partial(examine, reader)
 
 
 def examine(reader: Reader, request: Request | None) -> Examined | None:
-    """Raises nothing on a film's account: what goes wrong with it is the reason in its report."""
+    """What goes wrong with a film is the reason in its report. None only starts a process."""
     if request is None:
         return None
     reading = failed(request, reader.name)

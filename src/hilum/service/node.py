@@ -13,7 +13,6 @@ from typing import Any, cast
 
 from pydicom import Dataset, uid
 from pynetdicom import Association, build_context, evt
-from pynetdicom.sop_class import Verification
 from pynetdicom.transport import ThreadedAssociationServer
 
 from hilum.report.dicom import is_own_result
@@ -44,7 +43,8 @@ MOST_ASSOCIATIONS = 32
 
 _SUCCESS, _OUT_OF_RESOURCES, _CLASS_NOT_SUPPORTED, _CANNOT_UNDERSTAND = 0x0000, 0xA700, 0x0122, 0xC000
 _UNKNOWN_CALLER, _UNKNOWN_CALLED = 3, 7
-_CLASSES = {Verification, *FILM_CLASSES, *RESULT_CLASSES}
+_VERIFICATION = "1.2.840.10008.1.1"
+_CLASSES = {_VERIFICATION, *FILM_CLASSES, *RESULT_CLASSES}
 
 log = logging.getLogger(__name__)
 
@@ -54,7 +54,7 @@ def listening(store: Store, settings: Settings) -> Iterator[int]:
     """Take films until the block ends. Yields the port. Raises `OSError` if that cannot be had."""
     entity = wire.application_entity(settings)
     entity.maximum_associations = MOST_ASSOCIATIONS
-    entity.add_supported_context(Verification)  # the others are set for each association
+    entity.add_supported_context(_VERIFICATION)  # the others are set for each association
     handlers: Any = [
         (evt.EVT_CONN_OPEN, _bound_intake, [settings]),
         (evt.EVT_REQUESTED, _negotiate, [settings]),
@@ -94,7 +94,7 @@ class _Server(ThreadedAssociationServer):
 
 def _bound_intake(event: evt.Event, settings: Settings) -> None:
     """Cut off a caller at the size limit. pynetdicom would hold in memory whatever it is sent."""
-    association, taken = event.assoc, 0
+    association, host, taken = event.assoc, event.assoc.requestor.address, 0
     connection = cast(socket.socket, wire.socket_of(association))
 
     def receive(count: int) -> bytearray:
@@ -102,7 +102,7 @@ def _bound_intake(event: evt.Event, settings: Settings) -> None:
         taken += count
         limit = settings.max_upload if association.is_established else 4 * wire.LARGEST_PDU
         if taken > limit:
-            log.warning("Cut off %s, which sent over %g MB at once", event.address[0], limit / MEGABYTE)
+            log.warning("Cut off %s, which sent over %g MB at once", host, limit / MEGABYTE)
             raise OSError("over the limit")
         data = bytearray()
         while len(data) < count and (more := connection.recv(min(count - len(data), wire.LARGEST_PDU))):
@@ -136,6 +136,8 @@ def _negotiate(event: evt.Event, settings: Settings) -> None:
             syntaxes = [each for each in context.transfer_syntax if each in TRANSFER_SYNTAXES]
             offered.setdefault(context.abstract_syntax, []).extend(syntaxes)
     association.acceptor.supported_contexts = [build_context(*each) for each in offered.items() if each[1]]
+    if not association.acceptor.supported_contexts:
+        log.warning("%s offered no radiograph in a syntax that hilum takes", request.calling_ae_title)
     return None
 
 

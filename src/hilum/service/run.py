@@ -1,5 +1,6 @@
 """Starting all parts of the service, and stopping them."""
 
+import gc
 import logging
 import os
 import signal
@@ -14,7 +15,7 @@ from hilum.errors import HilumError, needs_extra
 from hilum.report import RESEARCH_ONLY
 from hilum.report.wording import plural
 from hilum.service.examination import open_reader
-from hilum.service.outbox import delivering
+from hilum.service.outbox import Courier, delivering
 from hilum.service.retention import expiring
 from hilum.service.settings import Settings, address
 from hilum.service.store import Store
@@ -42,18 +43,24 @@ def serve(settings: Settings, say: Callable[[str], None] = print) -> None:
         with _claiming(settings.host, settings.port, "--port"):
             family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
             web = parts.enter_context(socket.create_server((settings.host, settings.port), family=family))
-        app = create_app(store, settings, reader)
+        app, couriers = create_app(store, settings, reader), list(_couriers(store, settings))
+        parts.enter_context(reading_films(store, settings))
         with _claiming(settings.host, settings.dicom_port, "--dicom-port"):
             dicom_port = parts.enter_context(node.listening(store, settings))
-        if settings.send_to:
-            parts.enter_context(delivering(store, Sender(store, settings, settings.send_to)))
-        if settings.webhook:
-            parts.enter_context(delivering(store, Webhook(store, settings.webhook)))
         say("\n".join(_greeting(store, settings, reader.name, web.getsockname()[1], dicom_port)))
-        parts.enter_context(reading_films(store, settings))
+        for courier in couriers:
+            parts.enter_context(delivering(store, courier))
         parts.enter_context(expiring(store, settings.keep_days))
+        gc.freeze()  # pynetdicom collects every few seconds, which would stall all for a tenth of one
         _web_server(app, settings).run([web])
     say("Stopped. What is unfinished goes on at the next start.")
+
+
+def _couriers(store: Store, settings: Settings) -> Iterator[Courier]:
+    if settings.send_to:
+        yield Sender(store, settings, settings.send_to)
+    if settings.webhook:
+        yield Webhook(store, settings.webhook)
 
 
 def _web_server(app: Any, settings: Settings) -> uvicorn.Server:
@@ -75,7 +82,7 @@ def _claiming(host: str, port: int, option: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        cause = os.strerror(error.errno).lower() if (error.errno or 0) > 0 else "no such host"
+        cause = os.strerror(error.errno).lower() if error.errno and error.errno > 0 else "no such host"
         raise HilumError(
             f"cannot listen on {address(host, port)}: {cause}. Choose another {option} or --host"
         ) from error
@@ -86,8 +93,9 @@ def _greeting(store: Store, settings: Settings, model: str, port: int, dicom_por
     films, waiting = sum(counts.films.values()), counts.films["waiting"]
     kept = f"kept for {settings.keep_days:g} days" if settings.keep_days else "kept until deleted"
     callers = ", ".join(map(str, settings.callers)) or "any caller on this machine"
+    name = settings.host_names[0] if settings.host_names else settings.host
     yield f"hilum, with the model {model}. {RESEARCH_ONLY}"
-    yield f"  Web app     http{'s' * settings.tls}://{address(settings.host, port)}/"
+    yield f"  Web app     http{'s' * settings.tls}://{address(name, port)}/"
     yield f"  DICOM node  {settings.ae_title}@{address(settings.host, dicom_port)}{tls}, for {callers}"
     yield f"  Results to  {settings.send_to or 'nowhere; see --send-to'}{' (TLS)' * settings.send_tls}"
     yield f"  Data        {store.root}: {plural(films, 'film')}, {kept}"

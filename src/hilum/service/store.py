@@ -19,9 +19,11 @@ from hilum.reading import Reading
 from hilum.service import arrival, database, disk
 from hilum.service.derived import stored_reading
 from hilum.service.entry import OUTCOMES, Entry, Origin, Page, Query, find, searchable, urgency
-from hilum.service.settings import Rules
+from hilum.service.settings import MEGABYTE, Rules
 
 FILM = "film"
+
+_DATABASE_ROOM = 50 * MEGABYTE  # even delivering results and deleting films write to the database
 
 log = logging.getLogger(__name__)
 
@@ -140,9 +142,12 @@ class Store:
         finally:
             shutil.rmtree(draft, ignore_errors=True)
 
-    def _receive(self, content: BinaryIO, draft: Path) -> None:
-        if shutil.disk_usage(self.root).free < self.min_free:
+    def _need_room(self, free: int) -> None:
+        if shutil.disk_usage(self.root).free < free:
             raise NoRoom("the disk is nearly full; delete films, or make room")
+
+    def _receive(self, content: BinaryIO, draft: Path) -> None:
+        self._need_room(self.min_free)
         draft.mkdir(0o700)
         with (draft / FILM).open("wb") as file:
             shutil.copyfileobj(content, file, 2**20)
@@ -202,7 +207,8 @@ class Store:
             raise NoSuchFilm(f"the files of film {film} are gone") from None
 
     def keep(self, film: int, files: Mapping[str, bytes]) -> None:
-        """Write files into the film's folder, by name, each whole and safely. Raises `NoSuchFilm`."""
+        """Write files into the film's folder, by name, each whole. Raises `NoSuchFilm` and `NoRoom`."""
+        self._need_room(min(self.min_free, _DATABASE_ROOM))
         drafts = {name: self.incoming / uuid.uuid4().hex for name in files}
         try:
             for name, draft in drafts.items():

@@ -21,7 +21,7 @@ _SECONDS = 10
 class _NoRedirects(HTTPRedirectHandler):
     """urllib would follow one with a GET, and take its answer for a delivery."""
 
-    def redirect_request(self, *_: object) -> None:  # type: ignore[override]
+    def redirect_request(self, *_: object) -> None:
         return None
 
 

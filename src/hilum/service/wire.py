@@ -55,6 +55,6 @@ def tls_context(settings: Settings, *, listening: bool) -> ssl.SSLContext:
     except OSError as error:
         raise HilumError(
             "--tls-cert and --tls-key must be readable files in PEM form, of a certificate "
-            f"and of its own key without a passphrase ({str(error.strerror).lower()})"
+            "and of its own key without a passphrase"
         ) from error
     return context

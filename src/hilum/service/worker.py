@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
-from threading import Lock, local
+from threading import Lock
 
 from hilum.errors import HilumError
 from hilum.isolation import Isolated, Lost
@@ -19,7 +19,7 @@ from hilum.service.outbox import WEBHOOK
 from hilum.service.rounds import IDLE, repeating
 from hilum.service.settings import Settings
 from hilum.service.store import NoSuchFilm, Store
-from hilum.work import cores
+from hilum.work import cores, threaded
 
 _MOST_WORKERS = 4
 _SECONDS = 120  # for one film
@@ -30,26 +30,29 @@ log = logging.getLogger(__name__)
 
 @contextmanager
 def reading_films(store: Store, settings: Settings, start: Callable = examination.start) -> Iterator[None]:
-    """Read every waiting film, the earliest first, until the block ends. `start` opens a worker process."""
-    worker = _Worker(store, settings, Isolated(partial(start, settings.models), _SECONDS))
+    """Read every waiting film, the earliest first, until the block ends.
+
+    The block begins when the processes are ready, so that the first film is as quick as any other.
+    """
     count = settings.workers or min(cores(), _MOST_WORKERS)
-    with repeating(store, [worker.read_one] * count, worker.close):
-        yield
+    with Isolated(partial(start, settings.models), _SECONDS) as examine:
+        list(threaded(examine, [None] * count, count, abort=examine.close))
+        worker = _Worker(store, settings, examine)
+        with repeating(store, [worker.read_one] * count, worker.close):
+            yield
 
 
 class _Worker:
     def __init__(self, store: Store, settings: Settings, examine: Isolated) -> None:
         self._store, self._settings, self._examine = store, settings, examine
         self._taken: dict[int, float] = {}  # until when no thread may take a film
-        self._lock, self._thread, self._closed = Lock(), local(), False
+        self._lock, self._closed = Lock(), False
 
     def close(self) -> None:
         self._closed = True
         self._examine.close()
 
     def read_one(self) -> float:
-        if not hasattr(self._thread, "ready"):
-            self._thread.ready = self._examine(None)
         if not (row := self._take()):
             return _SET_ASIDE if self._taken else IDLE
         film, again = row["id"], 0.0
