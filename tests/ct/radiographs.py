@@ -54,3 +54,12 @@ def _warp(random, size, bend):
 
 def dice(one, other):
     return 2 * (one & other).sum() / (one.sum() + other.sum())
+
+
+def ball(chest, seed, mm=40.0):
+    """A round lesion of this diameter, anywhere well inside the chest's lungs."""
+    lungs = chest.lungs
+    depth = ndimage.distance_transform_edt(lungs.voxels > 0.5, lungs.spacing)
+    centre = np.random.default_rng(seed).choice(np.argwhere(depth > mm / 4))
+    offsets = (np.moveaxis(np.indices(depth.shape), 0, -1) - centre) * lungs.spacing
+    return lungs.holding(np.linalg.norm(offsets, axis=-1) < mm / 2).cropped()

@@ -103,45 +103,53 @@ def _starts(real: np.ndarray, synthetic: np.ndarray) -> list[np.ndarray]:
 def _maximise_information(
     real: LungField, synthetic: LungField, start: np.ndarray, blur: float, step: float, samples: int
 ) -> Fit:
+    region = real.region(_MARGIN)
+    # Blanked, not masked: were samples to drop out, the few that stay would seem to match well.
+    cut_out = (synthetic.blurred(blur) - synthetic.background) * hull(synthetic.region(3 * _MARGIN))
+    fixed = real.blurred(blur) - real.background
+    try:
+        matrix, information = _descend(fixed, region, cut_out, start, step * real.height, samples)
+    except RuntimeError:  # the films have slid apart, or one is of a single grey
+        return Fit(start, 0.0, 0.0)
+    if not _is_plausible(matrix[:, :2]):
+        return Fit(start, 0.0, 0.0)
+    moved = pull(synthetic.lungs, matrix, region.shape) > 0.5
+    return Fit(matrix, information, float(2 * (moved & real.lungs).sum() / (moved.sum() + real.lungs.sum())))
+
+
+def _descend(
+    fixed: np.ndarray, region: np.ndarray, moving: np.ndarray, start: np.ndarray, step: float, samples: int
+) -> tuple[np.ndarray, float]:
+    """SimpleITK's matrix and Mattes's mutual information over `region`. The first `step` is in pixels."""
     with needs_extra("ct"):
         import SimpleITK
 
-    region = real.region(_MARGIN)
     points = np.argwhere(region)[:, ::-1]
-    centre = points.mean(axis=0)
-    transform = SimpleITK.AffineTransform(
-        start[:, :2].ravel().tolist(), (start @ (*centre, 1) - centre).tolist(), centre.tolist()
-    )
-    fixed = SimpleITK.GetImageFromArray(real.blurred(blur) - real.background)
-    # Blanked and padded, not masked: were samples to drop out, the few that stay would seem to match well.
-    cut_out = (synthetic.blurred(blur) - synthetic.background) * hull(synthetic.region(3 * _MARGIN))
-    padding = len(cut_out) // 8
-    moving = SimpleITK.GetImageFromArray(np.pad(cut_out, padding))
-    moving.SetOrigin((-padding, -padding))
+    # In this unit, a step in any of the six parameters moves the lungs about as far.
+    unit = float(points.std(axis=0).mean())
 
+    def image(array: np.ndarray, padding: int = 0) -> SimpleITK.Image:
+        made = SimpleITK.GetImageFromArray(np.pad(array, padding))
+        made.SetSpacing([1 / unit] * 2)
+        made.SetOrigin([-padding / unit] * 2)
+        return made
+
+    centre = points.mean(axis=0)
+    shift = start @ (*centre, 1) - centre
+    transform = SimpleITK.AffineTransform(start[:, :2].ravel().tolist(), shift / unit, centre / unit)
     method = SimpleITK.ImageRegistrationMethod()
     method.SetNumberOfWorkUnits(1)  # sums in a fixed order, so that every run gives the same mask
     method.SetMetricAsMattesMutualInformation(_BINS)
-    method.SetMetricFixedMask(SimpleITK.GetImageFromArray(region.view(np.uint8)))
+    method.SetMetricFixedMask(image(region.view(np.uint8)))
     method.SetMetricSamplingStrategy(method.REGULAR)
     method.SetMetricSamplingPercentage(min(samples / len(points), 1), seed=1)
     method.SetMetricUseFixedImageGradientFilter(False)
     method.SetMetricUseMovingImageGradientFilter(False)
-    method.SetOptimizerAsRegularStepGradientDescent(
-        step * real.height, step * real.height / 12, 40, 0.5, 1e-9
-    )
-    method.SetOptimizerScales([*np.tile(points.var(axis=0), 2), 1, 1])
+    method.SetOptimizerAsRegularStepGradientDescent(step / unit, step / unit / 12, 40, 0.5, 1e-9)
     method.SetInitialTransform(transform, inPlace=True)
-    try:
-        method.Execute(fixed, moving)
-    except RuntimeError:  # the films have slid apart, or one is of a single grey
-        return Fit(start, 0.0, 0.0)
-    matrix = np.c_[np.reshape(transform.GetMatrix(), (2, 2)), transform.TransformPoint((0, 0))]
-    if not _is_plausible(matrix[:, :2]):
-        return Fit(start, 0.0, 0.0)
-    moved = pull(synthetic.lungs, matrix, region.shape) > 0.5
-    overlap = 2 * (moved & real.lungs).sum() / (moved.sum() + real.lungs.sum())
-    return Fit(matrix, -method.GetMetricValue(), float(overlap))
+    method.Execute(image(fixed), image(moving, len(moving) // 8))
+    linear, offset = np.reshape(transform.GetMatrix(), (2, 2)), transform.TransformPoint((0, 0))
+    return np.c_[linear, np.multiply(offset, unit)], -method.GetMetricValue()
 
 
 def _is_plausible(linear: np.ndarray) -> bool:

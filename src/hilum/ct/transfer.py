@@ -1,6 +1,6 @@
 """Carrying a CT's lesions to a real film of the same patient, by way of a synthetic one."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Literal, get_args
@@ -25,6 +25,9 @@ MIN_SCORE = 0.4
 
 _MIN_OVERLAP = 0.5  # low enough for a film on which one lung is white
 _WORKING, _FINAL = 256, 1024  # pixels a side for registration, and for the mask
+_FIRST_TURNS = (-7.0, 0.0, 7.0)
+# Rotation, tilt and the source's distance. Together the steps reach every corner of the paper's sweep.
+_STEPS = ((0, 3.5, 0), (2.5, 0, 0), (0, 0, 400), (0, 1.25, 0), (1.25, 0, 0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +35,7 @@ class Transfer:
     """The CT's lesions (`mask`) and `lungs` on the real `film`, at its size, and the synthetic film.
 
     `score` is the correlation of the two films' detail, 0 to 1.
-    `corrections` says how the film was set right.
+    `corrections` says how the film was set right, and `mirrored` whether its mirror image fits better.
     """
 
     film: Film = field(repr=False)
@@ -43,6 +46,7 @@ class Transfer:
     score: float
     information: float
     lung_overlap: float
+    mirrored: bool
 
     def failure(self, min_score: float = MIN_SCORE) -> str | None:
         """Why the mask should not be used, if there is a reason."""
@@ -53,7 +57,7 @@ class Transfer:
                 f"the registration scores {self.score:.2f}, under {min_score:g}, as another patient's film "
                 "would. If the picture shows a good fit, lower --min-score"
             )
-        return None
+        return "the film's mirror image fits the CT better; is it stored flipped?" if self.mirrored else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,10 +77,9 @@ def transfer_mask(
     """
     if choose not in get_args(Criterion):
         raise HilumError(f"a candidate is chosen by 'information' or by 'overlap', not by {choose!r}")
-    if chest.lungs is None:
-        raise HilumError("no lungs were found in the CT; give a lung mask")
     sight, real = lung_field(film, reader or Reader())
-    best = _search(replace(chest, attenuation=coarse(chest.attenuation), lesions=None), real, choose)
+    rough = replace(chest, attenuation=coarse(chest.attenuation), lesions=None)
+    best = _search(rough, real, choose)
     projection = chest.project(best.pose, size=_FINAL)
     if projection.lesion_depth is None or projection.lungs is None:
         raise HilumError("the CT has no mask of lesions to transfer")
@@ -89,9 +92,9 @@ def transfer_mask(
         sight.frame.put(pull(image, matrix[:2], (_FINAL, _FINAL))) > 0.5
         for image in (projection.lesion_depth, projection.lungs)
     )
-    score = likeness(real, synthetic, fit.matrix)
+    score, mirrored = likeness(real, synthetic, fit.matrix), _is_mirrored(rough, real, best)
     return Transfer(
-        film, sight.corrections, projection, mask, lungs, score, fit.information, fit.lung_overlap
+        film, sight.corrections, projection, mask, lungs, score, fit.information, fit.lung_overlap, mirrored
     )
 
 
@@ -115,46 +118,44 @@ def _zoom(across: float, down: float) -> np.ndarray:
 
 
 def _search(chest: Chest, real: LungField, choose: Criterion) -> _Candidate:
-    """Each round tries the neighbours of the best pose so far, which spares registering a whole grid."""
-
-    def attempt(pose: Pose, near: Fit | None = None) -> _Candidate:
-        projection = chest.project(pose, size=_WORKING)
-        if projection.lungs is None or not projection.lungs.any():
-            raise HilumError("the CT's lungs are too small to be seen on a film; give a lung mask")
-        synthetic = LungField(projection.film.pixels, projection.lungs)
-        fit = refine(real, synthetic, near.matrix) if near else register(real, synthetic)
-        return _Candidate(pose, synthetic, fit)
+    """In each view, a step either way from the best pose so far, which spares registering a whole grid."""
 
     def merit(candidate: _Candidate) -> float:
         return candidate.fit.information if choose == "information" else candidate.fit.lung_overlap
 
-    best = max(threaded(attempt, _FIRST), key=merit)
-    for neighbours in _ROUNDS:
-        best = max(best, *threaded(partial(attempt, near=best.fit), neighbours(best.pose)), key=merit)
-    return best
+    def climb(view: View) -> _Candidate:
+        best = max(_first_candidates(chest, real, view), key=merit)
+        for step in _STEPS:
+            near = partial(_candidate, chest, real, near=best.fit)
+            best = max(best, *threaded(near, _around(best.pose, step)), key=merit)
+        return best
+
+    return max(map(climb, get_args(View)), key=merit)
 
 
-def _turned(rotation: float, tilt: float, pose: Pose) -> list[Pose]:
-    return [
-        replace(pose, rotation=pose.rotation + sign * rotation, tilt=pose.tilt + sign * tilt)
-        for sign in (-1, 1)
-    ]
+def _is_mirrored(chest: Chest, real: LungField, best: _Candidate) -> bool:
+    """A chest is so symmetric that its mirror image can score well, with each lesion in the wrong lung."""
+    mirror = LungField(real.pixels[:, ::-1].copy(), real.lungs[:, ::-1].copy())
+    rivals = _first_candidates(chest, mirror, "PA")
+    return max(rival.fit.information for rival in rivals) > best.fit.information
 
 
-def _along_the_ray(pose: Pose) -> list[Pose]:
-    """The source at 1 m and 1.8 m on the same central ray, on this side of the patient and on the other."""
-    sides: list[tuple[View, int]] = [("PA", 1), ("AP", -1)]
-    poses = [
-        Pose(view, sign * pose.rotation, sign * pose.tilt, mm) for view, sign in sides for mm in (1e3, 1.8e3)
-    ]
-    return [other for other in poses if other != pose]
+def _first_candidates(chest: Chest, real: LungField, view: View) -> Iterator[_Candidate]:
+    return threaded(
+        partial(_candidate, chest, real), [Pose(view, turn, 0.0, 1400.0) for turn in _FIRST_TURNS]
+    )
 
 
-_FIRST = [Pose("PA", rotation) for rotation in (-7.0, 0.0, 7.0)]
-_ROUNDS: list[Callable[[Pose], list[Pose]]] = [
-    partial(_turned, 0, 3.5),
-    _along_the_ray,
-    partial(_turned, 2.5, 0),
-    partial(_turned, 0, 1.25),
-    partial(_turned, 1.25, 0),
-]
+def _candidate(chest: Chest, real: LungField, pose: Pose, near: Fit | None = None) -> _Candidate:
+    projection = chest.project(pose, size=_WORKING)
+    if projection.lungs is None or not projection.lungs.any():
+        raise HilumError("no lungs were found in the CT; give a lung mask")
+    synthetic = LungField(projection.film.pixels, projection.lungs)
+    return _Candidate(
+        pose, synthetic, refine(real, synthetic, near.matrix) if near else register(real, synthetic)
+    )
+
+
+def _around(pose: Pose, step: tuple[float, float, float]) -> list[Pose]:
+    here = np.array([pose.rotation, pose.tilt, pose.source_mm])
+    return [Pose(pose.view, *(here + sign * np.array(step)).tolist()) for sign in (-1, 1)]

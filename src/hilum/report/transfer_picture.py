@@ -24,8 +24,8 @@ def transfer_picture(transfer: Transfer, refused: bool = False) -> Image.Image:
         opacity=transfer.mask,
     )
     titles = [
-        f"Synthetic: {pose.view} from {pose.source_mm / 1000:g} m, rotation {pose.rotation + 0.0:g}°, "
-        f"tilt {pose.tilt + 0.0:g}°",
+        f"Synthetic: {pose.view} from {pose.source_mm / 1000:g} m, rotation {pose.rotation:g}°, "
+        f"tilt {pose.tilt:g}°",
         f"Real film: {'REFUSED, ' * refused}score {transfer.score:.2f}, "
         f"lung overlap {transfer.lung_overlap:.2f}",
     ]

@@ -1,0 +1,172 @@
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+from ct.phantoms import as_image
+from ct.radiographs import dice, radiograph
+from ct.series_writer import write_series
+from PIL import Image
+from pydicom import Dataset, uid
+from typer.testing import CliRunner
+
+import hilum
+from hilum import HilumError
+from hilum.cli import app
+from hilum.ct import Pair, Scan, load_ct, prepare, transfer_mask
+from hilum.ct.anatomy import coarse
+from hilum.data import read_manifest, write_manifest
+from hilum.data.table import read_table
+from hilum.film import load_mask, save_image, save_mask
+from hilum.reading import Reader
+from hilum.report.transfers import transfer_pairs
+
+
+@pytest.fixture(scope="module")
+def ct(shared):
+    """The real CT at 2 mm, for speed, and a lesion in its right lung."""
+    cells = coarse(load_ct(shared / "ct/lidc-0001.nii.gz"))
+    ct = cells.holding(cells.voxels.astype(np.int16))
+    down, back, left = np.ogrid[tuple(map(slice, ct.voxels.shape))]
+    lesion = ct.holding(((down - 70) / 14) ** 2 + ((back - 105) / 16) ** 2 + ((left - 48) / 11) ** 2 < 1)
+    ct.voxels[lesion.voxels] = ct.voxels[lesion.voxels].clip(-400)
+    return ct, lesion
+
+
+@pytest.fixture(scope="module")
+def chest(ct):
+    return prepare(ct[0], lesions=ct[1])
+
+
+@pytest.fixture(scope="module")
+def films(ct):
+    plain = prepare(ct[0], lesions=ct[1], plain=True)
+    return [radiograph(plain, seed, 512) for seed in range(3)]
+
+
+@pytest.fixture(scope="module")
+def reader():
+    return Reader()
+
+
+@pytest.fixture(scope="module")
+def files(ct, films, shared, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("pair")
+    for name, volume in zip(("ct", "lesion"), ct, strict=True):
+        sitk.WriteImage(as_image(volume), folder / f"{name}.nii")
+    save_image(folder / "own.png", films[0].film.pixels)
+    shutil.copy(strangers(shared)[0], folder / "stranger.dcm")
+    return folder
+
+
+def strangers(shared):
+    return sorted((shared / "films/rsna").glob("*.dcm"))[:2]
+
+
+@pytest.mark.parametrize(("index", "choose"), [(1, "information"), (2, "information"), (1, "overlap")])
+def test_the_mask_lands_on_a_film_at_another_pose_tone_and_warp(chest, films, reader, index, choose):
+    transfer = transfer_mask(chest, films[index].film, choose=choose, reader=reader)
+    assert transfer.failure() is None
+    assert dice(transfer.mask, films[index].mask) > (0.9 if choose == "information" else 0.8)
+
+
+def test_a_turned_film_with_a_border_gets_its_mask_as_it_is_stored(chest, films, reader):
+    film, mask, _ = films[0]
+    pixels, mask = (np.rot90(np.pad(image, ((0, 0), (90, 10)))).copy() for image in (film.pixels, mask))
+    assert dice(transfer_mask(chest, replace(film, pixels=pixels), reader=reader).mask, mask) > 0.9
+
+
+def test_another_patients_film_fails(chest, reader, shared):
+    transfer = transfer_mask(chest, hilum.load(strangers(shared)[1]), reader=reader)
+    assert "another patient" in transfer.failure()
+
+
+def test_a_mirrored_film_fails_whatever_it_scores(chest, films, reader):
+    mirrored = replace(films[0].film, pixels=films[0].film.pixels[:, ::-1].copy())
+    assert "mirror image" in transfer_mask(chest, mirrored, reader=reader).failure(min_score=0)
+
+
+def test_the_command_writes_a_proposal_and_refuses_a_stranger(files, films, hilum_command, tmp_path):
+    (files / "pairs.csv").write_text(
+        "CT;Film;Mask;Hours apart;Triage\n"
+        "ct.nii;stranger.dcm;lesion.nii;;\nct.nii;own.png;lesion.nii;47,5;covid\nct.nii;own.png;lesion.nii;49;\n"
+        "ct.nii;lesion.nii;lesion.nii;;\n"
+    )
+    result = hilum_command("ct", "transfer", files / "pairs.csv", "--out", "out", cwd=tmp_path)
+    assert result.returncode == 1
+    (row,) = read_manifest(tmp_path / "out/films.csv")
+    assert row.path.samefile(files / "own.png")
+    assert (row.mask_origin, row.synthetic, row.boxes, row.label("triage")) == (
+        "transferred",
+        False,
+        None,
+        "covid",
+    )
+    assert row.number("transfer_score") > 0.6
+    assert dice(load_mask(row.opacity_mask), films[0].mask) > 0.9
+    assert [*(tmp_path / "out/masks").iterdir()] == [row.opacity_mask]
+
+    table = read_table(tmp_path / "out/transfers.csv", ["film"])
+    stranger, own, late, no_film = (dict(zip(table.columns, cells, strict=True)) for cells in table.rows)
+    assert "another patient" in stranger["refused"]
+    assert "not checked" in stranger["note"]
+    assert "49.0 hours apart" in late["refused"]
+    assert "not a DICOM, PNG" in no_film["refused"]
+    with Image.open(tmp_path / "out" / own["picture"]) as picture:
+        red, _, blue = np.asarray(picture, int)[:-36].transpose(2, 0, 1)
+    eighths = (red > blue + 30).reshape(2, -1, 4, 320).any(axis=(1, 3))
+    assert eighths.tolist() == [[False] * 4, [True, False, True, False]]  # on the patient's right in both
+
+
+def test_a_second_run_spares_what_a_person_adjusted(files, tmp_path):
+    pairs = [Pair(Scan(files / "ct.nii", files / "lesion.nii"), files / "own.png")]
+    transfer_pairs(pairs, tmp_path)
+    (row,) = read_manifest(tmp_path / "films.csv")
+    save_mask(row.opacity_mask, np.ones((512, 512)))
+    write_manifest(row.manifest, [row.updated(mask_origin="adjusted")])
+    transfer_pairs(pairs, tmp_path)
+    (row,) = read_manifest(tmp_path / "films.csv")
+    assert row.mask_origin == "adjusted"
+    assert load_mask(row.opacity_mask).all()
+
+
+def test_dicom_times_decide_whether_a_pair_is_close_enough(ct, films, files, tmp_path):
+    write_series(tmp_path / "ct", ct[0], StudyDate="20200228", StudyTime="0900", PatientID="Doe-1")
+    film = Dataset()
+    film.set_pixel_data((films[0].film.pixels * 4095).astype(np.uint16), "MONOCHROME2", 12)
+    film.SOPClassUID, film.PatientID = uid.DigitalXRayImageStorageForPresentation, "Doe-2"
+    film.StudyDate, film.AcquisitionDateTime = "20200228", "20200301103000"
+    film.save_as(tmp_path / "film.dcm", enforce_file_format=True)
+    pairs = [Pair(Scan(tmp_path / "ct", files / "lesion.nii"), tmp_path / "film.dcm")]
+    (late,) = transfer_pairs(pairs, tmp_path / "out")
+    assert (late.hours_apart, late.mask) == (49.5, None)
+    assert not (tmp_path / "out/films.csv").exists()
+    (allowed,) = transfer_pairs(pairs, tmp_path / "out", max_hours=50)
+    assert allowed.mask
+    assert "different patient ids" in allowed.note
+    assert not any("Doe" in path.read_text() for path in (tmp_path / "out").glob("*.csv"))
+
+
+@pytest.mark.parametrize("name", ["films.csv", "transfers.csv"])
+def test_a_table_of_the_users_is_not_overwritten(files, tmp_path, name):
+    (tmp_path / name).write_text("file\nward.png\n")
+    with pytest.raises(HilumError, match="not from an earlier transfer"):
+        transfer_pairs([Pair(Scan(files / "ct.nii", files / "lesion.nii"), files / "own.png")], tmp_path)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["file\nward.png\n"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["own.png"], "--mask"),
+        (["absent.png", "--mask", "lesion.nii"], "does not exist"),
+        ([], "a CT and a film"),
+    ],
+)
+def test_wrong_usage_names_its_cause_and_writes_nothing(files, tmp_path, monkeypatch, arguments, cause):
+    monkeypatch.chdir(files)
+    result = CliRunner().invoke(app, ["ct", "transfer", "ct.nii", *arguments, "--out", str(tmp_path / "out")])
+    assert isinstance(result.exception, HilumError)
+    assert cause in str(result.exception)
+    assert not list(tmp_path.iterdir())
