@@ -43,6 +43,7 @@ def serve(settings: Settings, say: Callable[[str], None] = print) -> None:
         with _claiming(settings.host, settings.port, "--port"):
             family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
             web = parts.enter_context(socket.create_server((settings.host, settings.port), family=family))
+        web.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each answer waits 40 ms for an ACK
         app, couriers = create_app(store, settings, reader), list(_couriers(store, settings))
         parts.enter_context(reading_films(store, settings))
         with _claiming(settings.host, settings.dicom_port, "--dicom-port"):
