@@ -10,6 +10,12 @@ from web_phantoms import open_ward
 ward = pytest.fixture(open_ward, name="ward")
 
 PATIENCE = 60_000  # milliseconds
+QUIET = [
+    "--disable-background-networking",
+    "--disable-gpu",
+    # The address bar's pop-ups are pages of their own, which cost more than the page under test.
+    "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,MediaRouter,OptimizationHints,Translate",
+]
 
 
 @pytest.fixture(scope="module")
@@ -17,9 +23,7 @@ def chromium():
     """Playwright runs an event loop in this thread, so it must stop before any other module's tests."""
     expect.set_options(timeout=PATIENCE)
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path="/usr/bin/chromium", args=["--disable-background-networking", "--disable-gpu"]
-        )
+        browser = playwright.chromium.launch(executable_path="/usr/bin/chromium", args=QUIET)
         yield browser
         browser.close()
 

@@ -51,9 +51,10 @@ def test_a_poll_gets_304_until_the_store_or_the_query_changes(ward):
 
 def test_an_upload_is_stored_once_and_its_name_chooses_no_path(ward):
     client = ward.client()
-    first, again = (client.post("/api/films?name=../../x.png", content=png()) for _ in "12")
+    first, again = (client.post("/api/films?name=../../x.png&taken=2020-04-01", content=png()) for _ in "12")
     assert (first.status_code, again.status_code) == (201, 200)
     assert (again.json()["name"], again.json()["outcome"]) == ("../../x.png", "waiting")
+    assert again.json()["taken"] == "2020-04-01T00:00:00"
     assert ward.store.path(first.json()["id"]).read_bytes() == png()
     assert not list(ward.folder.rglob("x.png"))
 

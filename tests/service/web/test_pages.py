@@ -87,16 +87,14 @@ def exported(ward, page, label):
     return ward.unpacked(download.value.path().read_bytes())
 
 
-def drop(page, **named):
-    transfer = page.evaluate_handle(
-        """(named) => {
-            const transfer = new DataTransfer();
-            for (const [name, bytes] of named) transfer.items.add(new File([Uint8Array.from(bytes)], name));
-            return transfer;
-        }""",
-        [[name, list(content)] for name, content in named.items()],
-    )
-    page.dispatch_event(".worklist", "drop", {"dataTransfer": transfer})
+def drop_folder(page, folder, **named):
+    (folder / "deeper").mkdir(parents=True)
+    for name, content in named.items():
+        (folder / "deeper" / name).write_bytes(content)
+    device = page.context.new_cdp_session(page)
+    data = {"items": [], "files": [str(folder)], "dragOperationsMask": 1}
+    for step in ("dragEnter", "dragOver", "drop"):
+        device.send("Input.dispatchDragEvent", {"type": step, "x": 500, "y": 500, "data": data})
 
 
 def test_the_worklist_updates_by_itself_filters_takes_drops_and_keeps_names_as_text(ward, serve, visit):
@@ -108,10 +106,9 @@ def test_the_worklist_updates_by_itself_filters_takes_drops_and_keeps_names_as_t
     ward.admit(patient_id=MARKUP)
     expect(names).to_have_text([MARKUP, "Calm"])
 
-    drop(page, film=png(), letter=b"Dear colleague", huge=bytes(100_001))
-    expect(page.locator(".uploads")).to_contain_text(
-        re.compile("1 film added · 2 refused.*not a DICOM.*0.1 MB")
-    )
+    drop_folder(page, ward.folder / "drop", film=png(), letter=b"Dear colleague", huge=bytes(100_001))
+    for words in ("1 film added · 2 refused", "letter The file is not a DICOM", "huge The limit is 0.1 MB"):
+        expect(page.locator(".uploads")).to_contain_text(words)
     expect(names).to_have_text([MARKUP, "film", "Calm"])
     page.get_by_role("button", name="Waiting").click()
     expect(names).to_have_text(["film"])
@@ -325,9 +322,7 @@ def test_the_api_docs_show_every_operation(ward, serve, visit):
 def test_hilum_serve_reads_a_film_that_is_chosen_in_the_browser(visit, tmp_path_factory):
     with service(tmp_path_factory.mktemp("served")) as server:
         page = visit(server.url)
-        with page.expect_file_chooser() as chooser:
-            page.get_by_role("button", name="Add films").click()
-        chooser.value.set_files(str(files("hilum") / "sample/synthetic-chest.dcm"))
+        page.locator("input[type=file]").set_input_files(str(files("hilum") / "sample/synthetic-chest.dcm"))
         page.get_by_role("link", name="SYNTHETIC").click()
         expect(page.locator(".zones td")).to_have_count(6)
         expect(page.get_by_role("button", name="Heat")).to_be_visible()

@@ -70,8 +70,7 @@ def _write(store: Store, lines: Iterable[_Line], name: str, out: IO[bytes]) -> N
 def _packed(line: _Line, archive: ZipFile) -> Row:
     """The row with paths that hold wherever the archive is unpacked."""
     case, row, mask = line
-    home = row.manifest.parent
-    paths = {name: str(home / cell.replace("\\", "/")) for name in PATH_COLUMNS if (cell := row.label(name))}
+    paths = {name: _absolute(row, cell) for name in PATH_COLUMNS if (cell := row.label(name))}
     if case.film is not None:
         with row.path.open("rb") as file:
             paths["file"] = f"films/{case.key}{_SUFFIXES.get(format_of(file.read(HEAD)) or '', '')}"
@@ -85,3 +84,9 @@ def _packed(line: _Line, archive: ZipFile) -> Row:
         archive.write(row.opacity_mask, mask_name)
         paths["opacity_mask"] = mask_name
     return row.updated(**paths)
+
+
+def _absolute(row: Row, cell: str) -> str:
+    """A file that is a link keeps its own name."""
+    path = row.manifest.parent / cell.replace("\\", "/")
+    return str(path.parent.resolve() / path.name)

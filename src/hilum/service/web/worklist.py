@@ -1,7 +1,7 @@
 """Routes of the worklist: listing films, and adding one."""
 
 import time
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from datetime import datetime
 from functools import lru_cache
 from tempfile import TemporaryFile
@@ -19,33 +19,17 @@ from hilum.service.review.cases import digest
 from hilum.service.settings import Settings
 from hilum.service.store import NoRoom, Store
 
-Outcome = Literal["positive", "uncertain", "waiting", "ok", "negative", "unsuitable", "error", "skipped"]
+Outcome = Literal[entries.OUTCOMES]  # type: ignore[valid-type]
 
 _VERDICTS = VERDICTS | {"waiting": "waiting to be read", "skipped": "skipped"}
 _FILE = {"requestBody": {"content": {"application/octet-stream": {"schema": {"type": "string"}}}}}
 
 
-class Line(BaseModel):
+@dataclass(frozen=True)
+class Line(entries.Entry):
     """A film in the worklist. `name` is an upload's file name, or the AE title that sent the film."""
 
-    id: int
-    origin: entries.Origin
-    name: str | None
-    received: datetime
-    taken: datetime | None
-    patient_id: str | None
-    patient_name: str | None
-    accession: str | None
-    modality: str | None
-    view: str | None
-    outcome: Outcome
     verdict: str
-    reason: str | None
-    probability: float | None
-    grade: str | None
-    extent: float | None
-    involved: float | None
-    done: bool
 
     @classmethod
     def of(cls, entry: entries.Entry) -> "Line":

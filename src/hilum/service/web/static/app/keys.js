@@ -9,6 +9,7 @@ const SHOWN = {
   ArrowUp: "↑",
   ArrowDown: "↓",
   Escape: "Esc",
+  Delete: "Del",
   Backspace: "⌫",
 };
 let current = [];

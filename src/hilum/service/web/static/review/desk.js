@@ -64,7 +64,11 @@ export async function deskScreen({ signal, beforeLeaving }, base, key, furnish) 
     const note = sheet.note && el("p.caution", sentence(sheet.note));
     const heading = el(
       "section",
-      el("h1", sheet.name ?? `Film ${place.number} of ${place.total}`),
+      el(
+        "h1",
+        { title: sheet.name },
+        sheet.name?.split(/[\\/]/).at(-1) ?? `Film ${place.number} of ${place.total}`,
+      ),
       el("p.muted", about),
       note,
       draft.marks.done && el("span.badge.done", "Done"),

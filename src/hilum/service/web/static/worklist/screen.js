@@ -7,7 +7,7 @@ import { commandButton, useCommands } from "../app/keys.js";
 import { PAGE, pager } from "../app/pager.js";
 import { capital, joined, moment, percent } from "../app/words.js";
 import { chosen, filterBar, query } from "./filters.js";
-import { chooseFiles, takeDrops, uploads } from "./upload.js";
+import { filePicker, takeDrops, uploads } from "./upload.js";
 
 let listed = [];
 let marked = null;
@@ -25,6 +25,7 @@ export function mark(id) {
 export async function worklistScreen({ session, signal }) {
   const list = el(".list");
   const live = el("span.live");
+  const picker = filePicker(session.max_upload);
   const filters = filterBar(() => refresh());
   const refresh = watch(
     "films",
@@ -64,7 +65,7 @@ export async function worklistScreen({ session, signal }) {
     keys: ["U"],
     label: "Add films",
     does: "Choose films to read",
-    run: () => chooseFiles(session.max_upload),
+    run: () => picker.click(),
   };
   useCommands(
     [
@@ -87,7 +88,7 @@ export async function worklistScreen({ session, signal }) {
     el("span.hint", "Drop films or folders anywhere"),
     commandButton(add, ".primary"),
   );
-  const screen = el(".page.worklist", heading, filters.element, uploads, list);
+  const screen = el(".page.worklist", heading, filters.element, picker, uploads, list);
   takeDrops(screen, session.max_upload);
   return screen;
 }

@@ -22,13 +22,13 @@ export function takeDrops(zone, limit) {
   });
 }
 
-export function chooseFiles(limit) {
-  const input = el("input", {
-    type: "file",
-    multiple: true,
-    onchange: () => upload([...input.files], limit),
-  });
-  input.click();
+/** A hidden field, whose `click()` lets a person choose films. */
+export function filePicker(limit) {
+  const onchange = ({ target }) => {
+    upload([...target.files], limit);
+    target.value = "";
+  };
+  return el("input", { type: "file", multiple: true, hidden: true, onchange });
 }
 
 /** A file, or those of a folder in depth, without hidden ones. */
