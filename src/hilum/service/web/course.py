@@ -4,7 +4,7 @@ from pydantic import BaseModel
 
 from hilum.report.trend import change_in_words, day_ticks, trend
 from hilum.service.store import Store
-from hilum.service.web.worklist import Line
+from hilum.service.web.worklist import Line, line_of
 
 
 class Step(BaseModel):
@@ -29,12 +29,12 @@ def course_of(store: Store, film: int) -> Course:
     points = trend((each.taken, store.reading(each.id, arrays=False), each) for each in entries if each.taken)
     steps = [
         Step(
-            film=Line.of(point.film),
+            film=line_of(point.film),
             day=point.day,
             change=point.change,
             change_in_words=change_in_words(point),
         )
         for point in points
     ]
-    undated = [Line.of(each) for each in entries if not each.taken]
+    undated = [line_of(each) for each in entries if not each.taken]
     return Course(steps=steps, undated=undated, ticks=day_ticks(points) if points else [])

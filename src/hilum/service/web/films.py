@@ -12,7 +12,7 @@ from hilum.report.overlay import turns_to_upright
 from hilum.service.store import NoSuchFilm, Store
 from hilum.service.web import pictures
 from hilum.service.web.course import Course, course_of
-from hilum.service.web.worklist import Line, unless_unchanged
+from hilum.service.web.worklist import Line, line_of, unless_unchanged
 
 _THUMBNAIL = "thumbnail.jpg"
 
@@ -61,7 +61,7 @@ def routes(store: Store) -> APIRouter:
     def get_film(film: int, request: Request, response: Response) -> Detail:
         """The film's line in the worklist, and its reading."""
         unless_unchanged(store, request, response)
-        line, reading = Line.of(store.get(film)), store.reading(film, arrays=False)
+        line, reading = line_of(store.get(film)), store.reading(film, arrays=False)
         if reading is None:
             return Detail(film=line)
         fields = reading.model_dump(mode="json", exclude_none=True)
@@ -71,7 +71,7 @@ def routes(store: Store) -> APIRouter:
     def mark_done(film: int, done: Annotated[bool, Body(embed=True)]) -> Line:
         """Record that someone has dealt with the film, or take that back."""
         store.mark_done(film, done)
-        return Line.of(store.get(film))
+        return line_of(store.get(film))
 
     @router.delete("", status_code=204)
     def delete_film(film: int) -> None:

@@ -31,9 +31,9 @@ class Line(entries.Entry):
 
     verdict: str
 
-    @classmethod
-    def of(cls, entry: entries.Entry) -> "Line":
-        return cls(**asdict(entry), verdict=_VERDICTS[entry.outcome])
+
+def line_of(entry: entries.Entry) -> Line:
+    return Line(**asdict(entry), verdict=_VERDICTS[entry.outcome])
 
 
 class Worklist(BaseModel):
@@ -82,7 +82,7 @@ def routes(store: Store, settings: Settings) -> APIRouter:
         unless_unchanged(store, request, response)
         page = store.worklist(entries.Query(**dict(filters)))
         return Worklist(
-            films=list(map(Line.of, page.entries)),
+            films=list(map(line_of, page.entries)),
             total=page.total,
             counts=counts(store.revision, filters.done),
         )
@@ -117,6 +117,6 @@ def routes(store: Store, settings: Settings) -> APIRouter:
         while entry.outcome == "waiting" and time.monotonic() < deadline:
             await anyio.sleep(0.05)  # waiting in the store would hold a thread that other requests need
             entry = await run_in_threadpool(store.get, entry.id)
-        return Line.of(entry)
+        return line_of(entry)
 
     return router
