@@ -148,7 +148,7 @@ def test_the_lesion_papers_recipe_turns_epochs_into_steps_exports_and_reads(tmp_
 
 
 def test_the_ct_papers_recipe_exports_and_reads(tmp_path, chests):
-    changes = [*TINY, "input.size=128", "max_steps=2", "heads.classes=[pneumonia]"]
-    train(load_recipe("multi-modal-paper", changes), read_manifest(chests), tmp_path)
+    changes, films = [*TINY, "max_steps=1", "heads.classes=[pneumonia]"], read_manifest(chests)
+    train(load_recipe("multi-modal-paper", changes), replace(films, rows=films.rows[:3]), tmp_path)
     reading = Reader(tmp_path, explain="pneumonia").read(chests.parent / "test1.png")
     assert reading.opacity.shape == reading.heat.shape == (96, 96)

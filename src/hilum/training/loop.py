@@ -30,8 +30,6 @@ from hilum.training.schedule import Schedule
 
 _AVERAGE_SPAN = 10  # the running average of the weights looks back over about this fraction of the steps
 _LOG_EVERY = 20
-_CPU_BATCH = 16  # a CPU takes a larger batch in parts, to bound its memory
-_LARGE, _CPU_BATCH_OF_LARGE = 512, 4  # of films over this size, fewer
 
 
 @dataclass(frozen=True)
@@ -61,8 +59,7 @@ class Loop(lightning.LightningModule):
         self.schedule = Schedule(recipe.optimiser)
         self.extras = nn.ModuleList(extra_losses(recipe, lesson.examples, lesson.draws.films))
         own = max(recipe.batch_size // processes.count(), 2)
-        at_once = _CPU_BATCH_OF_LARGE if recipe.input.size > _LARGE else _CPU_BATCH
-        self.parts = 1 if torch.cuda.is_available() else math.ceil(own / at_once)
+        self.parts = 1 if torch.cuda.is_available() else math.ceil(own / network.cpu_batch)
         self.part_size = own // self.parts
         films_a_step = processes.count() * self.parts * self.part_size
         by_epochs = (recipe.epochs or math.inf) * lesson.draws.length / films_a_step

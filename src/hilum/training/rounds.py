@@ -42,7 +42,7 @@ def train_in_rounds(train_one: TrainOne, recipe: Recipe, course: Course, out: Pa
     def taught(folder: Path, rows: list[Row]) -> float | None:
         if not once((folder / CARD).exists):
             own = recipe.model_copy(update={"name": f"{recipe.name}-{folder.name}"})
-            part = _plan(recipe, whole, [*given, *rows, *val])
+            part = _plan(recipe, whole, [*given, *rows], val)
             train_one(own, replace(course, plan=part, work=folder / "training"), folder)
         figure = figures[folder.name] = once(partial(_figure, folder))
         if figure is not None:
@@ -85,11 +85,12 @@ def _true_boxes(row: Row, recipe: Recipe) -> str | None:
     return None if proposed or recipe.annotation.is_coarse(row.source) else row.label("boxes")
 
 
-def _plan(recipe: Recipe, whole: Plan, rows: list[Row]) -> Plan:
-    """A detector spends no step on films of which no boxes are known."""
+def _plan(recipe: Recipe, whole: Plan, rows: list[Row], val: list[Row]) -> Plan:
+    """A detector spends no time on films of which no boxes are known, short of losing its whole val."""
     if whole.heads.names() == ["boxes"]:
-        rows = [row for row in rows if row.boxes is not None or row.split == "val"]
-    return plan(recipe, manifest_of(rows), inherit(recipe)[1], lambda note: None)
+        rows = [row for row in rows if row.boxes is not None]
+        val = [row for row in val if row.boxes is not None] or val
+    return plan(recipe, manifest_of([*rows, *val]), inherit(recipe)[1], lambda note: None)
 
 
 def _annotated(rows: list[Row], teacher: Path, recipe: Recipe, course: Course, path: Path) -> list[Row]:

@@ -26,6 +26,7 @@ class Network(nn.Module):
     """
 
     ranks_boxes = False
+    cpu_batch = 16  # a CPU takes a larger batch in parts, to bound its memory
 
     def __init__(self, heads: Heads) -> None:
         super().__init__()
@@ -66,8 +67,13 @@ class Network(nn.Module):
 
 def standardised(films: Tensor) -> Tensor:
     """Each channel of each film, with a mean of 0 and a deviation of 1."""
-    centred = films - films.mean((2, 3), keepdim=True)
-    return centred * torch.rsqrt((centred * centred).mean((2, 3), keepdim=True) + 1e-4)
+    centred = films - _mean(films)
+    return centred * torch.rsqrt(_mean(centred * centred) + 1e-4)
+
+
+def _mean(films: Tensor) -> Tensor:
+    """Row by row, since ONNX Runtime's one sum of a million pixels is wrong in the fourth digit."""
+    return films.mean(3, keepdim=True).mean(2, keepdim=True)
 
 
 def block(inputs: int, outputs: int, kernel: int = 3, dilation: int = 1) -> nn.Module:

@@ -44,6 +44,7 @@ class FasterRCNN(Network):
     """
 
     ranks_boxes = True
+    cpu_batch = 2
     anchors: Tensor
 
     def __init__(self, settings: NetworkSettings, heads: Heads, channels: int, size: int) -> None:
