@@ -12,10 +12,10 @@ FIGURES = ["pneumonia.auc", "pneumonia.sensitivity", "pneumonia.specificity", "p
 
 
 def main() -> None:
-    trial = Trial.from_arguments(__doc__, steps=1500, size=320)
+    trial = Trial.from_arguments(__doc__, steps=600, size=192)
     learn = [row for row in trial.films if row.split != "test"]
     # With quex goes nearly every lung mask, so no arm learns masks.
-    shared = ["teachers={}", "batch_size=32", "heads.masks=[]", "heads.checks=false"]
+    shared = ["teachers={}", "heads.masks=[]", "heads.checks=false"]
     seen, open_only = (trial.models(name, name, shared, learn) for name in ("default", "default-open"))
     unseen = {
         source: trial.models(f"no-{source}", "default", shared, [r for r in learn if r.source not in gone])

@@ -40,10 +40,12 @@ class Trial:
         parser.add_argument("--jobs", type=int, default=1, help="models to train at once")
         parser.add_argument("--steps", type=int, default=steps)
         parser.add_argument("--size", type=int, default=size)
+        parser.add_argument("--encoder", default="mobilenetv3_small_100.lamb_in1k")
         parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
         more(parser)
         given = parser.parse_args()
         changes = [f"max_steps={given.steps}", f"input.size={given.size}", f"cache='{given.out / 'films'}'"]
+        changes.append(f"network.encoder={given.encoder}")
         pool = ProcessPoolExecutor(given.jobs, multiprocessing.get_context("spawn"))
         return cls(
             read_manifest(given.films), given.out, range(given.seeds), [*changes, *given.set], pool, given
