@@ -5,8 +5,8 @@
 The folder holds 1024 px DICOM films; the 3000 px films are enlarged from them. hilum writes whole readings
 and masks, and its time includes opening its model. TorchXRayVision only computes, with random weights, its
 own loader and resizer on a thread per core, in batches of 16. Each measurement has a process to itself,
-and starts after imports and one film to warm up. The peer opens JPEG lossless only after
-`pip install python-gdcm`.
+and starts after imports, those of hilum's workers too, and a film or two to warm up.
+The peer opens JPEG lossless only after `pip install python-gdcm`.
 """
 
 import argparse
@@ -21,6 +21,8 @@ from itertools import cycle, islice
 from multiprocessing import get_context
 from pathlib import Path
 from statistics import median
+
+import psutil
 
 from hilum.work import cores, threaded
 
@@ -40,13 +42,19 @@ def apart(function, *arguments):
         return process.submit(function, *arguments).result()
 
 
-def measure(work, films):
-    """Films a second, and the process's peak memory in MB."""
-    work(films[:1])
+def measure(work, films, warm=1, workers=0):
+    """Films a second, and in MB the process's peak memory plus its workers', each taken as the largest's."""
+    work(films[:warm])
     start = time.perf_counter()
     work(films)
     speed = len(films) / (time.perf_counter() - start)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    for worker in psutil.Process().children():  # only one that has ended is counted
+        worker.kill()
+        worker.wait()
+    own, largest = (
+        resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
+    )
+    peak = own + workers * largest
     return speed, peak / (1e6 if sys.platform == "darwin" else 1e3)
 
 
@@ -54,10 +62,10 @@ def time_hilum(films, out):
     from hilum import read_batch
 
     def work(films):
-        run = read_batch(films, out)
+        run = read_batch(films, out, workers=cores())
         assert run.read == len(films), f"not every film got a whole reading: {run.counts}"
 
-    return measure(work, films)
+    return measure(work, films, 2 * cores(), cores())
 
 
 def time_peer(films, segments=False, engine="skimage"):

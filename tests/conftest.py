@@ -45,3 +45,11 @@ def cluster(_scheduler):
     """A real scheduler at `.address`, with two worker processes. `.kill_worker()` ends one."""
     _scheduler.staff()
     return _scheduler
+
+
+@pytest.fixture
+def same_process(monkeypatch):
+    """Have `read_batch` read in the test's own process, which its patches reach."""
+    from read_phantoms import SameProcess
+
+    monkeypatch.setattr("hilum.report.desk.Isolated", SameProcess)

@@ -37,3 +37,15 @@ def is_running(pid):
         return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+def accident_prone_reader(*_, **__):
+    """A reader that suffers the mishap for which a film is named."""
+    from read_phantoms import PhantomReader
+
+    class Reader(PhantomReader):
+        def read(self, path):
+            suffer(path.stem)
+            return super().read(path)
+
+    return Reader()

@@ -31,6 +31,7 @@ def phantom_reading(probability=0.9, width=200, height=160, **changes):
         "pneumonia": Pneumonia(probability=probability, threshold=0.5, decision=decision),
         "classes": {"grade": dict(zip(GRADES, [1 - probability, probability, 0, 0], strict=True))},
         "lesions": (lesion,) * sick,
+        "lesion_threshold": 0.3,
         "severity": Severity(
             extent=sick, involved=0.1 * sick, zones=dict.fromkeys(ZONES, 0) | {"right_lower": 0.57 * sick}
         ),
@@ -52,7 +53,7 @@ def save_film(path, probability=0.9, size=(200, 160)):
 
 
 class PhantomReader:
-    name = "phantom@000000"
+    name, notes = "phantom@000000", ()
     card = Card(
         name="phantom",
         terms="For phantoms alone.",
@@ -72,3 +73,16 @@ class PhantomReader:
         if not (probability := round(float(film.pixels[-1, -1] / film.pixels.max()), 2)):
             return Reading(source=str(path), status="unsuitable", reason="the image is blank", film=film)
         return phantom_reading(probability, film.width, film.height, source=str(path), film=film)
+
+
+class SameProcess:
+    """In place of `Isolated`, so that a test's patches reach the reader."""
+
+    def __init__(self, start, seconds):
+        self.function = start()
+
+    def __call__(self, item):
+        return self.function(item)
+
+    def close(self):
+        pass

@@ -4,6 +4,7 @@ The processes are plain interpreters that never import the caller's script. So, 
 this needs no `__main__` guard, and is safe in a notebook and beside other threads.
 """
 
+import ctypes
 import faulthandler
 import os
 import pickle
@@ -23,6 +24,7 @@ from hilum.errors import HilumError
 from hilum.work import Item, Result
 
 _SPARE_SECONDS = 20  # how long a process, with its imports done, waits for other work
+_LONG_WORK = 100  # calls
 _TICKS = 20  # a time limit is counted in these, so that a machine's sleep costs only one
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1")
 _PROGRAM = "import sys; sys.path[:] = sys.argv[2:]; from hilum.isolation import _serve; _serve(sys.argv[1])"
@@ -109,7 +111,7 @@ class _Process:
         )
         self._requests, self._answers = cast(tuple[IO[bytes], ...], (self._child.stdin, self._child.stdout))
         self._end = weakref.finalize(self, _end, self._child)
-        self.started, self.alive = False, True
+        self.started, self.alive, self._asked = False, True, 0
 
     def start(self, start: Callable[[], object]) -> None:
         """The time that a model takes to open is not limited, and a crash in it is no item's fault."""
@@ -121,6 +123,7 @@ class _Process:
 
     def ask(self, kind: str, subject: object, seconds: float | None) -> Any:
         request, answered, late = pickle.dumps((kind, subject, seconds)), Event(), Event()
+        self._asked += 1
         if seconds:
             Thread(target=self._watch, args=(seconds, answered, late), daemon=True).start()
         try:
@@ -151,10 +154,12 @@ class _Process:
         self._child.kill()
 
     def retire(self) -> None:
-        with suppress(Lost):
-            self.ask("forget", None, _SPARE_SECONDS)
-            self.started = False
-            _keep(self)
+        """Become a spare, unless after work beside which a new start is nothing."""
+        if self._asked < _LONG_WORK:
+            with suppress(Lost):
+                self.ask("forget", None, _SPARE_SECONDS)
+                self.started, self._asked = False, 0
+                _keep(self)
 
     def has_ended(self) -> bool:
         return self._child.poll() is not None
@@ -209,6 +214,7 @@ def _serve(modules: str) -> None:
         try:
             if kind != "call":
                 function = subject and _started(*subject)
+                _release_memory()
             answer = pickle.dumps((function(subject) if kind == "call" else None, None))
         except Exception as error:
             if not isinstance(error, HilumError | OSError):
@@ -217,6 +223,12 @@ def _serve(modules: str) -> None:
         faulthandler.cancel_dump_traceback_later()
         answers.write(answer)
         answers.flush()
+
+
+def _release_memory() -> None:
+    """glibc would keep what was needed only to open a model, which is more than the model itself."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 def _started(folder: Path, search_path: list[str], start: bytes) -> object:

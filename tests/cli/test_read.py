@@ -67,7 +67,7 @@ def test_a_split_of_a_manifest_exits_0_and_no_output_names_a_patient(ward, hilum
     ("arguments", "message"),
     [
         (["wrad"], "no such file"),
-        (["ward", "--format", "pdf"], "png, html"),
+        (["ward", "--format", "pdf"], "png, dicom, html"),
         (["ward", "--min-score", "30"], "0 to 1"),
         (["ward", "--model", "nowhere"], "not a model folder"),
         (["ward", "--weight", "1", "--weight", "2"], "one weight"),

@@ -51,7 +51,7 @@ def test_a_folder_that_cannot_be_listed_is_not_lost_silently(tmp_path, monkeypat
     def refuse(folder):
         raise PermissionError
 
-    monkeypatch.setattr(Path, "iterdir", refuse)
+    monkeypatch.setattr("os.listdir", refuse)
     assert find_films(tmp_path) == ([tmp_path], [])
 
 

@@ -22,7 +22,7 @@ EVERYTHING = ",".join(batch.FORMATS)
 
 
 @pytest.fixture(autouse=True)
-def ward(tmp_path, monkeypatch):
+def ward(tmp_path, monkeypatch, same_process):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(batch, "Reader", PhantomReader)
     for name, probability in {"blank": 0, "clear": 0.1, "mild": 0.7, "near": 0.5, "worst": 0.9}.items():

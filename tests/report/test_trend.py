@@ -30,7 +30,7 @@ class GradedReader(PhantomReader):
 
 
 @pytest.fixture
-def report(tmp_path, monkeypatch):
+def report(tmp_path, monkeypatch, same_process):
     """Read the films, and give the page and each patient's captions."""
     monkeypatch.setattr("hilum.report.batch.Reader", GradedReader)
 

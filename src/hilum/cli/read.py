@@ -43,8 +43,18 @@ def read(
     split: Annotated[
         str | None, typer.Option(metavar="NAME", help="Read only this split of a manifest.")
     ] = None,
+    workers: Annotated[
+        int | None, typer.Option(metavar="N", help="Read in N processes, not in one for each core.")
+    ] = None,
+    timeout: Annotated[float, typer.Option(metavar="SECONDS", help="Give up on a film after so long.")] = 60,
+    cluster: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Read on the workers of this dask scheduler.")
+    ] = None,
 ) -> None:
-    """Read chest films for pneumonia. Exits 1 if a file could not be opened as a film."""
+    """Read chest films for pneumonia. Exits 1 if a file could not be opened as a film.
+
+    If it is stopped or killed, the same command goes on from where it was.
+    """
     from hilum.report.batch import read_batch
     from hilum.report.terminal_table import print_run
 
@@ -61,6 +71,9 @@ def read(
                 explain=explain,
                 min_score=min_score,
                 split=split,
+                workers=workers,
+                timeout=timeout,
+                cluster=cluster,
                 progress=progress,
             )
     except BaseException as error:

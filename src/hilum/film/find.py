@@ -3,11 +3,15 @@
 import os
 import re
 from collections import deque
+from collections.abc import Callable, Iterator
 from pathlib import Path
+
+from hilum.work import Progress, silent
 
 HEAD = 512
 """The bytes at the start of a file that tell its format."""
 
+_MANY = 2000  # files that take long enough to be worth a progress bar
 _SUFFIXES = {".dcm", ".dicom", ".png", ".jpg", ".jpeg", ".tif", ".tiff"}
 _SIGNATURES = {
     "DICOM": (  # first, because a DICOM preamble may itself be a TIFF header
@@ -59,30 +63,41 @@ def is_film(path: str | Path) -> bool:
 
 
 def find_films(folder: str | Path) -> tuple[list[Path], list[Path]]:
-    """The films in a folder and all below it, and the strays, each sorted by path.
+    """The films that a `search` finds, and the strays, each sorted by path."""
+    films: list[Path] = []
+    strays: list[Path] = []
+    for path, is_one in search(folder):
+        (films if is_one else strays).append(path)
+    return sorted(films), sorted(strays)
+
+
+def search(
+    folder: str | Path, skip: Callable[[Path], bool] = lambda _: False, progress: Progress = silent
+) -> Iterator[tuple[Path, bool]]:
+    """Each file in a folder and in all below it but those to `skip`, and whether it is a film.
 
     A hidden folder is one stray. A folder that cannot be listed is among the films, so that loading it
     reports the cause. Links are followed, but never upwards, and no folder is searched twice.
     """
-    films: list[Path] = []
-    strays: list[Path] = []
     seen = set(Path(folder).resolve().parents)
-    pending = deque([Path(folder)])
+    pending, met = deque([Path(folder)]), 0
     while pending:
         parent = pending.popleft()
         if (real := parent.resolve()) in seen:
             continue
         seen.add(real)
         try:
-            paths = sorted(parent.iterdir())
+            names = sorted(os.listdir(parent))  # noqa: PTH208 (names take less memory)
         except OSError:
-            films.append(parent)
+            yield parent, True
             continue
-        for path in paths:
+        met += len(names)
+        for done, path in enumerate(map(parent.joinpath, names), met - len(names) + 1):
             if not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir can raise)
-                (films if is_film(path) else strays).append(path)
+                yield path, is_film(path)
             elif path.name.startswith("."):
-                strays.append(path)
-            else:  # links wait until last, so that a folder is found under its own name
+                yield path, False
+            elif not skip(path):  # links wait until last, so that a folder is found under its own name
                 (pending.append if path.is_symlink() else pending.appendleft)(path)
-    return sorted(films), sorted(strays)
+            if met >= _MANY and (done % 100 == 0 or done == met):
+                progress("Finding films", done, met)

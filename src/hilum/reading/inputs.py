@@ -4,13 +4,15 @@ import os
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hilum.errors import HilumError
-from hilum.film import find_films, is_film
+from hilum.film.find import is_film, search
 from hilum.reading.names import printable
-from hilum.reading.signed import is_signed
+from hilum.reading.signed import is_signed, is_unfinished
+from hilum.work import Progress, silent
 
 if TYPE_CHECKING:
     from hilum.data import Row
@@ -20,11 +22,18 @@ _MANIFESTS = (".csv", ".tsv", ".csv.gz", ".xlsx")
 
 @dataclass(frozen=True, slots=True)
 class Entry:
-    """A film to work on. `source` is its name in the results; `row` is its row, if a manifest named it."""
+    """A film to work on. `source` is its name in the results; `row` is its row, if a manifest named it.
+
+    Its path is kept as text, in `file`, which for an archive takes a third of the memory.
+    """
 
     source: str
-    path: Path
+    file: str
     row: "Row | None" = None
+
+    @property
+    def path(self) -> Path:
+        return Path(self.file)
 
 
 @dataclass(frozen=True)
@@ -33,7 +42,7 @@ class Inputs:
 
     films: list[Entry]
     strays: int
-    _identities: set[tuple[int, int] | None] = field(repr=False)
+    _identities: set[int | None] = field(repr=False)
 
     def __contains__(self, path: Path) -> bool:
         """Whether writing to `path` would replace a film, a manifest or a mask that a manifest names."""
@@ -41,31 +50,33 @@ class Inputs:
         return identity is not None and identity in self._identities
 
 
-def gather_inputs(paths: Iterable[str | Path], *, split: str | None = None) -> Inputs:
+def gather_inputs(
+    paths: Iterable[str | Path], *, split: str | None = None, progress: Progress = silent
+) -> Inputs:
     """The films of files, folders (searched in depth) and manifests, in order and each once.
 
     `split` keeps only the manifests' rows of that split.
     """
     films: dict[str, Entry] = {}
-    named: list[Path] = []
+    identities: set[int | None] = set()
     strays = 0
     for path in map(Path, paths):
         if not path.exists():
             raise HilumError(f"{path}: no such file or folder")
         if path.name.lower().endswith(_MANIFESTS) and path.is_file() and not is_film(path):
-            entries, files = _from_manifest(path, split)
+            entries = _from_manifest(path, split, identities)
         elif split is not None:
             raise HilumError(f"{path} is not a manifest, so it has no split {split!r}")
         else:
-            files, skipped = _from_folder(path) if path.is_dir() else ([path], 0)
+            files, skipped = _from_folder(path, progress) if path.is_dir() else ([str(path)], 0)
             strays += skipped
             entries = [Entry(printable(file), file) for file in files]
-        named += files
+            identities.update(map(_identity, files))
         for entry in entries:
-            films.setdefault(os.path.abspath(entry.path), entry)  # noqa: PTH100 (a link is a film of its own)
+            films.setdefault(os.path.abspath(entry.file), entry)  # noqa: PTH100 (a link is a film of its own)
     if not films:
         raise HilumError("found no films" + (f", only {strays} other file(s)" if strays else ""))
-    return Inputs(_told_apart(list(films.values())), strays, set(map(_identity, named)))
+    return Inputs(_told_apart(list(films.values())), strays, identities)
 
 
 def _told_apart(films: list[Entry]) -> list[Entry]:
@@ -74,13 +85,18 @@ def _told_apart(films: list[Entry]) -> list[Entry]:
     return [film if uses[film.source] == 1 else replace(film, source=printable(film.path)) for film in films]
 
 
-def _from_folder(folder: Path) -> tuple[list[Path], int]:
-    found, strays = find_films(folder)
-    films = [file for file in found if not is_signed(file)]
-    return films, len(strays) + len(found) - len(films)
+def _from_folder(folder: Path, progress: Progress) -> tuple[list[str], int]:
+    films, strays = [], 0
+    for path, is_one in search(folder, is_unfinished, progress):
+        if is_one and not is_signed(path):
+            films.append(str(path))
+        else:
+            strays += 1
+    return sorted(films, key=lambda film: film.replace(os.sep, "\0")), strays  # folder by folder
 
 
-def _from_manifest(path: Path, split: str | None) -> tuple[list[Entry], list[Path]]:
+def _from_manifest(path: Path, split: str | None, identities: set[int | None]) -> list[Entry]:
+    """A manifest's films. It, and every file that it names, join the `identities`."""
     from hilum.data import read_manifest
 
     manifest = read_manifest(path)
@@ -88,14 +104,15 @@ def _from_manifest(path: Path, split: str | None) -> tuple[list[Entry], list[Pat
     for row in manifest.select(split):
         if row.file not in by_file or row.label("boxes"):  # of a film's rows, keep one that knows its boxes
             by_file[row.file] = row
-    files = [file for row in manifest.rows for file in (row.path, row.lung_mask, row.opacity_mask) if file]
-    return [Entry(row.file, row.path, row) for row in by_file.values()], [path, *files]
+    files = (file for row in manifest.rows for file in (row.path, row.lung_mask, row.opacity_mask) if file)
+    identities.update(map(_identity, chain([path], files)))
+    return [Entry(row.file, str(row.path), row) for row in by_file.values()]
 
 
-def _identity(path: Path) -> tuple[int, int] | None:
+def _identity(path: str | Path) -> int | None:
     """The same for every spelling of a file: through links, and in any case on a case-blind disk."""
     try:
-        status = path.stat()
+        status = os.stat(path)  # noqa: PTH116
     except OSError:
         return None
-    return status.st_dev, status.st_ino
+    return status.st_ino << 64 | status.st_dev

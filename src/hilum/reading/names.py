@@ -11,7 +11,8 @@ _LONGEST = 160  # bytes; file systems allow 255, and a number and suffixes are a
 
 def printable(path: str | Path) -> str:
     """A path as text that JSON can hold: a byte that is not UTF-8 is written as `\\xe9`."""
-    return os.fsencode(path).decode(errors="backslashreplace")
+    text = os.fspath(path)
+    return text if text.isascii() else os.fsencode(text).decode(errors="backslashreplace")
 
 
 def _stem(path: Path) -> str:

@@ -32,6 +32,7 @@ class Reader:
     `min_score` is the least score of a listed lesion, by default the model's own threshold; `top` is the most
     to list. `tta` reads the mirror image too. `explain` names the class whose activation map is wanted.
     `threads` work on each pass of a network: more than one pays only for a single film.
+    `notes` say whether a GPU is used, where ONNX Runtime is built for one.
     """
 
     def __init__(
@@ -49,6 +50,7 @@ class Reader:
             raise HilumError(f"the least score of a lesion must be from 0 to 1, not {min_score}")
         self.ensemble = Ensemble(model, weights, tta, threads)
         self.name, self.card = self.ensemble.name, self.ensemble.card
+        self.notes = tuple({model.device_note for model in self.ensemble.models if model.device_note})
         self.min_score, self.top = self.card.lesion_threshold if min_score is None else min_score, top
         self.explained = explain and parse_explained(explain, self.card)
 

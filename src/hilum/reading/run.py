@@ -26,11 +26,11 @@ def urgency(reading: Reading) -> tuple[int, float, float]:
     return OUTCOMES.index(outcome(reading)), -(extent or 0), -probability
 
 
-def without_faint_lesions(reading: Reading, card: Card) -> Reading:
+def without_faint_lesions(reading: Reading) -> Reading:
     """The reading as people are shown it: lesions under the model's threshold serve only for scoring."""
-    if reading.lesions is None:
+    if reading.lesions is None or reading.lesion_threshold is None:
         return reading
-    least = card.lesion_threshold - 1e-6  # scores are rounded
+    least = reading.lesion_threshold - 1e-6  # scores are rounded
     return reading.model_copy(
         update={"lesions": tuple(each for each in reading.lesions if each.score >= least)}
     )

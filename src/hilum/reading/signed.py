@@ -13,6 +13,8 @@ _PNG = {"lungs": "masks", "opacity": "masks", "overlay": "overlays"}
 PICTURES = _PNG | dict.fromkeys(("film", "capture", "presentation", "segmentation", "report"), "dicom")
 """What a run can write for each film, and the folder that it goes in."""
 
+UNFINISHED = "unfinished-"
+"""With eight hex digits, the folder of a run that is not whole, where a kill can leave half a file."""
 
 _HEADER_END = 33  # every PNG starts with 8 fixed bytes and an IHDR chunk of 25
 _SIGNATURE = png_chunk(b"tEXt", b"Software\0" + SOFTWARE.encode())
@@ -29,6 +31,10 @@ def picture_path(name: str, kind: str) -> str:
 def write_signed(path: Path, png: bytes) -> None:
     path.parent.mkdir(exist_ok=True)
     path.write_bytes(png[:_HEADER_END] + _SIGNATURE + png[_HEADER_END:])
+
+
+def is_unfinished(folder: Path) -> bool:
+    return bool(re.fullmatch(UNFINISHED + "[0-9a-f]{8}", folder.name))
 
 
 def is_signed(path: Path) -> bool:

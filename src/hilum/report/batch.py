@@ -1,27 +1,31 @@
 """From paths to a folder of results: all that `hilum read` does, in one call."""
 
-from collections import Counter
+import math
 from collections.abc import Collection, Iterable
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
+from hilum.cluster import clustered
 from hilum.errors import HilumError
-from hilum.reading import Reader, Reading
+from hilum.reading import Reader
 from hilum.reading.card import Card
-from hilum.reading.embeddings import saving_embeddings
+from hilum.reading.draft import Draft, drafting
+from hilum.reading.embeddings import write_embeddings
 from hilum.reading.ensemble import Models
-from hilum.reading.folder import READINGS, check_folder, free_names, save_masks, staged
-from hilum.reading.inputs import Entry, Inputs, gather_inputs
-from hilum.reading.run import Run, outcome, without_faint_lesions
-from hilum.reading.signed import PICTURES, picture_path, write_signed
+from hilum.reading.folder import READINGS, check_folder, free_names
+from hilum.reading.inputs import Inputs, gather_inputs
+from hilum.reading.run import Run
+from hilum.reading.signed import PICTURES, is_unfinished
+from hilum.report import worklist
 from hilum.report.challenges import write_coco, write_siim
-from hilum.report.dicom import save_dicom_results
+from hilum.report.desk import Desks
 from hilum.report.flat import write_csv
-from hilum.report.overlay import overlay_png
-from hilum.report.worklist import Gallery, write_report
+from hilum.report.patients import find_trends
+from hilum.report.rounds import Rounds, Spread
+from hilum.report.wording import plural
 from hilum.work import Progress, cores, silent, threaded
 
 FORMATS = {
@@ -35,6 +39,10 @@ FORMATS = {
 }
 """What each format adds to the folder."""
 
+_WORTH_A_PROCESS = 8  # films, which take about half as long as it takes to start
+_AHEAD = 32  # films for each process, so that the others go on while one is slow
+_CHUNK = 8  # films in a cluster's task, which costs the scheduler about a millisecond
+
 
 def read_batch(
     paths: str | Path | Iterable[str | Path],
@@ -43,33 +51,71 @@ def read_batch(
     formats: str | Iterable[str] = (),
     model: Models = None,
     split: str | None = None,
+    workers: int | None = None,
+    timeout: float = 60,
+    cluster: str | None = None,
     progress: Progress = silent,
     **options: Any,
 ) -> Run:
     """Read films, folders and manifests, and write `readings.jsonl`, masks and the `formats` into `out`.
 
-    A bad film costs only its own line. Earlier results in `out` stay whole until this run is.
-    `options` are those of `Reader`, such as `min_score`.
+    Films are read in `workers` processes, by default one for each core, or on the dask scheduler at the
+    address `cluster`. A film that is bad, crashes its process or takes over `timeout` seconds costs only its
+    own line. Earlier results in `out` stay whole until this run is, and if it is stopped, the same call goes
+    on from there. `options` are those of `Reader`, such as `min_score`.
     """
     out, wanted = Path(out).expanduser(), _parse_formats(formats)
-    inputs = gather_inputs([paths] if isinstance(paths, str | Path) else paths, split=split)
+    _check_work(workers, timeout, cluster)
+    named = list(map(Path, [paths] if isinstance(paths, str | Path) else paths))
+    inputs = gather_inputs(named, split=split, progress=progress)
     check_folder(out, [READINGS, *(FORMATS[name] for name in wanted if name not in ("png", "dicom"))], inputs)
     films = len(inputs.films)
-    reader = Reader(model, threads=cores() if films < cores() else 1, **options)
-    _check_model(reader.card, wanted)
-    gallery = Gallery() if "html" in wanted else None
+    threads = min(workers or cores(), 4) if films == 1 else 1
+    open_desks = partial(
+        Desks, partial(Reader, _absolute(model), threads=threads, **options), wanted, timeout
+    )
 
-    with staged(out) as draft:
-        work = partial(_read_film, reader, draft, wanted, gallery)
-        jobs = enumerate(zip(inputs.films, free_names(out, inputs), strict=True))
-        with closing(threaded(work, jobs)) as readings:  # type: ignore[type-var]  # a failure ends the workers
-            if "embedding" in wanted:
-                readings = saving_embeddings(readings, draft / FORMATS["embedding"], films)
-            counts = _write_readings(draft / READINGS, readings, films, progress)
-        run = Run(draft, reader.name, reader.card, counts, inputs.strays)
-        notes = _write_formats(run, wanted, inputs, gallery)
-        files = tuple(out / path.name for path in sorted(draft.iterdir()))
+    with closing(open_desks()) as desks:
+        about = desks.about()
+        _check_model(about.card, wanted)
+        if cluster:
+            desks.close()
+            spread = cast(Spread, partial(clustered, open_desks, address=cluster, chunk=_CHUNK))
+        else:
+            processes = workers or min(cores(), math.ceil(films / _WORTH_A_PROCESS))
+            spread = cast(
+                Spread, partial(threaded, desks, threads=processes, ahead=_AHEAD, abort=desks.close)
+            )
+        places = sorted({str((path if path.is_dir() else path.parent).absolute()) for path in named})
+        chosen = sorted(each for each in options.items() if each[1] is not None and each[1] is not False)
+        with drafting(out, (about.digest, chosen, sorted(wanted), places, split)) as draft:
+            pictured = worklist.MAX_PICTURES if "html" in wanted else 0
+            rounds = Rounds(draft, inputs.films, list(free_names(out, inputs)), about, pictured)
+            run = Run(draft.folder, about.model, about.card, rounds.make(spread, progress), inputs.strays)
+            desks.close()
+            notes = [
+                *(() if cluster else about.notes),
+                *_write_formats(run, wanted, inputs, draft, rounds.urgent),
+            ]
+            files = tuple(draft.publish())
+    if rounds.recalled:
+        notes.append(f"Went on from an unfinished run, which had read {plural(rounds.recalled, 'film')}.")
     return replace(run, folder=out, files=files, notes=(*notes, *_leftovers(out, files, inputs)))
+
+
+def _check_work(workers: int | None, timeout: float, cluster: str | None) -> None:
+    if workers is not None and cluster:
+        raise HilumError("a cluster's workers are set where they are started, not by --workers")
+    if workers is not None and workers < 1:
+        raise HilumError(f"there must be at least one worker, not {workers}")
+    if not 0 < timeout <= 86_400:
+        raise HilumError(f"a film's time limit must be above 0 and at most 86400 seconds, not {timeout:g}")
+
+
+def _absolute(model: Models) -> Models:
+    """Models as a worker in another folder can find them. The name of a shipped one stays as it is."""
+    named = [model] if isinstance(model, str | Path) else model or []
+    return [each.absolute() if each.is_dir() else each for each in (Path(n).expanduser() for n in named)]
 
 
 def _parse_formats(formats: str | Iterable[str]) -> set[str]:
@@ -88,52 +134,30 @@ def _check_model(card: Card, wanted: Collection[str]) -> None:
         raise HilumError(f"format siim needs grades, which the model {card.name} does not give")
 
 
-def _read_film(
-    reader: Reader,
-    folder: Path,
-    wanted: Collection[str],
-    gallery: Gallery | None,
-    job: tuple[int, tuple[Entry, str]],
-) -> Reading:
-    """All the work on a film's pixels, which go no further than this worker thread."""
-    number, (film, name) = job
-    reading = save_masks(reader.read(film.path), folder, name).model_copy(update={"source": film.source})
-    shown = without_faint_lesions(reading, reader.card)
-    if "png" in wanted and reading.status == "ok":
-        write_signed(folder / picture_path(name, "overlay"), overlay_png(shown))
-    if "dicom" in wanted:
-        save_dicom_results(film.path, shown, folder, name)
-    if gallery:
-        gallery.offer(number, shown)
-    return reading.model_copy(update={"film": None, "lungs": None, "opacity": None, "heat": None})
-
-
-def _write_readings(path: Path, readings: Iterable[Reading], films: int, progress: Progress) -> Counter[str]:
-    counts: Counter[str] = Counter()
-    progress("Reading", 0, films)
-    with path.open("w", encoding="utf-8", newline="\n", buffering=1) as lines:
-        for done, reading in enumerate(readings, 1):
-            lines.write(reading.to_json() + "\n")
-            counts[outcome(reading)] += 1
-            progress("Reading", done, films)
-    return counts
-
-
-def _write_formats(run: Run, wanted: Collection[str], inputs: Inputs, gallery: Gallery | None) -> list[str]:
-    """Write the files that are made from the readings, and return what a user should know about them."""
-    if gallery:
-        write_report(run.folder / FORMATS["html"], run, gallery, inputs.films)
+def _write_formats(
+    run: Run, wanted: Collection[str], inputs: Inputs, draft: Draft, urgent: list[int]
+) -> list[str]:
+    """Write the files that speak of all films, and return what a user should know about them."""
+    films, journal, notes = inputs.films, draft.journal, []
+    if "html" in wanted:
+        drawn = ((films[number].source, journal.picture(number)) for number in urgent)
+        pictures = {source: worklist.Picture(*picture) for source, picture in drawn if picture}
+        trends = find_trends(run, films, (record.header for record in journal))
+        worklist.write_report(run.folder / FORMATS["html"], run, pictures, trends)
     if "csv" in wanted:
         write_csv(run.folder / FORMATS["csv"], run)
-    notes = []
-    for name, write in (("coco", write_coco), ("siim", write_siim)):
-        if name in wanted:
-            notes += write(run.folder / FORMATS[name], run, inputs.films)
+    if "embedding" in wanted:
+        write_embeddings(run.folder / FORMATS["embedding"], journal, len(films))
+    if "coco" in wanted:
+        notes += write_coco(run.folder / FORMATS["coco"], run, films)
+    if "siim" in wanted:
+        notes += write_siim(run.folder / FORMATS["siim"], run, films, (record.header for record in journal))
     return notes
 
 
 def _leftovers(out: Path, written: Collection[Path], inputs: Inputs) -> list[str]:
     """An earlier run's report would otherwise pass for this one's."""
     others = [out / name for name in FORMATS.values() if out / name not in written]
+    others += sorted(filter(is_unfinished, out.iterdir()))
     names = [path.name for path in others if path.exists() and path not in inputs]
     return [f"Not from this run, and left as found: {', '.join(names)}."] if names else []

@@ -3,18 +3,17 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import compress
 from pathlib import Path
 from statistics import fmean
 
 from hilum.data import coco_ids, write_table
-from hilum.data.header import is_dicom
 from hilum.reading.inputs import Entry
 from hilum.reading.names import output_names
 from hilum.reading.reading import Reading
 from hilum.reading.run import Run
+from hilum.report.patients import Facts
 from hilum.report.wording import plural
 
 _STUDY_COLUMNS = ("study", "StudyInstanceUID", "study_uid", "study_id")
@@ -47,13 +46,13 @@ def _coco_results(reading: Reading) -> Iterator[dict[str, object]]:
         yield {"image_id": image, "category_id": category, "bbox": box, "score": lesion.score}
 
 
-def write_siim(path: Path, run: Run, films: Sequence[Entry]) -> list[str]:
+def write_siim(path: Path, run: Run, films: Sequence[Entry], headers: Iterable[Facts]) -> list[str]:
     """Write a row for each film and each study; return notes for the user.
 
     Kaggle wants every row, so a film that was not read has its rows too, at confidence 0.
     """
     grades = run.card.classes["grade"]
-    studies = [_study_of(film) for film in films]
+    studies = list(map(_study_of, films, headers))
 
     def rows() -> Iterator[tuple[str, str]]:
         by_study: dict[str, list[list[float]]] = defaultdict(list)
@@ -89,22 +88,11 @@ def _image_prediction(reading: Reading) -> str:
     return " ".join([*boxes, f"none {clear:.6f} {_NO_BOX}"])
 
 
-def _study_of(film: Entry) -> str | None:
+def _study_of(film: Entry, header: Facts) -> str | None:
     """A film's study: from its manifest, from Kaggle's `STUDY/SERIES/IMAGE` folders, or from its header."""
     if film.row and (study := next(filter(None, map(film.row.label, _STUDY_COLUMNS)), None)):
         return study.removesuffix("_study")
     folders = film.path.absolute().parts[-3:-1]
     if len(folders) == 2 and all(map(_KAGGLE_ID.fullmatch, folders)):
         return folders[0]
-    return _study_in_header(film.path)
-
-
-def _study_in_header(path: Path) -> str | None:
-    with suppress(Exception):  # whatever is wrong with a file, its reading says so
-        if is_dicom(path):
-            from pydicom import dcmread
-
-            # The raw bytes, because the challenge's ids are not valid UIDs and pydicom would warn of each.
-            uid = dcmread(path, force=True, stop_before_pixels=True).get_item("StudyInstanceUID").value
-            return uid.decode().strip("\0 ") or None
-    return None
+    return header.get("study")

@@ -21,6 +21,9 @@ if TYPE_CHECKING:
 
     from hilum.data import Row
 
+Facts = dict[str, str]
+"""What a DICOM header tells of these: a digest of its `patient`, when it was `taken`, and its `study`."""
+
 MAX_PATIENTS = 100
 MAX_FILMS = 60
 
@@ -41,9 +44,9 @@ class Trends:
     undated: int
 
 
-def find_trends(run: Run, films: Iterable[Entry]) -> Trends:
+def find_trends(run: Run, films: Iterable[Entry], headers: Iterable[Facts]) -> Trends:
     """The trends among a run's `films`, of the patients with films at two or more times."""
-    timed, undated = _by_patient(films)
+    timed, undated = _by_patient(zip(films, headers, strict=True))
     timed = [each for each in timed if len({*each.values()}) > 1]
     latest = {max(reversed(each), key=each.__getitem__): each for each in timed}
     ranks = sorted(
@@ -56,21 +59,19 @@ def find_trends(run: Run, films: Iterable[Entry]) -> Trends:
     return Trends([points[-MAX_FILMS:] for points in shown], len(timed), undated)
 
 
-def _by_patient(films: Iterable[Entry]) -> tuple[list[dict[int, When]], int]:
+def _by_patient(films: Iterable[tuple[Entry, Facts]]) -> tuple[list[dict[int, When]], int]:
     """For each patient, the times of their films by number; and how many dates were not understood."""
-    patients: dict[tuple[bytes, bool], dict[int, When]] = defaultdict(dict)
-    written: dict[Path, list[tuple[bytes, int, list[datetime | None]]]] = defaultdict(list)
-    for number, film in enumerate(films):
+    patients: dict[tuple[str, bool], dict[int, When]] = defaultdict(dict)
+    written: dict[Path, list[tuple[str, int, list[datetime | None]]]] = defaultdict(list)
+    for number, (film, header) in enumerate(films):
         row = film.row if film.row and not is_unknown(film.row.patient or "") else None
         patient = row and _digest(row.manifest, row.patient)
         if row and patient and (day := row.number("day")) is not None:
             patients[patient, False][number] = day
         elif row and patient and (date := _date_cell(row)):
             written[row.manifest].append((patient, number, _readings_of(date)))
-        else:
-            in_header, when = _from_header(film.path)
-            if (patient := patient or in_header) and when:
-                patients[patient, True][number] = when
+        elif (patient := patient or header.get("patient")) and "taken" in header:
+            patients[patient, True][number] = datetime.fromisoformat(header["taken"])
     undated = 0
     for dates in written.values():
         for (patient, number, _), when in zip(dates, _settled([both for *_, both in dates]), strict=True):
@@ -114,7 +115,7 @@ def _settled(dates: list[list[datetime | None]]) -> list[datetime | None]:
     return [both[ways[0]] if len(ways) == 1 else both[0] if both[0] == both[1] else None for both in dates]
 
 
-def _from_header(path: Path) -> tuple[bytes | None, datetime | None]:
+def header_facts(path: Path) -> Facts:
     with suppress(Exception):  # whatever is wrong with a file, its reading says so
         if is_dicom(path):
             from hilum.film.formats.dicom.header import read_header
@@ -125,8 +126,13 @@ def _from_header(path: Path) -> tuple[bytes | None, datetime | None]:
                 str(header.get(tag) or "").strip()
                 for tag in ("PatientID", "IssuerOfPatientID", "PatientBirthDate")
             ]
-            return None if _NOBODY.fullmatch(who[0]) else _digest(*who), taken_at(header)
-    return None, None
+            facts = {
+                "patient": None if _NOBODY.fullmatch(who[0]) else _digest(*who),
+                "taken": taken_at(header),
+                "study": header.get("StudyInstanceUID"),
+            }
+            return {name: str(fact) for name, fact in facts.items() if fact}
+    return {}
 
 
 def taken_at(header: "Dataset") -> datetime | None:
@@ -144,5 +150,5 @@ def taken_at(header: "Dataset") -> datetime | None:
     return None
 
 
-def _digest(*parts: object) -> bytes:
-    return sha256(repr(parts).encode()).digest()[:16]
+def _digest(*parts: object) -> str:
+    return sha256(repr(parts).encode()).hexdigest()[:32]

@@ -24,14 +24,15 @@ def dicom_results(source: str | Path, reading: Reading) -> list["Dataset"]:
     return list(results(Path(source), reading).values())
 
 
-def save_dicom_results(source: Path, reading: Reading, folder: Path, name: str) -> None:
-    """Write the `dicom_results` into a run's folder, as `dicom/NAME.report.dcm` and so on."""
+def save_dicom_results(source: Path, reading: Reading, folder: Path, name: str) -> list[str]:
+    """Write the `dicom_results` into a run's folder, as `dicom/NAME.report.dcm` and so on; their paths."""
     from hilum.report.dicom.results import results
 
-    for kind, dataset in results(source, reading).items():
-        path = folder / picture_path(name, kind)
-        path.parent.mkdir(exist_ok=True)
-        dataset.save_as(path, enforce_file_format=True)
+    made = {picture_path(name, kind): dataset for kind, dataset in results(source, reading).items()}
+    for path, dataset in made.items():
+        (folder / path).parent.mkdir(exist_ok=True)
+        dataset.save_as(folder / path, enforce_file_format=True)
+    return list(made)
 
 
 def is_own_result(dataset: "Dataset") -> bool:
