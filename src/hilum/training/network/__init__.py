@@ -23,7 +23,9 @@ def new_network(settings: NetworkSettings, films: Input, heads: Heads) -> Networ
 
 
 def saved_network(architecture: Architecture, films: Input, heads: Heads, weights: Path) -> Network:
-    settings = NetworkSettings(**architecture.model_dump(), pretrained=False)
+    settings = NetworkSettings(
+        **architecture.model_dump(include={"encoder", "decoder", "width"}), pretrained=False
+    )
     network = new_network(settings, films, heads)
     network.load(weights, heads)
     return network
