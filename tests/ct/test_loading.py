@@ -80,6 +80,17 @@ def test_a_mask_on_another_grid_lands_in_place(phantom, tmp_path):
     assert loaded.millilitres == pytest.approx(LESION.millilitres, rel=0.03)
 
 
+@pytest.mark.parametrize("degrees", [0, 20])
+def test_a_mask_is_resampled_as_simpleitk_would(phantom, tmp_path, degrees):
+    image = sitk.GetImageFromArray(np.random.default_rng(0).integers(0, 2, (9, 14, 11), np.uint8))
+    image.SetSpacing((7.3, 5.1, 9.7))
+    image.SetOrigin((-31.23, 12.37, 5.41))
+    image.SetDirection(sitk.Euler3DTransform((0, 0, 0), np.pi / 2, np.pi, np.radians(degrees)).GetMatrix())
+    expected = sitk.Resample(image, as_image(phantom), interpolator=sitk.sitkNearestNeighbor)
+    loaded = load_labels(saved(image, tmp_path / "mask.mha"), phantom)
+    assert np.array_equal(loaded.voxels, sitk.GetArrayFromImage(expected)[::-1])
+
+
 def test_a_mask_of_the_same_shape_but_shifted_is_resampled(phantom, tmp_path):
     image = as_image(as_mask([LESION]))
     image.SetOrigin(np.add(image.GetOrigin(), (10, 0, 0)).tolist())

@@ -111,6 +111,26 @@ def _resample(voxels: np.ndarray, affine: np.ndarray, grid: Volume, order: int, 
         turned = np.where(flipped[:, None], np.subtract(shape, 1)[:, None] - corners[:3], corners[:3])
         if np.abs((to_stored @ corners)[axes] - turned).max() < _ALIGNED:
             return np.flip(voxels.transpose(axes), tuple(np.flatnonzero(flipped)))
+    if order == 0 and np.count_nonzero(np.abs(to_stored[:3, :3]) * shape > _ALIGNED / 2) == 3:
+        return _nearest(voxels.transpose(axes), to_stored[axes, range(3)], to_stored[axes, 3], shape, outside)
     return ndimage.affine_transform(
         voxels, to_stored, output_shape=shape, order=order, mode="grid-constant", cval=outside
     )
+
+
+def _nearest(
+    voxels: np.ndarray, steps: np.ndarray, starts: np.ndarray, shape: tuple[int, ...], outside: int
+) -> np.ndarray:
+    """The nearest voxels on a parallel grid, many times faster than by a general affine map."""
+    places = [
+        np.floor(starts[axis] + steps[axis] * np.arange(shape[axis]) + 0.5).astype(int) for axis in range(3)
+    ]
+    within = [
+        np.flatnonzero((place >= 0) & (place < side))
+        for place, side in zip(places, voxels.shape, strict=True)
+    ]
+    slices, rows, columns = (place[kept] for place, kept in zip(places, within, strict=True))
+    found = np.full(shape, outside, voxels.dtype)
+    for target, source in zip(within[0], slices, strict=True):
+        found[target][np.ix_(*within[1:])] = voxels[source][rows][:, columns]
+    return found
