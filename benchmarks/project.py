@@ -168,22 +168,34 @@ def measured(*arguments):
 
 
 def memory(path, folder):
-    """The whole command, with simulated lesions, on the CT and on a copy with 1,000 slices."""
+    """The whole command, with simulated lesions or two masks, on the CT and on a copy with 1,000 slices."""
     ct = load_ct(path)
     thin = np.linspace(0, len(ct.voxels) - 1, 1000).round().astype(int)
     image = as_image(ct.holding(ct.voxels[thin]))
     image.SetSpacing((ct.spacing[::-1] * (1, 1, len(ct.voxels) / 1000)).tolist())
     sitk.WriteImage(image, folder / "thin.nii")
+    chest = prepare(ct, lesions="simulated")
+    for name, mask in [("lesions", chest.lesions), ("lungs", chest.lungs.holding(chest.lungs.voxels > 0.5))]:
+        on_grid = sitk.Resample(as_image(mask), as_image(ct), interpolator=sitk.sitkNearestNeighbor)
+        sitk.WriteImage(sitk.Cast(on_grid, sitk.sitkFloat32), folder / f"{name}.nii.gz")
+    simulated = ["--lesions", "simulated"]
+    given = ["--mask", folder / "lesions.nii.gz", "--lungs", folder / "lungs.nii.gz"]
     libraries = measured("-c", "import SimpleITK, hilum.cli, hilum.ct")[1]
     print(f"\nThe command with {len(POSES)} films; Python and its libraries take {libraries:.0f} MB\n")
-    print("| Slices | Seconds | Peak MB | Times the float32 volume | Without the libraries |")
-    print("| ---: | ---: | ---: | ---: | ---: |")
-    for file, slices in [(path, len(ct.voxels)), (folder / "thin.nii", 1000)]:
-        options = ["--lesions", "simulated", "--sweep", len(POSES), "--out", folder / "films"]
+    print("| Slices | Lesions | Seconds | Peak MB | Times the float32 volume | Without the libraries |")
+    print("| ---: | --- | ---: | ---: | ---: | ---: |")
+    runs = [
+        (path, len(ct.voxels), simulated),
+        (path, len(ct.voxels), given),
+        (folder / "thin.nii", 1000, simulated),
+    ]
+    for file, slices, lesions in runs:
+        options = [*lesions, "--sweep", len(POSES), "--out", folder / "films"]
         seconds, peak = measured("-m", "hilum", "ct", "project", file, *options)
         size = slices * ct.voxels[0].size * 4 / 1e6
         own = (peak - libraries) / size
-        print(f"| {slices} | {seconds:.1f} | {peak:.0f} | {peak / size:.1f} | {own:.1f} |")
+        kind = "simulated" if lesions is simulated else "given, with lungs"
+        print(f"| {slices} | {kind} | {seconds:.1f} | {peak:.0f} | {peak / size:.2f} | {own:.2f} |")
 
 
 def lungs(paths, model):

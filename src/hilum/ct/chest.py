@@ -115,7 +115,7 @@ def prepare(
         raise HilumError(f"lesions must be a mask, 'threshold' or 'simulated', not {lesions!r}")
     if lungs is not None and not lungs.voxels.any():
         raise HilumError("the lung mask is empty")
-    # Each mask is let go as soon as something smaller can stand for it.
+    # Each volume is let go as soon as something smaller can stand for it.
     lungs = None if lungs is None else anatomy.coarse(lungs)
     cells = anatomy.coarse(ct)
     body = anatomy.find_body(cells)
@@ -134,6 +134,7 @@ def prepare(
         slices, lesions = flood(ct, fluid), flooded_region(ct, fluid)
     lesions = _compact(lesions) if isinstance(lesions, Volume) else None
     cut_sides = anatomy.cut_sides(cells, body, lungs)
+    del cells
     organs = _compact(anatomy.hiding_organs(lungs)) if has_lungs else None
     lungs = _compact(lungs) if has_lungs else None
     frame = ct.corners if lungs is None else (lungs.corners + _MARGINS).clip(*ct.corners)
