@@ -60,6 +60,14 @@ def test_no_recipe_learns_an_unadjusted_mask_or_its_boxes_but_the_films_class_co
     assert "1 transferred masks are not learnt from" in notes[1]
 
 
+def test_a_class_given_only_beside_a_transferred_mask_is_kept(tmp_path):
+    text = (
+        "a.png,a,train,,drawn.png,,,\na.png,a,train,covid,moved.png,transferred,,\nb.png,b,train,normal,,,,"
+    )
+    found, _ = planned(tmp_path, text)
+    assert (found.heads.classes["triage"], masks(found.train)) == (("covid", "normal"), {"drawn"})
+
+
 def paired_and_unpaired():
     """Twenty patients with a real and a synthetic film, and twenty with a synthetic one alone."""
     real = [f"real{i}.png,p{i},,{('covid', 'normal')[i % 2]},m.png,,," for i in range(20)]

@@ -1,6 +1,8 @@
 """Which films and masks a run may use, by how they were made: the sets S1 to S4 of the CT paper."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from pathlib import Path
 
 from hilum.data import Row
 from hilum.training.recipe import Recipe
@@ -17,32 +19,39 @@ def to_learn(rows: Sequence[Row], recipe: Recipe, say: Callable[[str], None]) ->
         if unchecked := sum(row.mask_origin == _TRANSFERRED for row in rows):
             say(f"{unchecked} transferred masks are not learnt from, as nobody has adjusted them.")
     films = [row for row in rows if recipe.training_set in _WITH_SYNTHETIC or not row.synthetic]
-    return _without(films, withheld)
+    whole: dict[Path, list[Row]] = defaultdict(list)
+    for row in (row for row in films if row.mask_origin not in withheld):
+        whole[row.path].append(row)
+    return [
+        _unmasked(row) if row.mask_origin in withheld else row
+        for row in films
+        if row.mask_origin not in withheld
+        or not _repeats(_unmasked(row), whole[row.path], recipe.heads.classes)
+    ]
 
 
 def as_truth(rows: Sequence[Row]) -> list[Row]:
     """What a model may be judged by: real films, no unchecked mask, and an adjusted mask before any other."""
     adjusted = {row.path for row in rows if row.mask_origin == _ADJUSTED}
-    real = [
-        _unmasked(row) if row.mask_origin != _ADJUSTED and row.opacity_mask and row.path in adjusted else row
+
+    def is_superseded(row: Row) -> bool:
+        return bool(row.opacity_mask) and row.mask_origin != _ADJUSTED and row.path in adjusted
+
+    return [
+        _unmasked(row) if row.mask_origin == _TRANSFERRED or is_superseded(row) else row
         for row in rows
         if not row.synthetic
     ]
-    return _without(real, {_TRANSFERRED})
 
 
-def _without(rows: Sequence[Row], origins: Collection[str]) -> list[Row]:
-    """Less the masks of these origins. A row that only brought another mask for a film goes whole."""
-    if not any(row.mask_origin in origins for row in rows):
-        return list(rows)
-    kept, listed = [], {row.path for row in rows if row.mask_origin not in origins}
-    for row in rows:
-        if row.mask_origin not in origins:
-            kept.append(row)
-        elif row.path not in listed:
-            listed.add(row.path)
-            kept.append(_unmasked(row))
-    return kept
+def _repeats(row: Row, others: Sequence[Row], heads: Sequence[str]) -> bool:
+    """Whether other rows of its film already give all that a row says without its mask."""
+
+    def said(row: Row) -> set[tuple[str, str]]:
+        columns = [*map(str.casefold, heads), "lung_mask", "boxes"]
+        return {(column, label) for column in columns if (label := row.class_label(column))}
+
+    return bool(others) and said(row) <= set().union(*map(said, others))
 
 
 def _unmasked(row: Row) -> Row:
