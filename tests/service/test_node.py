@@ -10,8 +10,9 @@ from pynetdicom import AE
 from read_phantoms import phantom_reading
 
 import hilum
+from hilum.film.formats.dicom.stored import TRANSFER_SYNTAXES
 from hilum.report.dicom import dicom_results
-from hilum.service.node import TRANSFER_SYNTAXES, listening
+from hilum.service.node import listening
 from hilum.service.settings import Peer, Rules, Settings
 from hilum.service.store import Store
 

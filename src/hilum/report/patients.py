@@ -29,7 +29,7 @@ MAX_FILMS = 60
 
 _DATE_COLUMN = re.compile(r"(acquisition|study)?[ _-]?date([ _-]?time)?|taken", re.IGNORECASE)
 _DATE = re.compile(r"(\d{1,4})([./-])(\d{1,2})\2(\d{1,4})(?:[ T,]+(\d{1,2}):(\d\d)(?::(\d\d))? ?([AP]M)?)?")
-_NOBODY = re.compile(r"anon[a-z]*|unknown|none|n/?a|[\W0]*", re.IGNORECASE)  # what anonymisers leave as an id
+NOBODY = re.compile(r"anon[a-z]*|unknown|none|n/?a|[\W0]*", re.IGNORECASE)  # what anonymisers leave as an id
 
 
 @dataclass(frozen=True)
@@ -127,7 +127,7 @@ def header_facts(path: Path) -> Facts:
                 for tag in ("PatientID", "IssuerOfPatientID", "PatientBirthDate")
             ]
             facts = {
-                "patient": None if _NOBODY.fullmatch(who[0]) else _digest(*who),
+                "patient": None if NOBODY.fullmatch(who[0]) else _digest(*who),
                 "taken": taken_at(header),
                 "study": header.get("StudyInstanceUID"),
             }

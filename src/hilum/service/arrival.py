@@ -14,7 +14,7 @@ from hilum.film import FilmError
 from hilum.film.find import HEAD, format_of
 from hilum.film.formats.dicom.header import read_header
 from hilum.report.dicom import is_own_result
-from hilum.report.patients import _NOBODY, taken_at
+from hilum.report.patients import NOBODY, taken_at
 
 _LONGEST_TEXT = 200
 _LAST_GROUP = 0x0020  # of the tags that tell the patient and the study
@@ -110,6 +110,6 @@ def _key(*parts: str | None) -> str:
 
 def _patient(patient_id: str | None, header: Dataset) -> str | None:
     """Films are one patient's on the terms of the report: an anonymiser's stand-in for an id joins none."""
-    if not patient_id or _NOBODY.fullmatch(patient_id):
+    if not patient_id or NOBODY.fullmatch(patient_id):
         return None
     return _key(patient_id, _text(header, "IssuerOfPatientID"), _text(header, "PatientBirthDate"))

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from hilum.reading import Reading
 from hilum.reading import run as triage
+from hilum.report.wording import likeliest
 
 Origin = Literal["upload", "dicom"]
 
@@ -92,13 +93,13 @@ def searchable(text: str) -> str:
 
 def summary(reading: Reading) -> dict[str, Any]:
     """The columns of `films` that a reading fills."""
-    outcome, grades = triage.outcome(reading), (reading.classes or {}).get("grade")
+    outcome = triage.outcome(reading)
     _, extent, probability = triage.urgency(reading)
     return {
         "outcome": outcome,
         "reason": reading.reason,
         "probability": reading.pneumonia and reading.pneumonia.probability,
-        "grade": max(grades, key=grades.__getitem__) if grades else None,
+        "grade": likeliest(reading).get("grade"),
         "extent": reading.severity and reading.severity.extent,
         "involved": reading.severity and reading.severity.involved,
         "urgency": urgency(outcome) + 1000 * extent + probability,

@@ -15,6 +15,7 @@ from pydicom import Dataset, uid
 from pynetdicom import Association, build_context, evt
 from pynetdicom.transport import ThreadedAssociationServer
 
+from hilum.film.formats.dicom.stored import TRANSFER_SYNTAXES
 from hilum.report.dicom import is_own_result
 from hilum.service import wire
 from hilum.service.arrival import OwnResult, header_of
@@ -30,14 +31,6 @@ FILM_CLASSES = (
     uid.MultiFrameGrayscaleByteSecondaryCaptureImageStorage,
     uid.MultiFrameGrayscaleWordSecondaryCaptureImageStorage,
     uid.MultiFrameTrueColorSecondaryCaptureImageStorage,
-)
-TRANSFER_SYNTAXES = (
-    *uid.UncompressedTransferSyntaxes,
-    uid.RLELossless,
-    *uid.JPEGTransferSyntaxes,
-    *uid.JPEGLSTransferSyntaxes,
-    *uid.JPEG2000TransferSyntaxes,
-    *(f"1.2.840.10008.1.2.4.{jpeg_xl}" for jpeg_xl in (110, 111, 112)),
 )
 MOST_ASSOCIATIONS = 32
 

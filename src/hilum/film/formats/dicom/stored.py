@@ -16,6 +16,7 @@ from hilum.film.formats.dicom.reduced import reduced
 
 _JPEG_XL = {f"1.2.840.10008.1.2.4.{variant}" for variant in (110, 111, 112)}
 _CODESTREAMS = {*uid.JPEGTransferSyntaxes, *uid.JPEGLSTransferSyntaxes, *uid.JPEG2000TransferSyntaxes}
+TRANSFER_SYNTAXES = {*uid.UncompressedTransferSyntaxes, uid.RLELossless, *_CODESTREAMS, *_JPEG_XL}
 _LOSSY = {uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, uid.JPEGLSNearLossless, uid.JPEG2000, uid.HTJ2K}
 _PIXEL_DATA = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
 
@@ -23,7 +24,7 @@ _PIXEL_DATA = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
 def stored_values(header: Dataset, rest: BinaryIO, detail: int | None) -> np.ndarray:
     """Values `(row, column)`, or RGB `(row, column, 3)`, from the stream that follows the header."""
     syntax = header.file_meta.TransferSyntaxUID
-    if syntax not in {*uid.UncompressedTransferSyntaxes, uid.RLELossless, *_CODESTREAMS, *_JPEG_XL}:
+    if syntax not in TRANSFER_SYNTAXES:
         name = uid.UID_dictionary.get(syntax, ["a private one"])[0]
         raise FilmError(f"the DICOM transfer syntax is not supported: {name}")
     if header.setdefault("SamplesPerPixel", 1).value not in (1, 3):
