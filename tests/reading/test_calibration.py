@@ -53,7 +53,7 @@ def test_the_command_refits_for_a_site_and_refuses_too_few_films(tmp_path, share
     assert 0.7 <= np.mean([each.probability >= each.threshold for each in sick]) < 0.7 + 1.5 / len(sick)
     assert reader.name != Reader().name
 
-    write_manifest(tmp_path / "few.csv", rows[:5])
+    write_manifest(tmp_path / "few.csv", [*rows[:5], *(row.updated(synthetic=1) for row in rows[5:])])
     refused = hilum_command("calibrate", tmp_path / "few.csv", "--out", tmp_path / "few")
     assert (refused.returncode, (tmp_path / "few").exists()) == (2, False)
     assert "needs 10 readable films" in refused.stderr

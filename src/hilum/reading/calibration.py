@@ -52,7 +52,7 @@ def calibrate(
         raise HilumError(f"{out} already holds a model: choose another --out")
     source = Model(model)
     columns = [*source.card.heads.classes, "boxes"]
-    labelled = [row for row in rows if any(map(row.class_label, columns))]
+    labelled = [row for row in rows if not row.synthetic and any(map(row.class_label, columns))]
     calibration = fit_calibration(source, labelled, sensitivity, progress, insist=True)
     if calibration.model_copy(update={"films": source.card.calibration.films}) == source.card.calibration:
         raise HilumError(f"nothing was refitted: that needs {LEAST_FILMS} new films in each of two classes")
