@@ -58,7 +58,7 @@ class Course:
     def teach(self, recipe: Recipe, network: Network, examples: Examples) -> Loop:
         """Train a network by all of a recipe's methods. The model that it goes on from is a teacher too."""
         teachers = []
-        if recipe.start_from and not network.ranks_boxes:
+        if recipe.start_from and recipe.imitate_start and not network.ranks_boxes:
             start = load_card(folder := model_folder(recipe.start_from))
             teachers.append(saved_network(start.network, start.input, start.heads, folder / WEIGHTS))
         for own in map(recipe.teacher, recipe.teachers):

@@ -120,6 +120,7 @@ class Recipe(Settings):
     training_set: Literal["S1", "S2", "S3", "S4"] = "S4"
     transferred_masks: bool = False
     start_from: str | None = None
+    imitate_start: bool = True
     guide: str | None = None
     cache: Path | None = None
     folds: int = Field(1, ge=1, le=100)

@@ -99,7 +99,9 @@ def _claim(out: Path, recipe: Recipe, planned: Plan) -> Path:
     # Where each stage builds on the last, a longer run has to start again.
     staged = recipe.semi.method == "teacher-student" or recipe.annotation.rounds
     free = _MAY_CHANGE if staged else _MAY_CHANGE | _LENGTH
-    run = fingerprint(rows, recipe.model_dump(exclude=free), [row.values for row in rows])
+    run = fingerprint(
+        rows, recipe.model_dump(exclude=free, exclude_defaults=True), [row.values for row in rows]
+    )
     holds_work = (out / CARD).exists() or (out / WEIGHTS).exists() or any(work.rglob("*.ckpt"))
     if holds_work and not (mark.exists() and mark.read_text() == run):
         raise HilumError(
