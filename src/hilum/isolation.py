@@ -200,7 +200,7 @@ def _spare() -> _Process | None:
 
 def _serve(modules: str) -> None:
     """The life of a worker process."""
-    requests, answers = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
+    requests, answers = os.fdopen(0, "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a library prints is no answer
     with suppress(OSError):  # when memory runs out, Linux is to end this process and not the caller
         Path("/proc/self/oom_score_adj").write_text("1000")
