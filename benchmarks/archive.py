@@ -4,7 +4,7 @@
 
 The archive is links to the folder's films, a thousand to a folder. Memory is that of the command and its
 workers together, sampled ten times a second, on Linux. `PSS` counts a page that they share once, and `RSS`
-once for each process. With every format, a film's results take about 2 MB of disk; without, 20 kB.
+once for each process. A film's results take 20 kB of disk, and 1 MB more with png and 3.6 MB with dicom.
 """
 
 import argparse
