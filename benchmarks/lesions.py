@@ -23,7 +23,10 @@ STUDENTS = {
     "student": AnnotationSettings(coarse="use"),
     "student-hidden": AnnotationSettings(coarse="hide"),
     "student-unsplit": AnnotationSettings(coarse="use", splitting=False),
+    "student-weighted": AnnotationSettings(coarse="use", splitting=False),
 }
+# Here the annotated films make a quarter of the draws, where they would make four fifths.
+WEIGHTED = {"student-weighted": ["sources.siim.weight=0.1"]}
 # The paper's Table 9, in per cent at each IoU: its student, and NIH's own model.
 TABLE_9 = {
     10: (45.3, 63.3),
@@ -92,7 +95,8 @@ def queue(trial: Trial) -> Arms:
             f"{name}, seed {seed}: {sum(len(row.boxes) for row in rows)} boxes on {len(rows)} films",
             flush=True,
         )
-        students[name, seed] = trial.model(name, "lesions", TYPED, [*few, *rsna, *rows, *val], seed)
+        keys = [*TYPED, *WEIGHTED.get(name, [])]
+        students[name, seed] = trial.model(name, "lesions", keys, [*few, *rsna, *rows, *val], seed)
     return arms | {name: [students[name, seed] for seed in trial.seeds] for name in STUDENTS}
 
 
@@ -130,7 +134,7 @@ def print_table_9(scored: Scored) -> None:
 
 
 def main() -> None:
-    trial = Trial.from_arguments(__doc__, steps=350, size=192)
+    trial = Trial.from_arguments(__doc__, steps=450, size=192)
     with trial.pool:
         scored = score(trial, queue(trial))
 
