@@ -19,7 +19,7 @@ from itertools import cycle, islice
 from pathlib import Path
 from statistics import median
 
-import httpx
+import httpx2
 import psutil
 from pydicom import dcmread, uid
 
@@ -145,7 +145,7 @@ def fill(folder, count):
 
 def worklist(node, count):
     print(f"The worklist over HTTP with {count} films stored, median of 9:")
-    with httpx.Client(base_url=node.url, trust_env=False, timeout=120) as client:
+    with httpx2.Client(base_url=node.url, trust_env=False, timeout=120) as client:
         for name, query in QUERIES.items():
             asked = query | {"offset": query.get("offset", 0) % count}
             answers = [client.get("api/films", params=asked).raise_for_status() for _ in range(9)]
