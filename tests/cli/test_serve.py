@@ -6,7 +6,7 @@ import subprocess
 from collections import Counter
 from importlib.resources import files
 
-import httpx
+import httpx2
 import numpy as np
 import pytest
 from dicom_peers import (
@@ -39,7 +39,7 @@ def chest(**attributes):
 
 
 def get(url, **options):
-    return httpx.get(url, timeout=120, trust_env=False, **options).raise_for_status()
+    return httpx2.get(url, timeout=120, trust_env=False, **options).raise_for_status()
 
 
 def is_finished(url):
@@ -101,7 +101,7 @@ def test_with_a_certificate_and_a_secret_both_ports_ask_for_them(tmp_path):
     options = ["--tls-cert", cert, "--tls-key", key, "--caller", "CR1,CR2", "--modality", "dx"]
     with service(tmp_path, *options, "--keep-days", 1e-5, HILUM_SECRET="correct horse battery") as node:
         trusting = ssl.create_default_context(cafile=cert)
-        with pytest.raises(httpx.HTTPStatusError, match="401"):
+        with pytest.raises(httpx2.HTTPStatusError, match="401"):
             get(f"{node.url}api/films", verify=trusting)
         get(
             f"{node.url}api/films", verify=trusting, headers={"Authorization": "Bearer correct horse battery"}

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from io import BytesIO
+from itertools import product
 
 import numpy as np
 import pytest
@@ -161,6 +162,12 @@ def test_the_worklist_has_the_order_of_the_report_and_pages_through_it(store):
     assert store.worklist(Query(limit=1)).total == sum(store.counts().films.values()) == 24
     assert ids(store, order="newest", limit=2) == [24, 23]
 
+    positive = [number for number in paged if store.get(number).outcome == "positive"]
+    orders = {"urgency": positive, "oldest": sorted(positive), "newest": sorted(positive)[::-1]}
+    for (order, expected), offset in product(orders.items(), range(len(positive) + 2)):
+        page = store.worklist(Query(outcomes=("positive",), order=order, offset=offset, limit=3))
+        assert ([each.id for each in page.entries], page.total) == (expected[offset:][:3], len(positive))
+
 
 def test_search_and_filters_combine(store):
     add(store, film(ViewPosition="PA", AccessionNumber="ACC-9"), origin="dicom")
@@ -168,6 +175,7 @@ def test_search_and_filters_combine(store):
     record(store, 2, phantom_reading(0.1))
     store.mark_done(2)
     searches = {"quentin, ZYXWOV": [1], "acc-9": [1], "o'brien ward": [2], "%": [2], "_": [], "ann acc": []}
+    searches |= {"*": [], "a?n": [], "[a]": []}
     assert {words: ids(store, search=words) for words in searches} == searches
     assert ids(store, done=False) == ids(store, origin="dicom") == ids(store, view="pa") == [1]
     assert ids(store, outcomes=("negative", "error")) == ids(store, grade="negative", done=True) == [2]

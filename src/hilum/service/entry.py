@@ -1,5 +1,6 @@
 """A stored film's line in the worklist, and the query that finds such lines."""
 
+import glob
 import sqlite3
 import unicodedata
 from dataclasses import dataclass, fields
@@ -81,7 +82,11 @@ class Page:
     total: int
 
 
-_ORDERS = {"urgency": "urgency, id", "newest": "id DESC", "oldest": "id"}
+_ORDERS = {
+    "urgency": ("films_by_urgency", "urgency, id", "ASC", ">"),
+    "newest": ("films_by_number", "id", "DESC", "<"),
+    "oldest": ("films_by_number", "id", "ASC", ">"),
+}
 _MOST_WORDS = 8
 
 
@@ -112,30 +117,39 @@ def urgency(outcome: str) -> float:
 
 
 def find(connection: sqlite3.Connection, query: Query) -> Page:
+    """Walk one index once: to the end of the page, and on from there to count the rest."""
     conditions, values = _conditions(query)
-    index = "INDEXED BY films_by_urgency" if conditions else ""
-    matches = f"FROM films {index} WHERE {' AND '.join(conditions) or 1}"
-    order = _ORDERS[query.order]
-    total = connection.execute(f"SELECT count(*) {matches}", values).fetchone()[0]
-    if query.offset >= total:
+    index, key, direction, beyond = _ORDERS[query.order]
+    matches = f"FROM films INDEXED BY {index} WHERE {conditions}"
+    order = f"ORDER BY {key} {direction}"
+    page = f"SELECT * FROM films WHERE id IN (SELECT id {matches} {order} LIMIT ? OFFSET ?) {order}"
+    rows = connection.execute(page, [*values, query.limit, query.offset]).fetchall()
+    if not rows:
+        total = query.offset and connection.execute(f"SELECT count(*) {matches}", values).fetchone()[0]
         return Page((), total)
-    ids = f"SELECT id {matches} ORDER BY {order} LIMIT ? OFFSET ?"
-    rows = connection.execute(
-        f"SELECT * FROM films WHERE id IN ({ids}) ORDER BY {order}",
-        [*values, min(query.limit, total - query.offset), query.offset],
-    )
-    return Page(tuple(map(Entry.of, rows)), total)
+    rest = f"SELECT count(*) {matches} AND ({key}) {beyond} (SELECT {key} FROM films WHERE id = ?)"
+    more = len(rows) == query.limit and connection.execute(rest, [*values, rows[-1]["id"]]).fetchone()[0]
+    return Page(tuple(map(Entry.of, rows)), query.offset + len(rows) + more)
 
 
-def _conditions(query: Query) -> tuple[list[str], list[Any]]:
+def tally(connection: sqlite3.Connection, done: bool | None = None) -> dict[str, int]:
+    """How many films have each outcome."""
+    conditions, values = _conditions(Query(done=done))
+    counts = f"SELECT outcome, count(*) FROM films WHERE {conditions} GROUP BY outcome"
+    return dict.fromkeys(OUTCOMES, 0) | dict(connection.execute(counts, values).fetchall())
+
+
+def _conditions(query: Query) -> tuple[str, list[Any]]:
+    words = searchable(query.search).split()[:_MOST_WORDS]
     tests = [
         ("done = ?", query.done),
         ("origin = ?", query.origin),
         ("view = ?", query.view and query.view.upper()),
         ("grade = ?", query.grade),
         ("received >= ?", query.since and query.since.timestamp()),
-        *(("instr(words, ?)", word) for word in searchable(query.search).split()[:_MOST_WORDS]),
+        *(("words GLOB ?", f"*{glob.escape(word)}*") for word in words),
     ]
     asked = [(test, value) for test, value in tests if value not in (None, "")]
     among = [f"outcome IN ({', '.join('?' * len(query.outcomes))})"] if query.outcomes else []
-    return [*among, *(test for test, _ in asked)], [*query.outcomes, *(value for _, value in asked)]
+    conditions = " AND ".join([*among, *(test for test, _ in asked)]) or "1"
+    return conditions, [*query.outcomes, *(value for _, value in asked)]

@@ -79,7 +79,9 @@ class _Server(ThreadedAssociationServer):
             wire.tune(request)
             connection = self.tls.wrap_socket(request, server_side=True) if self.tls else request
         except OSError as error:
-            log.warning("No DICOM connection with %s: %s", client_address[0], error)
+            plain = getattr(error, "reason", None) == "WRONG_VERSION_NUMBER"
+            cause = "it does not use TLS, which --tls-cert asks of every caller" if plain else error
+            log.warning("No DICOM connection with %s: %s", client_address[0], cause)
             request.close()
         else:
             super().finish_request(connection, client_address)

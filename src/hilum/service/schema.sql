@@ -31,7 +31,9 @@ CREATE INDEX films_by_identity ON films (identity);
 CREATE INDEX films_by_patient ON films (patient) WHERE patient IS NOT NULL;
 CREATE INDEX films_by_outcome ON films (outcome);
 CREATE INDEX films_by_arrival ON films (received);
--- Holds every column that the worklist filters on, so that a search never opens the table.
+CREATE INDEX films_by_state ON films (done, outcome);
+-- One for each order of the worklist, with every column that it filters on: a search neither sorts nor opens the table.
+CREATE INDEX films_by_number ON films (id, outcome, done, received, origin, view, grade, words);
 CREATE INDEX films_by_urgency ON films (urgency, id, outcome, done, received, origin, view, grade, words);
 
 -- What is still to be delivered: a DICOM result by its kind, or 'webhook'.

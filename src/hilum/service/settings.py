@@ -36,6 +36,8 @@ def login_secret(file: Path | None) -> str | None:
         return os.environ.get("HILUM_SECRET") or None
     try:
         return file.read_text(encoding="utf-8-sig").strip()
+    except OSError as error:
+        raise HilumError(f"--secret-file {file} cannot be read: {str(error.strerror).lower()}") from None
     except UnicodeError:
         raise HilumError(f"{file} must hold the login secret as text in UTF-8") from None
 

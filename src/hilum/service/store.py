@@ -18,7 +18,7 @@ from hilum.film import film_size
 from hilum.reading import Reading
 from hilum.service import arrival, database, disk
 from hilum.service.derived import stored_reading
-from hilum.service.entry import OUTCOMES, Entry, Origin, Page, Query, find, searchable, urgency
+from hilum.service.entry import Entry, Origin, Page, Query, find, searchable, tally, urgency
 from hilum.service.settings import MEGABYTE, Rules
 
 FILM = "film"
@@ -256,14 +256,12 @@ class Store:
 
     def counts(self) -> Counts:
         with self.connection() as connection:
-            films = dict(
-                connection.execute("SELECT outcome, count(*) FROM films GROUP BY outcome").fetchall()
-            )
+            films = tally(connection)
             unsent, calls = connection.execute(
                 "SELECT count(*), total(kind = 'webhook') FROM outbox"
             ).fetchone()
         free = shutil.disk_usage(self.root).free
-        return Counts(dict.fromkeys(OUTCOMES, 0) | films, unsent - int(calls), int(calls), free)
+        return Counts(films, unsent - int(calls), int(calls), free)
 
 
 def _sent_again(connection: sqlite3.Connection, known: sqlite3.Row, new: dict[str, Any]) -> sqlite3.Row:

@@ -33,11 +33,20 @@ def test_the_worklist_is_most_urgent_first_and_can_be_searched_and_filtered(ward
     assert ([film["id"] for film in to_do["films"]], to_do["counts"]["positive"]) == ([mild, clear], 1)
 
 
-@pytest.mark.parametrize("query", ["limit=0", "outcomes=grave", "since=0001-01-01", "order=id;"])
+@pytest.mark.parametrize(
+    "query",
+    ["limit=0", "outcomes=grave", "outcome=positive", "since=0001-01-01", "order=id;", f"offset={2**63}"],
+)
 def test_a_bad_query_is_named(ward, query):
     answer = ward.client().get(f"/api/films?{query}")
     assert answer.status_code == 422
     assert query.partition("=")[0] in answer.json()["detail"]
+
+
+def test_json_sent_as_curls_default_form_is_told_what_it_lacks(ward):
+    form = {"Content-Type": "application/x-www-form-urlencoded"}
+    answer = ward.client().patch(f"/api/films/{ward.admit()}", content='{"done": true}', headers=form)
+    assert answer.status_code == 422 and "application/json" in answer.json()["detail"]
 
 
 def test_a_poll_gets_304_until_the_store_or_the_query_changes(ward):

@@ -69,4 +69,6 @@ def _add_pages(app: FastAPI) -> None:
 
 async def _refusal(request: Request, error: Any) -> JSONResponse:
     detail = str(error) if isinstance(error, HilumError) else explain(error)
+    if isinstance(getattr(error, "body", None), bytes):
+        detail = "send the body as JSON, with the header 'Content-Type: application/json'"
     return JSONResponse({"detail": detail}, _STATUSES.get(type(error), 422))

@@ -44,7 +44,7 @@ class Worklist(BaseModel):
     counts: dict[str, int]
 
 
-class Filters(BaseModel):
+class Filters(BaseModel, extra="forbid"):  # a mistyped filter would otherwise list every film
     search: str = Field("", max_length=200, description="Words of a name, an id or an accession number")
     outcomes: tuple[Outcome, ...] = ()
     done: bool | None = None
@@ -53,7 +53,7 @@ class Filters(BaseModel):
     grade: str | None = None
     since: datetime | None = Field(None, gt=datetime(1971, 1, 1), description="Of arrival")
     order: Literal["urgency", "newest", "oldest"] = "urgency"
-    offset: int = Field(0, ge=0)
+    offset: int = Field(0, ge=0, lt=2**63)
     limit: int = Field(50, ge=1, le=500)
 
 
@@ -70,11 +70,8 @@ def routes(store: Store, settings: Settings) -> APIRouter:
     @lru_cache(maxsize=3)
     def counts(revision: int, done: bool | None) -> dict[str, int]:
         """Kept until the next write, since each letter of a search asks again."""
-        if done is None:
-            return store.counts().films
-        query = "SELECT outcome, count(*) FROM films INDEXED BY films_by_urgency WHERE done = ? GROUP BY 1"
         with store.connection() as connection:
-            return dict.fromkeys(entries.OUTCOMES, 0) | dict(connection.execute(query, (done,)).fetchall())
+            return entries.tally(connection, done)
 
     @router.get("")
     def list_films(filters: Annotated[Filters, Query()], request: Request, response: Response) -> Worklist:
