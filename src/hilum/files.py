@@ -1,9 +1,17 @@
-"""Writing files so that a failure leaves the old one whole."""
+"""Writing files so that a mistake or a failure leaves the old ones whole."""
 
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from hilum.errors import HilumError
+
+
+def need_folder(folder: Path, option: str = "--out") -> None:
+    """Refuse, before any work, a file where results are to go into a folder."""
+    if folder.exists() and not folder.is_dir():
+        raise HilumError(f"{folder} is a file, where the results need a folder; choose another {option}")
 
 
 @contextmanager

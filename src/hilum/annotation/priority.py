@@ -14,9 +14,8 @@ def review_priority(evidence: Evidence, labelling: Labelling, pneumonia: float |
     if labelling.missed.any() or (evidence.sick and not labels):
         return 1.0, "a known lesion was not found"
     if not labels:
-        return float(
-            evidence.found.scores.max(initial=0)
-        ) if pneumonia is None else pneumonia, "no lesion found"
+        chance = float(evidence.found.scores.max(initial=0)) if pneumonia is None else pneumonia
+        return chance, "no lesion found"
     place = 1 - fmean(label.score for label in labels)
     kind = fmean(_TYPE_DOUBT[label.name.basis] for label in labels)
     weak = any(label.score < evidence.threshold for label in labels)

@@ -1,7 +1,6 @@
 """A folder of DICOM slices as one array. Slices are ordered by where they lie, never by name or number."""
 
 import filecmp
-import warnings
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
@@ -38,23 +37,21 @@ def read_series(
     folder: Path, choice: int | None, progress: Progress
 ) -> tuple[np.ndarray, np.ndarray, str | None, Path]:
     """Hounsfield units, their affine to patient coordinates, which series of several, and a file of it."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Invalid value for VR")  # anonymised UIDs
-        slices = [found for path in find_films(folder)[0] if (found := _describe(path))]
-        if not slices:
-            raise HilumError(f"{folder} holds no DICOM CT slices")
-        if len({found.patient for found in slices}) > 1:
-            raise HilumError(f"{folder} holds the CTs of several patients; give one patient's folder")
-        series = _split_into_series(slices)
-        choice = 1 if choice is None else choice
-        sizes = ", ".join(str(len(stack)) for stack in series)
-        if not 1 <= choice <= len(series):
-            raise HilumError(f"{folder} has no series {choice}, only {len(series)} (slices: {sizes})")
-        stack, affine = _stack(series[choice - 1], folder)
-        voxels = np.empty((len(stack), *stack[0].shape), np.int16)
-        for index, plane in enumerate(threaded(_read_pixels, stack)):
-            voxels[index] = plane
-            progress("Reading slices", index + 1, len(stack))
+    slices = [found for path in find_films(folder)[0] if (found := _describe(path))]
+    if not slices:
+        raise HilumError(f"{folder} holds no DICOM CT slices")
+    if len({found.patient for found in slices}) > 1:
+        raise HilumError(f"{folder} holds the CTs of several patients; give one patient's folder")
+    series = _split_into_series(slices)
+    choice = 1 if choice is None else choice
+    sizes = ", ".join(str(len(stack)) for stack in series)
+    if not 1 <= choice <= len(series):
+        raise HilumError(f"{folder} has no series {choice}, only {len(series)} (slices: {sizes})")
+    stack, affine = _stack(series[choice - 1], folder)
+    voxels = np.empty((len(stack), *stack[0].shape), np.int16)
+    for index, plane in enumerate(threaded(_read_pixels, stack)):
+        voxels[index] = plane
+        progress("Reading slices", index + 1, len(stack))
     chosen = f"{choice} of {len(series)} (slices: {sizes})" if len(series) > 1 else None
     return voxels, affine, chosen, stack[0].path
 

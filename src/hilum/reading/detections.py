@@ -12,10 +12,8 @@ from hilum.reading.probability import sigmoid, softmax
 from hilum.reading.reading import UNTYPED
 
 _CELLS, _MOST = 150, 20
-_SAME, _VOTE = (
-    0.5,
-    0.6,
-)  # overlaps at which a box is dropped for a better one, and at which it shifts that one
+_SAME = 0.5  # the overlap at which a box is dropped for a better one
+_VOTE = 0.6  # and that at which it shifts that one
 _FILM_SHARE = 0.3  # how much of a box's score is the film's probability of pneumonia
 _LEAST_LUNG = 0.004  # the share of the lungs that a box must hold
 _NESTED = 0.6  # how much of its score a box loses by lying inside a better one, or around it

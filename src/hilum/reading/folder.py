@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from hilum.errors import HilumError
+from hilum.files import need_folder
 from hilum.film.save import mask_png
 from hilum.reading.inputs import Inputs
 from hilum.reading.names import output_names
@@ -19,8 +20,7 @@ EARLIER = "earlier-readings.jsonl"
 def check_folder(out: Path, files: Iterable[str], inputs: Inputs) -> None:
     """Refuse, before any work, a folder in which `files` would replace what is the user's."""
     for folder in (out, *(out / name for name in PICTURES.values())):
-        if folder.exists() and not folder.is_dir():
-            raise HilumError(f"{folder} is a file, where the results need a folder; choose another --out")
+        need_folder(folder)
     has_run = (out / READINGS).exists() or any(out.glob(f"{UNFINISHED}*/{EARLIER}"))
     for path in (out / name for name in files):
         if path in inputs:

@@ -17,8 +17,6 @@ from hilum.work import Progress, silent
 if TYPE_CHECKING:
     from hilum.data import Row
 
-_MANIFESTS = (".csv", ".tsv", ".csv.gz", ".xlsx")
-
 
 @dataclass(frozen=True, slots=True)
 class Entry:
@@ -57,13 +55,15 @@ def gather_inputs(
 
     `split` keeps only the manifests' rows of that split.
     """
+    from hilum.data.table import is_table  # not above: a worker process has no use for `hilum.data`
+
     films: dict[str, Entry] = {}
     identities: set[int | None] = set()
     strays = 0
     for path in map(Path, paths):
         if not path.exists():
             raise HilumError(f"{path}: no such file or folder")
-        if path.name.lower().endswith(_MANIFESTS) and path.is_file() and not is_film(path):
+        if is_table(path) and not is_film(path):
             entries = _from_manifest(path, split, identities)
         elif split is not None:
             raise HilumError(f"{path} is not a manifest, so it has no split {split!r}")

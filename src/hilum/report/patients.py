@@ -14,6 +14,7 @@ from hilum.data.columns import is_unknown
 from hilum.data.header import is_dicom
 from hilum.reading.inputs import Entry
 from hilum.reading.run import Run, urgency
+from hilum.report.dates import parse_dates
 from hilum.report.trend import Point, When, trend
 
 if TYPE_CHECKING:
@@ -28,7 +29,6 @@ MAX_PATIENTS = 100
 MAX_FILMS = 60
 
 _DATE_COLUMN = re.compile(r"(acquisition|study)?[ _-]?date([ _-]?time)?|taken", re.IGNORECASE)
-_DATE = re.compile(r"(\d{1,4})([./-])(\d{1,2})\2(\d{1,4})(?:[ T,]+(\d{1,2}):(\d\d)(?::(\d\d))? ?([AP]M)?)?")
 NOBODY = re.compile(r"anon[a-z]*|unknown|none|n/?a|[\W0]*", re.IGNORECASE)  # what anonymisers leave as an id
 
 
@@ -62,19 +62,19 @@ def find_trends(run: Run, films: Iterable[Entry], headers: Iterable[Facts]) -> T
 def _by_patient(films: Iterable[tuple[Entry, Facts]]) -> tuple[list[dict[int, When]], int]:
     """For each patient, the times of their films by number; and how many dates were not understood."""
     patients: dict[tuple[str, bool], dict[int, When]] = defaultdict(dict)
-    written: dict[Path, list[tuple[str, int, list[datetime | None]]]] = defaultdict(list)
+    written: dict[Path, list[tuple[str, int, str]]] = defaultdict(list)
     for number, (film, header) in enumerate(films):
         row = film.row if film.row and not is_unknown(film.row.patient or "") else None
         patient = row and _digest(row.manifest, row.patient)
         if row and patient and (day := row.number("day")) is not None:
             patients[patient, False][number] = day
         elif row and patient and (date := _date_cell(row)):
-            written[row.manifest].append((patient, number, _readings_of(date)))
+            written[row.manifest].append((patient, number, date))
         elif (patient := patient or header.get("patient")) and "taken" in header:
             patients[patient, True][number] = datetime.fromisoformat(header["taken"])
     undated = 0
     for dates in written.values():
-        for (patient, number, _), when in zip(dates, _settled([both for *_, both in dates]), strict=True):
+        for (patient, number, _), when in zip(dates, parse_dates(date for *_, date in dates), strict=True):
             undated += when is None
             if when:
                 patients[patient, True][number] = when
@@ -84,35 +84,6 @@ def _by_patient(films: Iterable[tuple[Entry, Facts]]) -> tuple[list[dict[int, Wh
 def _date_cell(row: "Row") -> str | None:
     cells = (cell for column, cell in row.cells.items() if _DATE_COLUMN.fullmatch(column))
     return next((cell for cell in cells if not is_unknown(cell)), None)
-
-
-def _readings_of(date: str) -> list[datetime | None]:
-    """A date if the day comes before the month, and if it comes after. The two are often the same."""
-    with suppress(ValueError):
-        return [datetime.fromisoformat(date).replace(tzinfo=None)] * 2
-    if not (match := _DATE.fullmatch(date.upper())):
-        return [None, None]
-    first, mark, second, third, *clock, half = match.groups()
-    hour, minute, seconds = (int(each or 0) for each in clock)
-    hour = hour % 12 + 12 * (half == "PM") if half else hour
-
-    def moment(year: str, month: str, day: str) -> datetime | None:
-        with suppress(ValueError):
-            return datetime(int(year) + 2000 * (len(year) == 2), int(month), int(day), hour, minute, seconds)
-        return None
-
-    if len(first) == 4:
-        return [moment(first, second, third)] * 2
-    return [
-        moment(third, second, first),
-        moment(third, *((second, first) if mark == "." else (first, second))),
-    ]
-
-
-def _settled(dates: list[list[datetime | None]]) -> list[datetime | None]:
-    """A manifest writes all its dates one way, so one `13/03/2021` settles every `04/03/2021`."""
-    ways = [way for way in (0, 1) if all(both[way] for both in dates if any(both))]
-    return [both[ways[0]] if len(ways) == 1 else both[0] if both[0] == both[1] else None for both in dates]
 
 
 def header_facts(path: Path) -> Facts:
