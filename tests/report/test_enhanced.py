@@ -46,10 +46,24 @@ def test_an_input_is_never_overwritten(films):
     assert len({result.picture for result in results}) == 3
 
 
-def test_a_second_run_does_not_enhance_the_first_s_pictures(films):
+@pytest.mark.parametrize("out", ["out", "."])
+def test_a_second_run_does_not_enhance_the_first_s_pictures(films, out):
     for method in ("lce", "clahe", "lce"):
-        results, _ = enhance_batch([films], films / "out", method)
+        results, _ = enhance_batch([films], films / out, method)
         assert [result.picture for result in results] == [f"a.{method}.png", f"a-2.{method}.png"]
+
+
+def test_a_folder_of_pictures_alone_can_be_enhanced_again(films, tmp_path):
+    enhance_batch([films / "a.dcm"], tmp_path / "out", "remove-text")
+    (result,), _ = enhance_batch([tmp_path / "out"], tmp_path / "out", "lce")
+    assert result.picture == "a.remove-text.lce.png"
+
+
+def test_a_users_table_is_not_replaced(films):
+    (films / "lce.csv").write_text("mine")
+    with pytest.raises(HilumError, match="not from an earlier run"):
+        enhance_batch([films], films, "lce")
+    assert (films / "lce.csv").read_text() == "mine"
 
 
 def test_a_split_of_a_manifest(films):

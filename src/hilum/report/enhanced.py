@@ -5,12 +5,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hilum.data import write_table
+from hilum.data.table import has_columns, read_table
 from hilum.errors import HilumError
+from hilum.files import need_folder
 from hilum.film import FilmError, load, save_image
 from hilum.film.enhance import ENHANCEMENTS
 from hilum.reading.inputs import Entry, gather_inputs
 from hilum.reading.names import output_names, printable
 from hilum.work import Progress, silent, threaded
+
+_COLUMNS = ("source", "picture", "reason")
 
 
 @dataclass(frozen=True)
@@ -41,8 +45,9 @@ def enhance_batch(
     listing = out / f"{method}.csv"
     if listing in inputs:
         raise HilumError(f"the results would replace the input {listing}; choose another --out")
-    if out.exists() and not out.is_dir():
-        raise HilumError(f"{out} is a file, where the results need a folder; choose another --out")
+    if listing.exists() and not _is_listing(listing):
+        raise HilumError(f"{listing} is in the way, and is not from an earlier run; choose another --out")
+    need_folder(out)
     earlier = _earlier_pictures(inputs.films, named, out)
     films = [film for film in inputs.films if film.path not in earlier]
     replaceable = {path.name for path in earlier}
@@ -67,18 +72,28 @@ def enhance_batch(
     ):
         results.append(result)
         progress("Enhancing", len(results), len(films))
-    write_table(listing, ["source", "picture", "reason"], map(vars, results))
+    write_table(listing, _COLUMNS, map(vars, results))
     return results, inputs.strays
 
 
+def _is_listing(path: Path) -> bool:
+    return path.is_file() and has_columns(path, _COLUMNS)
+
+
 def _earlier_pictures(films: list[Entry], named: list[Path], out: Path) -> set[Path]:
-    """Pictures of earlier runs that were found only because `out` lies inside a folder that was searched."""
-    out = out.resolve()
-    if any(path.resolve().is_relative_to(out) for path in named):
-        return set()
-    endings = tuple(f".{method}.png" for method in ENHANCEMENTS)
-    return {
+    """Pictures of earlier runs that a search found in `out`, unless they are all that there is to enhance.
+
+    Where `out` is itself among the inputs, a name is not enough: an earlier run must have listed the picture.
+    """
+    out, endings = out.resolve(), tuple(f".{method}.png" for method in ENHANCEMENTS)
+    found = {
         film.path
         for film in films
         if film.row is None and film.path.name.endswith(endings) and film.path.parent.resolve() == out
-    }
+    }.difference(named)
+    if any(path.resolve().is_relative_to(out) for path in named):
+        listings = filter(_is_listing, (out / f"{method}.csv" for method in ENHANCEMENTS))
+        tables = (read_table(listing, _COLUMNS) for listing in listings)
+        listed = {row[_COLUMNS.index("picture")] for table in tables for row in table.rows}
+        found = {path for path in found if path.name in listed}
+    return found if len(found) < len(films) else set()
