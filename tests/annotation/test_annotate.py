@@ -143,6 +143,15 @@ def test_no_file_is_overwritten(films, teacher, tmp_path):
     assert before[tmp_path / "0.stages.png"] == b"mine"
 
 
+@pytest.mark.parametrize(
+    ("path", "out", "cause"), [(".", "a.csv", "not a manifest"), ("films.csv", "a.xlsx", "written as CSV")]
+)
+def test_a_folder_of_films_or_a_workbook_to_write_is_refused(films, teacher, tmp_path, path, out, cause):
+    films({})
+    with pytest.raises(hilum.HilumError, match=cause):
+        annotate_manifest(tmp_path / path, tmp_path / out, teacher)
+
+
 def test_the_command_writes_labels_and_pictures_and_names_an_unreadable_film(
     films, teacher, tmp_path, hilum_command
 ):

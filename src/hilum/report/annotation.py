@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
+from tempfile import TemporaryFile
 
 from hilum.annotation import AnnotationSettings
 from hilum.annotation.rows import COARSE, NOTE
@@ -10,6 +11,7 @@ from hilum.annotation.run import Annotated, Watcher, annotate_rows
 from hilum.data import Manifest, read_manifest, write_manifest
 from hilum.data.outcome import spare_inputs
 from hilum.errors import HilumError
+from hilum.files import need_folder
 from hilum.film import save_image
 from hilum.reading.ensemble import Models
 from hilum.reading.names import output_names
@@ -27,21 +29,30 @@ def annotate_manifest(
     progress: Progress = silent,
 ) -> Annotated:
     """Write the new manifest `out`, and into the folder `pictures` a `NAME.stages.png` for each film."""
+    if Path(path).is_dir():
+        raise HilumError(f"{path} is a folder, not a manifest; hilum data import makes one of it")
     manifest, out = read_manifest(path), Path(out)
-    spare_inputs(out, [manifest.path])
-    if out.exists():
-        raise HilumError(f"{out} exists, and may hold a person's corrections; choose another --out")
-    out.parent.mkdir(parents=True, exist_ok=True)
+    _check_out(out, manifest)
     watcher = None if pictures is None else _drawing(manifest, Path(pictures))
     result = annotate_rows(manifest, model, settings or AnnotationSettings(), progress, watcher)
     write_manifest(out, result.rows)
     return result
 
 
+def _check_out(out: Path, manifest: Manifest) -> None:
+    """The manifest is written last, so whatever would stop that must show before the work."""
+    spare_inputs(out, [manifest.path])
+    if out.exists():
+        raise HilumError(f"{out} exists, and may hold a person's corrections; choose another --out")
+    if out.suffix.lower() == ".xlsx":
+        raise HilumError(f"a manifest is written as CSV, so --out cannot be {out.name}; end it in .csv")
+    out.parent.mkdir(parents=True, exist_ok=True)
+    TemporaryFile(dir=out.parent).close()
+
+
 def _drawing(manifest: Manifest, folder: Path) -> Watcher:
     """A picture takes a name that no file has yet."""
-    if folder.exists() and not folder.is_dir():
-        raise HilumError(f"{folder} is a file, where the pictures need a folder")
+    need_folder(folder, "--pictures")
     films = dict.fromkeys(row.path for row in manifest)
     free = output_names(films, lambda name: not (folder / f"{name}.stages.png").exists())
     names = dict(zip(films, free, strict=True))
