@@ -6,9 +6,11 @@ import pydicom
 import pytest
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
-from read_phantoms import PhantomReader, save_film
+from read_phantoms import PhantomReader, phantom_reading, save_film
 
 import hilum
+from hilum.data import Box, Row, write_manifest
+from hilum.reading import Lesion
 from hilum.report import batch
 
 
@@ -43,6 +45,16 @@ def test_coco_results_score_against_the_exported_manifest(hilum_command):
     scoring = COCOeval(truth, truth.loadRes("out/coco-results.json"), "bbox")
     scoring.evaluate(), scoring.accumulate(), scoring.summarize()
     assert scoring.stats[0] == pytest.approx(1)
+
+
+@pytest.mark.parametrize(("true", "category"), [("opacity", 1), ("ggo", 2), ("consolidation", 2)])
+def test_a_typed_lesion_is_an_opacity_where_the_truth_has_no_types(monkeypatch, same_process, true, category):
+    typed = phantom_reading(lesions=(Lesion(box=(30, 96, 70, 128), score=0.9, type="ggo"),))
+    monkeypatch.setattr(PhantomReader, "read", lambda *_: typed)
+    write_manifest("films.csv", [Row.of(save_film(Path("a.png")), boxes=[Box(30, 96, 70, 128, true)])])
+    hilum.read_batch("films.csv", "out", formats="coco")
+    (result,) = json.loads(Path("out/coco-results.json").read_text())
+    assert result["category_id"] == category
 
 
 def test_coco_results_hold_every_film_if_none_is_labelled():

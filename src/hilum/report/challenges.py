@@ -3,7 +3,7 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import compress
 from pathlib import Path
 from statistics import fmean
@@ -11,7 +11,7 @@ from statistics import fmean
 from hilum.data import coco_ids, write_table
 from hilum.reading.inputs import Entry
 from hilum.reading.names import output_names
-from hilum.reading.reading import Reading
+from hilum.reading.reading import UNTYPED, Reading
 from hilum.reading.run import Run
 from hilum.report.patients import Facts
 from hilum.report.wording import plural
@@ -25,12 +25,15 @@ def write_coco(path: Path, run: Run, films: Sequence[Entry]) -> list[str]:
     """Write a result for each lesion, to score against `hilum data export`; return notes for the user.
 
     Among films with known boxes, the export leaves the others out, and pycocotools refuses their results.
+    It also ignores a category that the export lacks, so where the true boxes are untyped, so are these.
     """
     known = [bool(film.row and film.row.label("boxes")) for film in films]
     readings = compress(run, known) if any(known) else run
+    true_types = {box.type for film in films if film.row for box in film.row.boxes or ()}
+    results = (result for reading in readings for result in _coco_results(reading, true_types))
     with path.open("w", encoding="utf-8") as file:
         file.write("[")
-        for number, result in enumerate(result for reading in readings for result in _coco_results(reading)):
+        for number, result in enumerate(results):
             file.write(("," if number else "") + "\n" + json.dumps(result))
         file.write("\n]\n")
     if all(known) or not any(known):
@@ -38,9 +41,10 @@ def write_coco(path: Path, run: Run, films: Sequence[Entry]) -> list[str]:
     return [f"{path.name} leaves out {plural(known.count(False), 'film')} whose true boxes are unknown."]
 
 
-def _coco_results(reading: Reading) -> Iterator[dict[str, object]]:
+def _coco_results(reading: Reading, true_types: Collection[str]) -> Iterator[dict[str, object]]:
     for lesion in reading.lesions or ():
-        image, category = coco_ids(reading.source, lesion.type)
+        untyped = UNTYPED in true_types and lesion.type not in true_types
+        image, category = coco_ids(reading.source, UNTYPED if untyped else lesion.type)
         x0, y0, x1, y1 = lesion.box
         box = [x0, y0, round(x1 - x0, 3), round(y1 - y0, 3)]
         yield {"image_id": image, "category_id": category, "bbox": box, "score": lesion.score}
