@@ -168,6 +168,13 @@ def test_a_damaged_ct_costs_only_its_own_films(table, request, tmp_path, spread)
     assert len(read_manifest(tmp_path / "set/films.csv")) == 1
 
 
+def test_a_ct_that_is_held_out_gives_no_training_film(table, tmp_path):
+    table.write_text("ct,patient,split\ncts/a.nii,p1,Testing\ncts/b.nii,p2,train\n")
+    with pytest.raises(HilumError, match=r"a\.nii: it is in split test"):
+        project_scans(read_scans(table), tmp_path / "set", size=64)
+    assert [row.patient for row in read_manifest(tmp_path / "set/films.csv")] == ["p2"]
+
+
 def test_arrays_stay_within_three_times_a_real_volume(shared, tmp_path):
     tracemalloc.start()
     project_ct(shared / "ct/lidc-0001.nii.gz", tmp_path, lesions="simulated")

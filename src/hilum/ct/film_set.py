@@ -15,6 +15,7 @@ from hilum.ct.pose import Pose
 from hilum.ct.scan import Scan, fingerprint, name_of
 from hilum.data import Box, Row, read_manifest, write_manifest
 from hilum.errors import HilumError
+from hilum.files import need_folder
 from hilum.film import save_image, save_mask
 from hilum.geometry import box_area, box_intersection
 from hilum.geometry.masks import bounds, pieces
@@ -74,6 +75,7 @@ def project_scans(
     if lesions and any(scan.mask for scan in scans):
         raise HilumError("give a lesion mask or have lesions made, not both")
     check_size(size)
+    need_folder(Path(out))
     manifest = Path(out, "films.csv")
     _earlier_rows(manifest)  # refuses before the work, not after it
     settings = _Settings(Path(out).absolute(), lesions, list(poses), size, seed, raw)
@@ -119,6 +121,8 @@ def _films(
 ) -> Iterator[Row | str]:
     """For each of these poses a row, or the reason that the CT gives no film."""
     try:
+        if (split := scan.cells.get("split")) in ("val", "test"):
+            raise HilumError(f"it is in split {split}, and its synthetic films would leak it into train")
         progress("Preparing", 0, 2)
         ct = load_ct(scan.ct, series=scan.series, progress=progress)
         progress("Preparing", 1, 2)
