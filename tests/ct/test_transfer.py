@@ -1,5 +1,7 @@
+import csv
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -84,7 +86,8 @@ def test_another_patients_film_fails(chest, reader, shared):
 
 def test_a_mirrored_film_fails_whatever_it_scores(chest, films, reader):
     mirrored = replace(films[0].film, pixels=films[0].film.pixels[:, ::-1].copy())
-    assert "mirror image" in transfer_mask(chest, mirrored, reader=reader).failure(min_score=0)
+    transfer = transfer_mask(chest, mirrored, reader=reader)
+    assert all("mirror image" in transfer.failure(min_score) for min_score in (0, 1))
 
 
 def test_the_command_writes_a_proposal_and_refuses_a_stranger(files, films, hilum_command, tmp_path):
@@ -131,6 +134,27 @@ def test_a_second_run_spares_what_a_person_adjusted(files, tmp_path):
     assert load_mask(row.opacity_mask).all()
 
 
+def test_a_refusal_says_what_would_pass_and_outlasts_other_runs_and_an_interruption(files, tmp_path):
+    scan = Scan(files / "ct.nii", files / "lesion.nii")
+    late, doubtful = Pair(scan, files / "own.png", hours_apart=99), Pair(scan, files / "stranger.dcm")
+
+    def logged():
+        with (tmp_path / "transfers.csv").open() as file:
+            return {Path(row["film"]).name: row["refused"] for row in csv.DictReader(file)}
+
+    def stop(stage, done, total):
+        if done == 2:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        transfer_pairs([late, doubtful, late], tmp_path, progress=stop)
+    before = logged()
+    transfer_pairs([doubtful], tmp_path, min_score=float(before["stranger.dcm"].split("--min-score")[1]))
+    assert "99.0 hours" in before["own.png"]
+    assert logged() == before | {"stranger.dcm": ""}
+    assert [row.path.name for row in read_manifest(tmp_path / "films.csv")] == ["stranger.dcm"]
+
+
 def test_dicom_times_decide_whether_a_pair_is_close_enough(ct, films, files, tmp_path):
     write_series(tmp_path / "ct", ct[0], StudyDate="20200228", StudyTime="0900", PatientID="Doe-1")
     film = Dataset()
@@ -159,14 +183,16 @@ def test_a_table_of_the_users_is_not_overwritten(files, tmp_path, name):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        (["own.png"], "--mask"),
-        (["absent.png", "--mask", "lesion.nii"], "does not exist"),
-        ([], "a CT and a film"),
+        (["ct.nii", "own.png"], "--mask"),
+        (["ct.nii", "absent.png", "--mask", "lesion.nii"], "does not exist"),
+        (["ct.nii"], "a CT and a film"),
+        (["absent.csv"], "absent.csv does not exist"),
+        (["ct.nii", "own.png", "--mask", "lesion.nii", "--model", "absent"], "not a model folder"),
     ],
 )
 def test_wrong_usage_names_its_cause_and_writes_nothing(files, tmp_path, monkeypatch, arguments, cause):
     monkeypatch.chdir(files)
-    result = CliRunner().invoke(app, ["ct", "transfer", "ct.nii", *arguments, "--out", str(tmp_path / "out")])
+    result = CliRunner().invoke(app, ["ct", "transfer", *arguments, "--out", str(tmp_path / "out")])
     assert isinstance(result.exception, HilumError)
     assert cause in str(result.exception)
     assert not list(tmp_path.iterdir())

@@ -79,8 +79,10 @@ def project(
             cluster=cluster,
             progress=progress,
         )
-    for first in written[:: len(poses)]:
-        which = f"{first.file}: " * (len(scans) > 1)
+    firsts = written[:: len(poses)]  # fewer than the scans if a CT was listed twice
+    names = [scan.ct for scan in scans] if len(firsts) == len(scans) else [row.file for row in firsts]
+    for name, first in zip(names, firsts, strict=True):
+        which = f"{name}: " * (len(scans) > 1)
         if chosen := first.label("series"):
             typer.echo(f"{which}Took series {chosen}; --series takes another.", err=True)
         if sides := first.label("cut_sides"):
@@ -122,6 +124,8 @@ def transfer(
         pairs = library.read_pairs(ct, *labels)
     elif film:
         pairs = [library.Pair(library.Scan(ct, mask, lungs, *labels, series, patient), film)]
+    elif not ct.exists():
+        raise HilumError(f"{ct} does not exist")
     else:
         raise HilumError("give a CT and a film, or a table with the columns ct, film and mask")
     with progress_bar() as progress:
@@ -144,6 +148,8 @@ def transfer(
         typer.echo(
             f"Proposed {made} mask{'s' * (made > 1)}, listed in {out / 'films.csv'}. Adjust before training."
         )
+    if made < len(proposals):
+        typer.echo(f"Refused {len(proposals) - made}, listed in {out / 'transfers.csv'}.", err=True)
     raise typer.Exit(int(made < len(proposals)))
 
 

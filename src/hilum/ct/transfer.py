@@ -1,5 +1,6 @@
 """Carrying a CT's lesions to a real film of the same patient, by way of a synthetic one."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -51,13 +52,23 @@ class Transfer:
     def failure(self, min_score: float = MIN_SCORE) -> str | None:
         """Why the mask should not be used, if there is a reason."""
         if self.lung_overlap < _MIN_OVERLAP:
-            return f"the registration failed: the lungs overlap by only {self.lung_overlap:.0%}"
-        if self.score < min_score:
             return (
-                f"the registration scores {self.score:.2f}, under {min_score:g}, as another patient's film "
-                "would. If the picture shows a good fit, lower --min-score"
+                f"the registration failed: the lungs overlap by only {self.lung_overlap:.0%}. "
+                "If the picture shows the CT's lungs wrongly outlined, give --lungs"
             )
-        return "the film's mirror image fits the CT better; is it stored flipped?" if self.mirrored else None
+        if self.mirrored:  # before the score, since a lower limit would not let it pass
+            return (
+                "the film's mirror image fits the CT better, so it is stored flipped or is another "
+                "patient's. If it is flipped, save it the right way round and give that"
+            )
+        if self.score < min_score:
+            shown = math.floor(100 * self.score) / 100
+            return (
+                f"the registration scores {shown:.2f}, under {min_score:g}, as another patient's film would, "
+                "and many a right one. If you are sure of the patient, and the outlines fit in the picture, "
+                f"run this pair again with --min-score {shown:g}"
+            )
+        return None
 
 
 @dataclass(frozen=True, eq=False)

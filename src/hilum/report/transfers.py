@@ -1,7 +1,7 @@
 """From pairs of a CT and a film to a folder of proposed masks: all that `hilum ct transfer` does."""
 
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 
 from pydicom import Dataset
@@ -11,9 +11,9 @@ from hilum.ct.scan import Scan, fingerprint, name_of
 from hilum.ct.transfer import MIN_SCORE, Criterion
 from hilum.data import Row, read_manifest, write_manifest, write_table
 from hilum.data.header import is_dicom
-from hilum.data.table import has_columns
+from hilum.data.table import has_columns, read_table
 from hilum.errors import HilumError
-from hilum.files import replacing
+from hilum.files import need_folder, replacing
 from hilum.film import load, save_mask
 from hilum.film.formats.dicom.header import read_header
 from hilum.reading import Reader
@@ -29,6 +29,7 @@ class Proposal:
     """What became of a pair: a `mask`, or the reason that it was `refused`. Paths are within the folder."""
 
     film: str
+    ct: str
     score: float | None = None
     hours_apart: float | None = None
     mask: str | None = None
@@ -64,6 +65,7 @@ def transfer_pairs(
         raise HilumError("--max-hours cannot be negative, and --min-score must be from 0 to 1")
     _check_files(pairs, out)
     run = _Run(out, Reader(model), choose, max_hours, min_score)
+    out.mkdir(parents=True, exist_ok=True)
     proposals: dict[int, Proposal] = {}
     progress("Transferring", 0, len(pairs))
     try:  # a CT's films come together, so that it is loaded once
@@ -72,22 +74,40 @@ def transfer_pairs(
             progress("Transferring", len(proposals), len(pairs))
     finally:
         run.write_manifest()
-    listed = [proposals[index] for index in range(len(pairs))]
-    write_table(out / "transfers.csv", [each.name for each in fields(Proposal)], map(astuple, listed))
+        listed = [proposals[index] for index in sorted(proposals)]
+        _write_log(out / "transfers.csv", listed)
     return listed
 
 
+def _write_log(path: Path, proposals: Sequence[Proposal]) -> None:
+    """Add to the pairs of earlier runs, so that trying one again does not lose the others' refusals."""
+    again, columns = {(each.film, each.ct) for each in proposals}, [each.name for each in fields(Proposal)]
+    earlier = []
+    if path.exists():
+        table = read_table(path, ["film"])
+        earlier = [dict(zip(table.columns, cells, strict=True)) for cells in table.rows]
+    kept = [row for row in earlier if (row.get("film"), row.get("ct")) not in again]
+    if proposals:
+        theirs = [column for row in kept[:1] for column in row if column not in columns]
+        write_table(path, columns + theirs, [*kept, *map(vars, proposals)])
+
+
 def _check_files(pairs: Sequence[Pair], out: Path) -> None:
+    need_folder(out)
     for pair in pairs:
         if not pair.scan.mask:
             raise HilumError("give the CT's lesions with --mask")
         for path in filter(None, (pair.scan.ct, pair.film, pair.scan.mask, pair.scan.lungs)):
             if not Path(path).exists():
                 raise HilumError(f"{path} does not exist")
-    for name, columns in [("films.csv", ["transfer_score"]), ("transfers.csv", ["picture", "refused"])]:
+    for name, columns in [
+        ("films.csv", ["transfer_score"]),
+        ("transfers.csv", ["film", "picture", "refused"]),
+    ]:
         if (out / name).exists() and not has_columns(out / name, columns):
             raise HilumError(f"{out / name} is not from an earlier transfer; write to another folder")
-    out.mkdir(parents=True, exist_ok=True)
+    if (out / "films.csv").exists():
+        read_manifest(out / "films.csv")  # a slip in editing it shows before the work, not after
 
 
 @dataclass
@@ -101,7 +121,7 @@ class _Run:
     prepared: _Prepared | None = None
 
     def propose(self, pair: Pair) -> Proposal:
-        proposal = Proposal(printable(pair.film))
+        proposal = Proposal(printable(pair.film), printable(pair.scan.ct))
         try:
             film, header, ct = load(pair.film), _header(Path(pair.film)), self._prepare(pair.scan)
             hours = _hours_apart(ct.header, header) if pair.hours_apart is None else pair.hours_apart
@@ -128,11 +148,8 @@ class _Run:
     def _save(self, pair: Pair, ct: str, transfer: Transfer, proposal: Proposal) -> Proposal:
         made_of = fingerprint(ct, transfer.film.pixels.tobytes(), transfer.mask.tobytes())
         name = f"{next(output_names([Path(pair.film)]))}-{made_of[:8]}"
-        failure, picture, mask = (
-            transfer.failure(self.min_score),
-            f"pictures/{name}.png",
-            f"masks/{name}.opacity.png",
-        )
+        picture, mask = f"pictures/{name}.png", f"masks/{name}.opacity.png"
+        failure = transfer.failure(self.min_score)
         with replacing(self.out / picture) as draft:
             transfer_picture(transfer, bool(failure)).save(draft, compress_level=1)
         proposal = replace(proposal, score=round(transfer.score, 3), picture=picture, refused=failure)
@@ -179,7 +196,10 @@ def _note(ct: Dataset, film: Dataset, hours: float | None) -> str | None:
     """What the headers leave in doubt. Ids may differ harmlessly, if the two were anonymised apart."""
     notes = []
     if hours is None:
-        notes.append("the CT or the film has no date, so the time between them was not checked")
+        notes.append(
+            "the CT or the film has no DICOM date, so the time between them was not checked "
+            "(a table can give it, as hours_apart)"
+        )
     if len({str(header.get("PatientID") or "").strip() for header in (ct, film)} - {""}) > 1:
         notes.append("the CT and the film have different patient ids")
     return "; ".join(notes) or None
