@@ -4,9 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 
-from hilum import Reader
+from hilum import HilumError, Reader
 from hilum.data import read_manifest, write_manifest
-from hilum.reading.calibration import fit_scaling, into_gap, threshold_for, uncertain_band
+from hilum.reading.calibration import calibrate, fit_scaling, into_gap, threshold_for, uncertain_band
+from hilum.reading.card import SHIPPED, load_card
+from hilum.reading.model import copy_model
 from hilum.reading.probability import softmax
 
 
@@ -57,3 +59,37 @@ def test_the_command_refits_for_a_site_and_refuses_too_few_films(tmp_path, share
     refused = hilum_command("calibrate", tmp_path / "few.csv", "--out", tmp_path / "few")
     assert (refused.returncode, (tmp_path / "few").exists()) == (2, False)
     assert "needs 10 readable films" in refused.stderr
+
+
+def test_an_ensembles_own_decision_reaches_the_sensitivity(tmp_path, shared):
+    """Its models disagree, as one is shown the films after CLAHE."""
+    card, source = load_card(SHIPPED / "default"), tmp_path / "ensemble"
+    changes = {
+        "graders/a": {},
+        "graders/b": {"input": card.input.model_copy(update={"streams": (("clahe",),)}), "screens": False},
+    }
+    for name, change in changes.items():
+        copy_model(SHIPPED / "default", source / name)
+        card.model_copy(update=change).save(source / name)
+    (source / "graders/members.txt").write_text("a\nb\n")
+    (source / "members.txt").write_text("graders\n")
+    rows = [row for row in read_manifest(shared / "films/films.csv") if row.source == "rsna"]
+    before = Reader(source).name
+
+    fitted = calibrate(rows, tmp_path / "site", source, sensitivity=0.7).calibration
+    readings = Reader(tmp_path / "site").read_many(row.path for row in rows if row.label("pneumonia") == "1")
+    sick = [reading.pneumonia for reading in readings]
+    assert {each.threshold for each in sick} == {fitted.threshold}
+    seventh_lowest = sorted(each.probability for each in sick)[6]
+    assert (len(sick), seventh_lowest - fitted.threshold) == (20, pytest.approx(0.5e-4, abs=0.51e-4))
+    first, second = (load_card(tmp_path / "site" / name).calibration for name in changes)
+    assert first.scalings["pneumonia"] != second.scalings["pneumonia"]
+    assert first.lesion_threshold == second.lesion_threshold != card.lesion_threshold
+    assert Reader(source).name == before != Reader(tmp_path / "site").name
+    with pytest.raises(HilumError, match="already holds a model"):
+        calibrate(rows, source, source)
+
+
+def test_the_command_does_not_choose_among_several_models(tmp_path, hilum_command):
+    result = hilum_command("calibrate", "films.csv", "--model", "a", "--model", "b", "--out", tmp_path)
+    assert (result.returncode, "members.txt" in result.stderr) == (2, True)

@@ -6,12 +6,16 @@ from typing import Annotated
 import typer
 
 from hilum.cli.progress import progress_bar
+from hilum.errors import HilumError
 
 
 def calibrate(
     films: Annotated[Path, typer.Argument(help="A manifest of your labelled films.")],
     out: Annotated[Path, typer.Option(help="The new model folder.")],
-    model: Annotated[str | None, typer.Option(help="The model to refit; by default the shipped one.")] = None,
+    model: Annotated[
+        list[str] | None,
+        typer.Option(help="The folder of the model or ensemble to refit; by default the shipped model."),
+    ] = None,
     sensitivity: Annotated[
         float, typer.Option(help="The share of pneumonias to put over the threshold.")
     ] = 0.9,
@@ -22,12 +26,28 @@ def calibrate(
 ) -> None:
     """Refit a model's probabilities and thresholds on your own labelled films."""
     from hilum.data import read_manifest
+    from hilum.reading.calibration import TooFewFilms
     from hilum.reading.calibration import calibrate as refit
 
+    first, *others = model or ["default"]
+    if others:
+        raise HilumError(
+            "--model takes one folder here. To calibrate several models together, put their folders in one, "
+            "with a members.txt that has each one's name on a line"
+        )
     manifest = read_manifest(films)
-    rows = manifest.select(split or ("val" if manifest.splits else None)).rows
-    with progress_bar() as progress:
-        fitted = refit(rows, out, model, sensitivity, progress).calibration
+    split = split or ("val" if manifest.splits else None)
+    rows = manifest.select(split).rows
+    try:
+        with progress_bar() as progress:
+            fitted = refit(rows, out, first, sensitivity, progress).calibration
+    except TooFewFilms as error:
+        if split is None:
+            raise
+        raise HilumError(
+            f"{error} in the split {split}. Give it more films, as hilum data split --val 0.3 does, or use a "
+            "manifest without splits of films that the model has not learnt from"
+        ) from error
     low, high = fitted.uncertain
     print(f"Fitted on {fitted.films} of {len(rows)} films.")
     print(f"The threshold is {fitted.threshold:g}, and from {low:g} to {high:g} the decision is uncertain.")

@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from pathlib import Path
 
@@ -14,18 +14,25 @@ PATH_COLUMNS = ("file", "lung_mask", "opacity_mask", "depth_mask")
 LOOKALIKES = {
     "file": (
         *("filename", "file_name", "file name", "path", "filepath", "file_path", "image_path"),
-        *("image", "image_name", "image name", "image_id", "image id"),
+        *("image", "image_name", "image name", "image_id", "image id", "image file", "film"),
     ),
-    "patient": ("patient_id", "patientid", "patient id", "subject_id", "subject id", "subject", "mrn"),
-    "sex": ("gender",),
-    "x0": ("xmin", "x_min"),
-    "y0": ("ymin", "y_min"),
-    "x1": ("xmax", "x_max"),
-    "y1": ("ymax", "y_max"),
+    "patient": (
+        *("patient id", "subject id", "subject", "mrn", "patient", "patient no", "patient nr"),
+        *("patient number", "subject no", "subject number", "hospital no", "hospital number", "pid"),
+    ),
+    "pneumonia": ("pneumonia",),
+    "age": ("age", "age years"),
+    "sex": ("gender", "sex"),
+    "x0": ("xmin",),
+    "y0": ("ymin",),
+    "x1": ("xmax",),
+    "y1": ("ymax",),
 }
-"""Other people's usual names for some of the columns."""
+"""Other people's usual names for some of the columns, which `lookalike` finds however they are typed."""
 
-_UNKNOWN = {"", "na", "n/a", "#n/a", "nan", "null", "-"}
+INITIALS = {"y": "yes", "n": "no"}
+
+_UNKNOWN = {"", "na", "n/a", "#n/a", "nan", "null", "-", "?"}
 # Excel writes its booleans in the language of its menus.
 _TRUE = "1|yes|y|t|positive|true|wahr|vrai|verdadero|vero|verdadeiro|waar|sant|sand|sann|tosi|prawda|истина"
 _FALSE = "0|no|n|f|negative|false|falsch|faux|falso|onwaar|falskt|falsk|usann|epätosi|fałsz|ложь"
@@ -37,6 +44,7 @@ _SPLITS = {
 }
 _SEXES = {"male": "M", "female": "F"}
 _WHOLE = re.compile(r"(?<=^[01])[.,]0+$")
+_DECORATION = re.compile(r"\(\w+/\w+\)|[\W_]")  # as in `Sex (M/F)`, `Patient No.` and `Pneumonia?`
 _ROUNDED_ID = re.compile(r"\d([.,]\d+)?E\+\d+")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
@@ -68,6 +76,12 @@ def column_named(name: str) -> str:
     """hilum's spelling of one of its columns, such as `lung_mask` for `Lung Mask`; any other as it is."""
     plain = re.sub(r"[\s-]+", "_", name.lower())
     return plain if plain in COLUMNS else name
+
+
+def lookalike(column: str, names: Iterable[str]) -> str | None:
+    """The one of a table's lower-case `names` that most likely means hilum's `column`."""
+    plain = {_DECORATION.sub("", name): name for name in reversed([*names])}
+    return next(filter(None, (plain.get(_DECORATION.sub("", usual)) for usual in LOOKALIKES[column])), None)
 
 
 def split_named(name: str) -> str | None:

@@ -1,17 +1,12 @@
 """A row of a manifest: one film and what is known of it."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
 from hilum.data.box import Box, format_boxes, parse_boxes
-from hilum.data.columns import (
-    LOOKALIKES,
-    is_unknown,
-    is_yes,
-    normalise,
-    parse_number,
-)
+from hilum.data.columns import INITIALS, is_unknown, is_yes, lookalike, normalise, parse_number
 from hilum.data.table import Problem, TableError
 from hilum.errors import HilumError
 
@@ -22,7 +17,7 @@ _HERE = Path("films.csv")
 def positions_of(columns: tuple[str, ...]) -> dict[str, int]:
     """Each column's place. A `patient_id` or the like serves as `patient`, lest a leak go unseen."""
     index = {column.lower(): place for place, column in enumerate(columns)}
-    alike = next((name for name in LOOKALIKES["patient"] if name in index), None)
+    alike = lookalike("patient", index)
     return index if alike is None else {"patient": index[alike]} | index
 
 
@@ -74,15 +69,20 @@ class Row:
         index = self.positions.get(column.lower())
         return None if index is None else self.values[index] or None
 
-    def class_label(self, column: str) -> str | None:
-        """The class that a film is trained as: `Yes` is `yes`, `1.0` is `1`, and `NA` is None.
+    def class_label(self, column: str, classes: Collection[str] = ()) -> str | None:
+        """The class that a film is trained and scored as: `Yes` is `yes`, `1.0` is `1`, and `NA` is None.
 
+        A cell that is one of a head's `classes` stays as it is, and `Y` is `yes` if only that is one.
         Without a label for `pneumonia`, a film's `grade` says whether it has it.
         """
-        cell = self.label(column) or ""
+        cell = (self.label(column) or "").casefold()
         if not cell and column == "pneumonia" and (grade := self.label("grade")):
             return str(int(grade != "negative"))
-        return None if is_unknown(cell) else cell.casefold().removesuffix(".0")
+        if cell in classes:
+            return cell
+        if INITIALS.get(cell) in classes:
+            return INITIALS[cell]
+        return None if is_unknown(cell) else cell.removesuffix(".0")
 
     def number(self, column: str) -> float | None:
         """The number in any column, or None if it is unknown."""

@@ -1,6 +1,7 @@
 """Fitting a model's probabilities and thresholds to labelled films."""
 
 import math
+import shutil
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,29 +13,32 @@ from hilum.data import Row
 from hilum.errors import HilumError
 from hilum.film import FilmError, load
 from hilum.geometry import box_iou
-from hilum.reading.card import CARD, CHECKS, GRAPH, WEIGHTS, Calibration, Card, Scaling
-from hilum.reading.detections import Detections, detect, inside
-from hilum.reading.model import Model, copy_model
+from hilum.reading.card import CARD, CHECKS, GRAPH, MEMBERS, WEIGHTS, Calibration, Card, Scaling, named_folder
+from hilum.reading.detections import Detections
+from hilum.reading.ensemble import Ensemble, joint_card
+from hilum.reading.model import copy_model
 from hilum.reading.probability import sigmoid, softmax
 from hilum.reading.sight import Unsuitable, look
 from hilum.reading.type_precision import HIT, measure_types
 from hilum.work import Progress, silent, threaded
 
-LEAST_FILMS = (
-    10  # with and without pneumonia, for a threshold; true boxes, for the lesions' threshold and types
-)
+LEAST_FILMS = 10  # of each class, for a threshold; true boxes, for the lesions' threshold and types
 
 _UNCERTAIN = 0.1  # the share of any source's films that the band may hold, leaving room for other doubts
 _WIDEST = 1.0  # the band's reach on each side of the threshold, in log odds
 _LARGE_SOURCE = 100
 
 
+class TooFewFilms(HilumError):
+    """A class has too few films for a threshold."""
+
+
 @dataclass(frozen=True)
 class _Seen:
-    """A film's class logits, and its boxes in its own pixels, scored without regard to those."""
+    """Each model's class logits for a film, and their boxes in its pixels, scored without regard to those."""
 
     row: Row
-    logits: dict[str, np.ndarray]
+    logits: list[dict[str, np.ndarray]]
     detections: Detections | None
 
 
@@ -45,70 +49,99 @@ def calibrate(
     sensitivity: float = 0.9,
     progress: Progress = silent,
 ) -> Card:
-    """Write to `out` a copy of a model, with its probabilities and thresholds refitted to a site's films."""
+    """Write to `out` a copy of a model or ensemble, its probabilities and thresholds refitted to a site."""
     if not 0 < sensitivity < 1:
         raise HilumError(f"the sensitivity must lie between 0 and 1, as 0.9 does, not {sensitivity}")
-    if any((out / name).exists() for name in (CARD, GRAPH, WEIGHTS)):
-        raise HilumError(f"{out} already holds a model: choose another --out")
-    source = Model(model)
+    home = named_folder(model).absolute()
+    source = Ensemble(home, None, tta=False, threads=1)
+    places = [each.folder.relative_to(home) for each in source.models]
+    for folder in (out, *(out / place for place in places)):
+        if any((folder / name).exists() for name in (CARD, GRAPH, WEIGHTS, MEMBERS)):
+            raise HilumError(f"{folder} already holds a model: choose another --out")
     columns = [*source.card.heads.classes, "boxes"]
     labelled = [row for row in rows if not row.synthetic and any(map(row.class_label, columns))]
-    calibration = fit_calibration(source, labelled, sensitivity, progress, insist=True)
-    if calibration.model_copy(update={"films": source.card.calibration.films}) == source.card.calibration:
+    fitted = fit_calibration(source, labelled, sensitivity, progress, insist=True)
+    old = [each.card.calibration for each in source.models]
+    if all(new.model_copy(update={"films": was.films}) == was for new, was in zip(fitted, old, strict=True)):
         raise HilumError(f"nothing was refitted: that needs {LEAST_FILMS} new films in each of two classes")
-    copy_model(source.folder, out, (WEIGHTS, GRAPH))
     # The old figures were measured at the old thresholds.
-    card = source.card.model_copy(update={"calibration": calibration, "results": {}})
-    card.save(out)
-    return card
+    cards = [
+        each.card.model_copy(update={"calibration": calibration, "results": {}})
+        for each, calibration in zip(source.models, fitted, strict=True)
+    ]
+    for place, card in zip(places, cards, strict=True):
+        copy_model(home / place, out / place, (WEIGHTS, GRAPH))
+        card.save(out / place)
+    for parent in sorted({parent for place in places for parent in place.parents}, reverse=True):
+        shutil.copyfile(home / parent / MEMBERS, out / parent / MEMBERS)
+    return joint_card(cards, source.weights)
 
 
 def fit_calibration(
-    model: Model, rows: Sequence[Row], sensitivity: float, progress: Progress, insist: bool = False
-) -> Calibration:
-    """Refit what the films have enough labels for, and keep the rest, or with `insist` refuse to."""
-    seen = _see(model, rows, progress)
-    old = model.card.calibration
-    fitted: dict[str, object] = {}
-    scalings = dict(old.scalings)
-    for head, classes in model.card.heads.classes.items():
-        known = [each for each in seen if each.row.class_label(head) in classes and head not in CHECKS]
-        truth = np.array([classes.index(each.row.class_label(head)) for each in known], int)
+    ensemble: Ensemble, rows: Sequence[Row], sensitivity: float, progress: Progress, insist: bool = False
+) -> list[Calibration]:
+    """Each model's calibration: refit what has enough labels and keep the rest, or with `insist` refuse to.
+
+    Scalings are each model's own. Thresholds are fitted to what the models say together, and are given to
+    them all, so that their mean, which an ensemble uses, is the fitted one.
+    """
+    seen = _see(ensemble, rows, progress)
+    scalings = [dict(model.card.calibration.scalings) for model in ensemble.models]
+    fitted: dict[str, object] = {"films": len(seen)}
+
+    def chance(film: _Seen) -> float | None:
+        said = [
+            (softmax(logits["pneumonia"], scaling.get("pneumonia"))[1], weight)
+            for logits, scaling, weight in zip(film.logits, scalings, ensemble.weights, strict=True)
+            if "pneumonia" in logits
+        ]
+        return np.average([each for each, _ in said], 0, [weight for _, weight in said]) if said else None
+
+    for head, classes in ensemble.card.heads.classes.items():
+        known = [each for each in seen if each.row.class_label(head, classes) in classes]
+        truth = np.array([classes.index(each.row.class_label(head, classes)) for each in known], int)
         counts = np.bincount(truth, minlength=len(classes))
-        if np.count_nonzero(counts >= LEAST_FILMS) >= 2:
-            logits = np.array([each.logits[head] for each in known], float)
-            scalings[head] = fit_scaling(logits, truth)
+        if head not in CHECKS and np.count_nonzero(counts >= LEAST_FILMS) >= 2:
+            for index, scaling in enumerate(scalings):
+                if head in known[0].logits[index]:
+                    logits = np.array([each.logits[index][head] for each in known], float)
+                    scaling[head] = fit_scaling(logits, truth)
             if head == "pneumonia":
-                chances = softmax(logits, scalings[head])[:, 1]
+                chances = np.array([*map(chance, known)])
                 threshold = into_gap(threshold_for(sensitivity, chances[truth == 1]), chances[truth == 0])
                 band = uncertain_band(threshold, chances, [each.row.source for each in known])
-                fitted = {"sensitivity": sensitivity, "threshold": threshold, "uncertain": band}
+                fitted |= {"sensitivity": sensitivity, "threshold": threshold, "uncertain": band}
         elif insist and head == "pneumonia":
-            raise HilumError(
+            raise TooFewFilms(
                 f"calibration needs {LEAST_FILMS} readable films with pneumonia and {LEAST_FILMS} without, "
                 f"in the column pneumonia, but has {counts[1]} and {counts[0]}"
             )
-    types = measure_types([(each.row, each.detections) for each in seen if each.detections])
+    boxed = [(each.row, each.detections, chance(each)) for each in seen if each.detections]
+    types = measure_types([(row, found) for row, found, _ in boxed])
     if sum(each.boxes for each in types.values()) >= LEAST_FILMS:
         named = tuple(name for name, each in types.items() if each.at_least > each.share)
         fitted |= {"type_precision": types, "named_types": named}
-    lesion_threshold = _lesion_threshold(seen, scalings.get("pneumonia")) or old.lesion_threshold
-    return old.model_copy(
-        update={"films": len(seen), "scalings": scalings, "lesion_threshold": lesion_threshold, **fitted}
-    )
+    if lesion_threshold := _lesion_threshold([(row, found.given(sick)) for row, found, sick in boxed]):
+        fitted["lesion_threshold"] = lesion_threshold
+    return [
+        model.card.calibration.model_copy(update={"scalings": scaling, **fitted})
+        for model, scaling in zip(ensemble.models, scalings, strict=True)
+    ]
 
 
-def _see(model: Model, rows: Sequence[Row], progress: Progress) -> list[_Seen]:
+def _see(ensemble: Ensemble, rows: Sequence[Row], progress: Progress) -> list[_Seen]:
     def see(row: Row) -> _Seen | None:
         try:
-            sight = look([model], load(row.path))
+            sight = look(ensemble.models, load(row.path))
         except Unsuitable:
             return None
         except FilmError as error:
             raise HilumError(f"{row.manifest}, row {row.line}, {row.file}: {error}") from error
-        outputs, heads = sight.outputs(model), model.card.heads
-        found = inside(detect(outputs, heads.box_types), sight.lungs(model)) if heads.boxes else None
-        logits = {head: outputs[f"class.{head}"] for head in heads.classes}
+        logits = [
+            {head: sight.outputs(model)[f"class.{head}"] for head in model.card.heads.classes}
+            for model in ensemble.models
+        ]
+        found = ensemble.boxes(sight)
         return _Seen(row, logits, found and replace(found, boxes=sight.frame.put_boxes(found.boxes)))
 
     seen = []
@@ -163,16 +196,13 @@ def _log_odds(chances: np.ndarray) -> np.ndarray:
     return np.log((chances + 1e-9) / (1 - chances + 1e-9))
 
 
-def _lesion_threshold(seen: Sequence[_Seen], scaling: Scaling | None) -> float | None:
+def _lesion_threshold(films: Sequence[tuple[Row, Detections]]) -> float | None:
     """The score that gives the best F1, or None if there are too few true boxes."""
     scored: list[tuple[float, bool]] = []
     lesions = 0
-    for each in seen:
-        if each.detections and each.row.boxes is not None:
-            found = each.detections
-            if "pneumonia" in each.logits:
-                found = found.given(softmax(each.logits["pneumonia"], scaling)[1])
-            truth = np.array([(box.x0, box.y0, box.x1, box.y1) for box in each.row.boxes]).reshape(-1, 4)
+    for row, found in films:
+        if row.boxes is not None:
+            truth = np.array([(box.x0, box.y0, box.x1, box.y1) for box in row.boxes]).reshape(-1, 4)
             overlaps = box_iou(found.boxes, truth) >= HIT
             hits = (overlaps & (overlaps.cumsum(0) == 1)).any(1)
             scored += zip(found.scores, hits, strict=True)

@@ -149,15 +149,21 @@ class Card(Settings):
             draft.write_text(self.model_dump_json(indent=1) + "\n", encoding="utf-8")
 
 
-def model_folders(model: str | Path | None) -> list[Path]:
-    """The folder of a model, given as a path or a shipped model's name; or those of an ensemble in it."""
+def named_folder(model: str | Path | None) -> Path:
+    """The folder of a model or an ensemble, given as a path or a shipped model's name."""
     model = model or "default"
     for folder in (Path(model).expanduser(), SHIPPED / model):
-        if (folder / CARD).is_file():
-            return [folder]
-        if (folder / MEMBERS).is_file():
-            return [each for name in _members(folder / MEMBERS) for each in model_folders(folder / name)]
+        if (folder / CARD).is_file() or (folder / MEMBERS).is_file():
+            return folder
     raise HilumError(f"{model} is not a model folder: it has no {CARD}")
+
+
+def model_folders(model: str | Path | None) -> list[Path]:
+    """The folder of a model, or those of all the models in an ensemble."""
+    folder = named_folder(model)
+    if (folder / CARD).is_file():
+        return [folder]
+    return [each for name in _members(folder / MEMBERS) for each in model_folders(folder / name)]
 
 
 def model_folder(model: str | Path | None) -> Path:

@@ -51,7 +51,7 @@ class Ensemble:
         self.models = [Model(folder, threads) for group in groups for folder in group]
         self.weights = [w / len(group) for w, group in zip(weights, groups, strict=True) for _ in group]
         self.tta = tta
-        self.card = _joint_card([model.card for model in self.models], self.weights)
+        self.card = joint_card([model.card for model in self.models], self.weights)
         self.name = self.models[0].name
         if len(self.models) > 1:
             members = repr([(model.name, w) for model, w in zip(self.models, self.weights, strict=True)])
@@ -80,6 +80,12 @@ class Ensemble:
             {name.removeprefix("map."): each for name, each in said.items() if name.startswith("map.")},
             np.concatenate([each["embedding"] for each in outputs]),
         )
+
+    def boxes(self, sight: Sight) -> Detections | None:
+        """The boxes of the `opinion`, before their scores take in the probability of pneumonia."""
+        outputs = [self._outputs(sight, model) for model in self.models]
+        found = self._detections(outputs)
+        return found and inside(found, self._lungs(sight, self._means(outputs)))
 
     def _outputs(self, sight: Sight, model: Model) -> Outputs:
         """With the mirror image, logits are averaged and both images' boxes meet in one suppression."""
@@ -141,7 +147,7 @@ def _classes(
     return dict(zip(labels, shares.round(DIGITS).tolist(), strict=True))
 
 
-def _joint_card(cards: Sequence[Card], weights: Sequence[float]) -> Card:
+def joint_card(cards: Sequence[Card], weights: Sequence[float]) -> Card:
     """All the models' heads, terms and sources, with the weighted means of their thresholds.
 
     A type is named if every model that has it may name it.
@@ -169,6 +175,7 @@ def _joint_card(cards: Sequence[Card], weights: Sequence[float]) -> Card:
         network=cards[0].network,
         heads=Heads(classes=classes, masks=masks, boxes=boxes, box_types=types),
         calibration=Calibration(
+            films=min(card.calibration.films for card in cards),
             threshold=mean("threshold", "pneumonia"),
             uncertain=mean("uncertain", "pneumonia"),
             lesion_threshold=mean("lesion_threshold", "boxes"),

@@ -13,7 +13,7 @@ from hilum.evaluation import evaluate
 from hilum.reading import Reader, Reading
 from hilum.reading.calibration import LEAST_FILMS, fit_calibration
 from hilum.reading.card import CARD, GRAPH, GUIDE, WEIGHTS, Architecture, Card, model_folder
-from hilum.reading.model import Model, copy_model
+from hilum.reading.model import copy_model
 from hilum.training.export import export
 from hilum.training.network import saved_network
 from hilum.training.plan import Plan, manifest_of
@@ -53,7 +53,7 @@ def publish(
         card = card.model_copy(update={"screens": False})
         card.save(folder)
 
-    calibration = fit_calibration(Model(folder), plan.val, recipe.sensitivity, progress)
+    (calibration,) = fit_calibration(Reader(folder).ensemble, plan.val, recipe.sensitivity, progress)
     if "pneumonia" in plan.heads.classes and calibration.threshold == plan.calibration.threshold:
         say(
             f"The threshold was not fitted: that needs {LEAST_FILMS} val films with pneumonia and "
