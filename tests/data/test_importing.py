@@ -140,3 +140,19 @@ def test_the_command_maps_columns_and_spares_its_input(text_file, hilum_command,
     hilum_command("data", "import", path, *options, "--out", tmp_path / "m.csv")
     (row,) = read_manifest(tmp_path / "m.csv")
     assert (row.label("triage"), row.boxes) == ("covid", (Box(1, 1, 5, 5, "x"),))
+
+
+@pytest.mark.parametrize("patient", ["Patient No.", "Patient #", "Hospital number", "PATIENT-ID"])
+def test_headers_are_known_as_people_type_them(picture, text_file, imported, patient):
+    picture("a.png"), picture("b.png")
+    sheet = text_file(
+        "ward.csv",
+        f"Film;{patient};Pneumonia?;Age (years);Sex (M/F);Age (months);Patient moved?",
+        "a;007;Y;40;Male;3;no",
+        "b;007;?;41;f;4;no",
+    )
+    rows, notes = imported(sheet)
+    known = [[row.label(column) for column in ("patient", "pneumonia", "age", "sex")] for row in rows]
+    assert known == [["007", "1", "40", "M"], ["007", None, "41", "F"]]
+    assert "your own, unless --column maps them: Age (months), Patient moved?" in notes
+    assert [row.patient for row in read_manifest(text_file("own.csv", f"file,{patient}", "a.png,7"))] == ["7"]

@@ -141,3 +141,11 @@ def test_any_column_is_scored_in_any_letter_case_and_an_unknown_class_is_a_miss(
 def test_a_wrong_grouping_is_named(tmp_path, grouping, cause):
     with pytest.raises(HilumError, match=cause):
         score(tmp_path, *cohort(5), groupings=[grouping])
+
+
+@pytest.mark.parametrize(("classes", "cells"), [("no yes", "No N Y yes NA ?"), ("0 1", "0 0.0 1.0 1 NA -")])
+def test_a_column_of_ones_own_is_scored_as_it_is_trained(tmp_path, classes, cells):
+    no, yes = classes.split()
+    findings = [{"classes": {"own": {no: 1 - chance, yes: chance}}} for chance in (0.1, 0.7, 0.6, 0.9, 0, 1)]
+    values = score(tmp_path, [{"own": cell} for cell in cells.split()], findings).overall.values
+    assert (values["own.accuracy"], values["own.auc"]) == approx((0.75, 0.75))

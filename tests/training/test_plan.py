@@ -40,7 +40,7 @@ def test_heads_without_labels_are_dropped_and_letter_case_does_not_make_classes(
     text = "file,Effusion\na.png,Yes\nb.png,no\nc.png,YES\nd.png,NA"
     found, notes = planned(tmp_path, text, "heads.classes=[effusion,grade]", "heads.checks=false")
     assert found.heads.model_dump(exclude_defaults=True) == {"classes": {"effusion": ("no", "yes")}}
-    assert "grade, lungs, opacity, boxes" in notes[-1]
+    assert "grade, lungs, opacity, boxes" in notes[-2]
 
 
 def test_without_val_whole_patients_are_held_out_and_test_is_left_alone(tmp_path):
@@ -49,3 +49,11 @@ def test_without_val_whole_patients_are_held_out_and_test_is_left_alone(tmp_path
     assert (len(found.train), len(found.val)) == (102, 18)
     assert not {row.patient for row in found.train} & {row.patient for row in found.val}
     assert {row.split for row in [*found.train, *found.val]} == {"train"}
+
+
+@pytest.mark.parametrize(("cells", "classes"), [("Y Yes no N ?", ("no", "yes")), ("N N A", ("a", "n"))])
+def test_an_initial_is_its_word_only_beside_that_word(tmp_path, cells, classes):
+    lines = [f"{index}.png,{cell}" for index, cell in enumerate(cells.split())]
+    found, notes = planned(tmp_path, "\n".join(["file,own", *lines]), "heads.classes=[own]")
+    assert found.heads.classes["own"] == classes
+    assert f"2 {classes[1]}." in notes[-1]

@@ -105,7 +105,7 @@ def _rows(labels: Labels, out: Path, options: ImportOptions, progress: Progress)
     names = dict.fromkeys(entry.name for entry in labels.entries)
     if not names:
         raise HilumError(f"{labels.place} labels no film")
-    labels.notes.insert(0, f"{labels.place} ({labels.format}), films labelled: {len(names):,}")
+    labels.notes.insert(0, f"{labels.place} ({labels.format}), films listed: {len(names):,}")
     films, at_hand = _find_films(labels, names, options.images)
     _set_sizes(labels, films, options)
     entries = [entry for entry in labels.entries if entry.name in films]

@@ -8,12 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path, PureWindowsPath
 
-from hilum.data.columns import (
-    COLUMNS,
-    PATH_COLUMNS,
-    column_named,
-    normalise,
-)
+from hilum.data.columns import COLUMNS, PATH_COLUMNS, column_named, normalise
 from hilum.data.row import Row, positions_of
 from hilum.data.table import Problem, Table, TableError, read_table, write_table
 from hilum.errors import HilumError

@@ -95,7 +95,7 @@ def ranking_figures(weights: np.ndarray, scores: np.ndarray, truth: np.ndarray) 
 
 def class_table(films: Sequence[Case], head: str, classes: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
     """Truth and probabilities as `(films, classes)`. A film without an answer has a row of NaN."""
-    labels = np.array([(case.row.label(head) or "").casefold() for case in films], str)
+    labels = np.array([case.row.class_label(head, classes) or "" for case in films], str)
     probabilities = [
         [given.get(name, 0.0) if given else np.nan for name in classes]
         for given in (case.classes.get(head) for case in films)
@@ -103,9 +103,8 @@ def class_table(films: Sequence[Case], head: str, classes: Sequence[str]) -> tup
     return labels[:, None] == np.array(classes), np.array(probabilities).reshape(-1, len(classes))
 
 
-def _grouped(films: Sequence[Case], grouping: Grouping) -> tuple[np.ndarray, np.ndarray]:
+def _grouped(films: Sequence[Case], labels: np.ndarray, grouping: Grouping) -> tuple[np.ndarray, np.ndarray]:
     """Each film's score, NaN if it is unanswered or of neither side, and its truth."""
-    labels = np.array([(case.row.label(grouping.column) or "").casefold() for case in films], str)
     given = [case.classes.get(grouping.column) for case in films]
     scores = np.array([grouping.score(classes) if classes else np.nan for classes in given])
     if grouping.negative:
@@ -116,13 +115,15 @@ def _grouped(films: Sequence[Case], grouping: Grouping) -> tuple[np.ndarray, np.
 def classes_measure(
     cases: Sequence[Case], head: str, classes: Sequence[str], groupings: Iterable[Grouping]
 ) -> Measure:
-    films = [case for case in cases if case.row.label(head)]
+    films = [case for case in cases if case.row.class_label(head, classes)]
     truth, probabilities = class_table(films, head, classes)
     answered = ~np.isnan(probabilities[:, 0])
     choice = np.nan_to_num(probabilities).argmax(axis=1)
     called = np.where(answered[:, None], choice[:, None] == np.arange(len(classes)), ~truth)
     right, confidence = (called & truth).any(axis=1), probabilities.max(axis=1)
-    groups = {g.name: _grouped(films, g) for g in groupings if g.column == head}
+    names = np.array(classes)
+    labels = names[truth.argmax(axis=1)]
+    groups = {g.name: _grouped(films, labels, g) for g in groupings if g.column == head}
     present = [index for index in range(len(classes)) if truth[:, index].any()]
 
     def figures(weights: np.ndarray) -> dict[str, np.ndarray]:
@@ -146,11 +147,10 @@ def classes_measure(
         return values | {f"{name}.{part}": of[part] for name, of in each.items() for part in parts}
 
     def details() -> dict[str, Any]:
-        names = np.array(classes)
         curves = {classes[index]: (probabilities[:, index], truth[:, index]) for index in present} | groups
         said = np.where(answered, names[choice], NO_ANSWER)
         return {
-            "confusion": _confusion(names[truth.argmax(axis=1)], said, classes, classes),
+            "confusion": _confusion(labels, said, classes, classes),
             "roc": {name: roc_curve(*curve) for name, curve in curves.items()},
             "reliability": reliability_curve(confidence, right),
         }

@@ -57,7 +57,8 @@ def ratings_by_rater(
 
 def opinion_of_row(row: Row, target: Grouping, columns: list[str]) -> Opinion:
     """Without a `rating`, the yes or no is the score."""
-    labels = {column: label.casefold() for column in columns if (label := row.label(column))}
+    sides = target.positive + target.negative
+    labels = {name: label for name in filter(row.label, columns) if (label := row.class_label(name, sides))}
     called = labels[target.column] in target.positive if target.column in labels else None
     rating = row.number("rating") if "rating" in map(str.lower, row.columns) else called
     return Opinion(

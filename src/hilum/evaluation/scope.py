@@ -90,7 +90,10 @@ def _classes(cases: Sequence[Case]) -> dict[str, tuple[str, ...]]:
     for case in cases:
         for head, classes in case.classes.items():
             heads.setdefault(head, {}).update(classes)
-    labels = {head: {(case.row.label(head) or "").casefold() for case in cases} - {""} for head in heads}
+    labels = {
+        head: {name for case in cases if (name := case.row.class_label(head, given))}
+        for head, given in heads.items()
+    }
     return {h: (*given, *sorted(labels[h] - set(given))) for h, given in heads.items() if labels[h] and given}
 
 

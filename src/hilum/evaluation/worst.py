@@ -41,7 +41,7 @@ def _mistakes(case: Case) -> Iterator[tuple[str, Mistake]]:
             Mistake(case, abs(finding.probability - int(truth)), f"probability {finding.probability:.3f}"),
         )
     for head, classes in case.classes.items():
-        label = (case.row.label(head) or "").casefold()
+        label = case.row.class_label(head, classes)
         if label and classes and (choice := max(classes, key=classes.__getitem__)) != label:
             yield (
                 f"Wrong {head}",

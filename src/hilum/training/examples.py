@@ -89,7 +89,7 @@ def _ellipses(boxes: np.ndarray, size: int) -> np.ndarray:
 
 
 def _allowed(rows: Sequence[Row], head: str, classes: tuple[str, ...]) -> np.ndarray:
-    marked = np.array([[row.class_label(head) == name for name in classes] for row in rows])
+    marked = np.array([[row.class_label(head, classes) == name for name in classes] for row in rows])
     return marked | ~marked.any(1, keepdims=True)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from hilum.data import Manifest, Row, patients_across_splits
+from hilum.data.columns import INITIALS
 from hilum.data.grouping import deal_groups, group_rows, strata_of
 from hilum.data.header import header_cells
 from hilum.errors import HilumError
@@ -155,6 +156,9 @@ def _heads(
     found = {
         name: _classes(name, train, val, inherited.classes.get(name, ())) for name in classes if name in kept
     }
+    for name in (name for name in found if name not in _KNOWN_CLASSES and name in taught):
+        counts = Counter(row.class_label(name, found[name]) for row in train)
+        say(f"The training films of {name}: {', '.join(f'{counts[each]} {each}' for each in found[name])}.")
     return Heads(
         classes=found | (CHECKS if wanted.checks else {}),
         masks=tuple(name for name in wanted.masks if name in kept),
@@ -173,10 +177,11 @@ def _box_types(wanted: Sequence[str], train: Sequence[Row], inherited: tuple[str
 def _classes(
     head: str, train: Sequence[Row], val: Sequence[Row], inherited: tuple[str, ...]
 ) -> tuple[str, ...]:
-    seen = {label for row in train if (label := row.class_label(head))}
+    words = {*inherited, *(row.class_label(head) for row in train)} & {*INITIALS.values()}
+    seen = {label for row in train if (label := row.class_label(head, words))}
     if seen <= set(inherited):
         return inherited
-    if untaught := {label for row in val if (label := row.class_label(head))} - seen:
+    if untaught := {label for row in val if (label := row.class_label(head, seen))} - seen:
         raise HilumError(f"the class {untaught.pop()} of {head} is in val, but no training film has it")
     if not 2 <= len(seen) <= _MOST_CLASSES:
         raise HilumError(

@@ -47,6 +47,8 @@ def read(folder: Path) -> Labels:
             _without_repeats(folder, entries),
         )
         labels.note(len(entries) - len(labels.entries), "films in both halves of the set, listed once")
+    elif not any(entry.cells["finding"] for entry in entries):
+        labels.format = "films without labels"
     _complete_classes(labels.entries)
     labels.note(len(found) - len(films) - masks, "pictures in folders of masks, left out")
     labels.note(len(strays), "files that are not films, left out")

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from hilum.data.box import parse_boxes
-from hilum.data.columns import COLUMNS, LOOKALIKES, PATH_COLUMNS, column_named
+from hilum.data.columns import COLUMNS, LOOKALIKES, PATH_COLUMNS, column_named, lookalike
 from hilum.data.formats.labels import Entry, Labels
 from hilum.data.formats.records import Record, records_of
 from hilum.data.table import Table, has_columns, read_table
@@ -38,6 +38,9 @@ def read(path: Path, columns: Mapping[str, str], values: Mapping[str, Mapping[st
     box_columns = [theirs.pop(name) for name in box]
     type_column = theirs.pop("type", "") if box else ""
     spelling = {column.lower(): column for column in table.columns}
+    unmapped = [spelling[ours] for ours, name in theirs.items() if ours == name and ours not in COLUMNS]
+    if unmapped and labels.format != "manifest":
+        labels.notes.append(f"columns kept as your own, unless --column maps them: {', '.join(unmapped)}")
     films: dict[object, Entry] = {}
     for record in records_of(table):
         own = _entry(record, theirs, spelling, path.parent)
@@ -69,8 +72,8 @@ def _complete(theirs: dict[str, str], table: Table, notes: list[str]) -> dict[st
     present = [column.lower() for column in table.columns]
     if missing := [name for name in theirs.values() if name not in present]:
         raise HilumError(f"{table.path} has no column {missing[0]!r}. It has: {', '.join(table.columns)}")
-    for ours, names in LOOKALIKES.items():
-        alike = next((name for name in names if name in present and name not in theirs.values()), None)
+    for ours in LOOKALIKES:
+        alike = lookalike(ours, (name for name in present if name not in theirs.values()))
         if alike and ours not in theirs and ours not in present:
             theirs = theirs | {ours: alike}
             notes.append(f"column {alike!r} is taken as {ours}")

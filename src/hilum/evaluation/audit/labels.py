@@ -6,20 +6,19 @@ from collections.abc import Sequence
 import numpy as np
 
 from hilum.data import Manifest, Row
-from hilum.data.columns import COLUMNS, LOOKALIKES, is_unknown
+from hilum.data.columns import COLUMNS, INITIALS, LOOKALIKES, lookalike
 from hilum.errors import HilumError
 from hilum.evaluation.truth import require_columns
 
 MAX_CLASSES = 20
 
 _LABELS = {"pneumonia", "grade", "triage"}
-_NOT_LABELS = {*COLUMNS, "fold", *(name for names in LOOKALIKES.values() for name in names)} - _LABELS
+_NOT_LABELS = {*COLUMNS, "fold"} - _LABELS
 
 
 def class_of(row: Row, label: str) -> str | None:
-    """`none` may name a class; `NA` and its like do not."""
-    name = row.class_label(label)
-    return name if name and (name == "none" or not is_unknown(name)) else None
+    """A film's class, with `Y` and `Yes` as one."""
+    return row.class_label(label, INITIALS.values())
 
 
 def choose_labels(manifest: Manifest, wanted: Sequence[str]) -> list[str]:
@@ -35,7 +34,14 @@ def choose_labels(manifest: Manifest, wanted: Sequence[str]) -> list[str]:
         )
     if wanted:
         return list(dict.fromkeys(wanted))
-    labels = [column for column in manifest.columns if column.lower() not in _NOT_LABELS and is_label(column)]
+    described = [column for column in LOOKALIKES if column not in _LABELS]
+    labels = [
+        column
+        for column in manifest.columns
+        if column.lower() not in _NOT_LABELS
+        and not any(lookalike(each, [column.lower()]) for each in described)
+        and is_label(column)
+    ]
     # Each source has its own words for a finding, so it serves only where hilum's labels are missing.
     return [*labels, "finding"] if _LABELS.isdisjoint(labels) and is_label("finding") else labels
 
