@@ -220,7 +220,6 @@ def test_boxes_are_accepted_moved_resized_retyped_deleted_and_drawn_with_undo(wa
 def test_a_transferred_mask_is_painted_and_erased_by_finger_and_a_pinch_paints_nothing(ward, serve, visit):
     manifest = ward.manifest(a={"mask": [LESION], "mask_origin": "transferred"})
     page = begin(visit(serve(review=manifest), **TABLET), "Ada")
-    page.get_by_role("button", name="Paint").tap()
     touch(page, [(250, 100), (300, 100), (350, 100)])
     touch(page, [(300, 250), (350, 250)])
     page.get_by_role("button", name="Undo").tap()
@@ -251,6 +250,16 @@ def test_confirming_accepts_no_hidden_layer_and_asks_when_boxes_and_mask_disagre
     clear, boxed = exported(ward, page, "Export all")
     assert (clear.label("pneumonia"), clear.boxes, load_mask(clear.opacity_mask).any()) == ("0", (), False)
     assert (boxed.boxes[0].origin, boxed.mask_origin) == ("person", "model")
+
+
+def test_an_unmarked_film_is_clear_only_if_a_person_says_so(ward, serve, visit):
+    page = begin(visit(serve(review=ward.manifest(a={}, b={}))), "Ada")
+    for name, choice in (("a.png", "No opacity"), ("b.png", "Cannot say")):
+        expect(page.locator("main:not([inert]) .panel h1")).to_have_text(name)
+        press(page, "Enter")
+        page.get_by_role("dialog", name="Nothing is marked").get_by_role("button", name=choice).click()
+    rows = exported(ward, page, "Export those done")
+    assert [(row.label("pneumonia"), row.boxes) for row in rows] == [("0", ()), (None, None)]
 
 
 def test_the_second_of_two_people_is_asked_and_neither_loses_their_marks(ward, serve, visit):

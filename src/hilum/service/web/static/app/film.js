@@ -1,7 +1,7 @@
 // How a film of the worklist is named and labelled on any screen.
 
 import { el } from "./dom.js";
-import { capital, joined, moment } from "./words.js";
+import { capital, day, joined, moment } from "./words.js";
 
 /** A DICOM name is `Family^Given`. A sender's AE title is no name for a film. */
 export function title(film) {
@@ -11,11 +11,13 @@ export function title(film) {
 }
 
 export function particulars(film) {
-  return joined(...[film.patient_id, film.accession, film.name].filter((text) => text !== title(film)));
+  const source = film.origin === "dicom" && film.name ? `From ${film.name}` : film.name;
+  return joined(...[film.patient_id, film.accession, source].filter((text) => text !== title(film)));
 }
 
-export function whenTaken(film) {
-  return film.taken ? moment(film.taken) : "No date";
+/** A date without a time is stored as midnight. */
+export function whenTaken({ taken }) {
+  return taken ? (taken.endsWith("T00:00:00") ? day : moment)(taken) : "No date";
 }
 
 export function badge(film) {

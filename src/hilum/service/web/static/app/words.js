@@ -26,6 +26,10 @@ export function moment(time) {
   return `${day(time)}, ${new Date(time).toLocaleTimeString(undefined, { timeStyle: "short" })}`;
 }
 
+export function fileName(path) {
+  return path.split(/[\\/]/).at(-1) || path;
+}
+
 export function joined(...parts) {
   return parts.filter(Boolean).join(" · ");
 }

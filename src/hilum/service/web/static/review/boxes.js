@@ -80,15 +80,15 @@ export class BoxEditor {
   }
 
   draw(context) {
-    this.boxes.forEach(({ box, type, origin, score }, index) => {
-      const chosen = index === this.selected;
-      const label = `${index + 1}  ${type}${origin === "model" && score != null ? ` ${score.toFixed(2)}` : ""}`;
-      const style = { chosen, ink: origin === "person" ? "confirmed" : "boxes", dashed: origin !== "person" };
-      drawBox(context, this.stage, (chosen && this.#dragged) || box, label, style);
-      if (chosen) drawGrips(context, this.stage.onScreen(this.#dragged ?? box), style.ink);
-    });
-    if (this.#dragged && !this.current)
-      drawBox(context, this.stage, this.#dragged, this.type, { ink: "confirmed" });
+    const drawOne = ({ box, type, origin }, index) => {
+      const [chosen, dashed] = [index === this.selected, origin !== "person"];
+      const style = { chosen, dashed, crowded: true, ink: dashed ? "boxes" : "confirmed" };
+      drawBox(context, this.stage, box, [index + 1, type], style);
+      if (chosen) drawGrips(context, this.stage.onScreen(box), style.ink);
+    };
+    this.boxes.forEach((each, index) => index === this.selected || drawOne(each, index));
+    if (this.current) drawOne({ ...this.current, box: this.#dragged ?? this.current.box }, this.selected);
+    else if (this.#dragged) drawBox(context, this.stage, this.#dragged, [this.type], { ink: "confirmed" });
   }
 
   #edit(changes) {

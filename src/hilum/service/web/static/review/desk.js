@@ -4,7 +4,7 @@ import { get } from "../app/api.js";
 import { el, fill } from "../app/dom.js";
 import { commandButton, useCommands } from "../app/keys.js";
 import { ask, notify } from "../app/notices.js";
-import { joined, moment, sentence } from "../app/words.js";
+import { fileName, joined, moment, sentence } from "../app/words.js";
 import { Controls } from "../viewer/controls.js";
 import { loadPicture } from "../viewer/picture.js";
 import { Stage } from "../viewer/stage.js";
@@ -14,8 +14,8 @@ import { rater } from "./rater.js";
 
 /**
  * The screen for film `key` of the queue at `base`. `furnish({sheet, stage, draft, masks, show})` gives what is
- * particular to it: `{tools, layers, commands, sections(), finishing, finished()}`. The last resolves to the
- * changes that finish the film, or to nothing if it is not to be finished yet.
+ * particular to it: `{tools, layers, commands, sections(), shortcut?, finishing, finished()}`. The last resolves
+ * to the changes that finish the film, or to nothing if it is not to be finished yet. `shortcut` is always in view.
  */
 export async function deskScreen({ signal, beforeLeaving }, base, key, furnish) {
   const name = await rater();
@@ -45,6 +45,7 @@ export async function deskScreen({ signal, beforeLeaving }, base, key, furnish) 
       { key: "E", label: "Erase", does: "Erase from the mask", tool: masks.eraser, layer: "opacity" },
     ],
     layers: [{ key: "O", name: "opacity", draw: (context) => masks.draw(context) }, ...own.layers],
+    inHand: sheet.proposal && !sheet.marks.boxes && "P",
   });
   const size = el("input", {
     type: "range",
@@ -64,11 +65,7 @@ export async function deskScreen({ signal, beforeLeaving }, base, key, furnish) 
     const note = sheet.note && el("p.caution", sentence(sheet.note));
     const heading = el(
       "section",
-      el(
-        "h1",
-        { title: sheet.name },
-        sheet.name?.split(/[\\/]/).at(-1) ?? `Film ${place.number} of ${place.total}`,
-      ),
+      el("h1", { title: sheet.name }, sheet.name ? fileName(sheet.name) : `Film ${place.number} of ${place.total}`),
       el("p.muted", about),
       note,
       draft.marks.done && el("span.badge.done", "Done"),
@@ -104,7 +101,7 @@ export async function deskScreen({ signal, beforeLeaving }, base, key, furnish) 
   show();
   const footer = el(
     "footer",
-    statusOf(sheet, draft),
+    el(".standing", statusOf(sheet, draft), own.shortcut && commandButton(own.shortcut)),
     history.map((each) => commandButton(each)),
     commandButton(onward, ".primary"),
   );

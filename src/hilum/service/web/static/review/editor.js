@@ -30,6 +30,7 @@ function furnish({ sheet, stage, draft, masks, show }) {
     ],
     layers: [{ key: "B", name: "boxes", draw: (context) => boxes.draw(context) }],
     commands: Object.values(commands),
+    shortcut: commands.nothing,
     finishing: { label: "Confirm", does: "Accept all that is shown, and open the next film" },
     finished: () => confirmAll(draft, boxes, masks),
     sections: (brush) => [
@@ -92,7 +93,7 @@ function maskCommands(draft, masks) {
     },
     nothing: {
       keys: ["N"],
-      label: "No opacity on this film",
+      label: "No opacity",
       does: "No opacity: no boxes and an empty mask",
       run: () => draft.change({ boxes: [], mask: masks.blank }),
     },
@@ -106,6 +107,7 @@ async function confirmAll(draft, boxes, masks) {
     ...(isShown("opacity") && { mask: masks.mask }),
   };
   const marks = { ...draft.marks, ...changes };
+  if (!marks.boxes && !masks.mask) return settleUnmarked(masks);
   if (!marks.boxes || !marks.mask || isEmpty(marks.mask) === !marks.boxes.length) return changes;
   const [found, empty] = marks.boxes.length ? ["a box", "mask"] : ["a mask", "list of boxes"];
   const explanation = el(
@@ -116,6 +118,13 @@ async function confirmAll(draft, boxes, masks) {
     (await ask("The boxes and the mask disagree", explanation, ["Confirm", "Go back"])) === "Confirm" &&
     changes
   );
+}
+
+/** An unmarked film looks like a clear one, but teaches nothing until a person says that it is. */
+async function settleUnmarked(masks) {
+  const explanation = el("p", "Is the film free of opacity? If you cannot say, it is exported as unknown.");
+  const choice = await ask("Nothing is marked", explanation, ["Cannot say", "No opacity", "Go back"]);
+  return { "No opacity": { boxes: [], mask: masks.blank }, "Cannot say": {} }[choice];
 }
 
 function boxSection(boxes, types, commands) {
@@ -138,13 +147,13 @@ function boxSection(boxes, types, commands) {
   const none = boxes.draft.marks.boxes ? "None." : "Not marked. Drag on the film to draw one.";
   return section(
     "Boxes",
-    boxes.boxes.length ? el(".choices", boxes.boxes.map(line)) : el("p.muted", none),
-    el(".buttons", { role: "group", "aria-label": "Type" }, types.map(typeButton)),
     el(
       ".buttons",
       { role: "group", "aria-label": "Box" },
       [commands.accept, commands.remove, commands.add].map((each) => commandButton(each)),
     ),
+    el(".buttons", { role: "group", "aria-label": "Type" }, types.map(typeButton)),
+    boxes.boxes.length ? el(".choices", boxes.boxes.map(line)) : el("p.muted", none),
   );
 }
 
@@ -152,18 +161,15 @@ function maskSection({ proposal_origin }, masks, commands, brush) {
   const origin = masks.draft.marks.mask
     ? "Confirmed"
     : (PROPOSALS[proposal_origin] ?? capital(proposal_origin ?? "not marked"));
-  return [
-    section(
-      "Mask",
-      el("p.muted", joined(origin, masks.mask && isEmpty(masks.mask) && "empty")),
-      brush,
-      el(
-        ".buttons",
-        { role: "group", "aria-label": "Mask" },
-        commandButton(commands.acceptMask),
-        commandButton(commands.clear),
-      ),
+  return section(
+    "Mask",
+    el("p.muted", joined(origin, masks.mask && isEmpty(masks.mask) && "empty")),
+    brush,
+    el(
+      ".buttons",
+      { role: "group", "aria-label": "Mask" },
+      commandButton(commands.acceptMask),
+      commandButton(commands.clear),
     ),
-    el("section", commandButton(commands.nothing)),
-  ];
+  );
 }

@@ -4,7 +4,7 @@ import { address, get } from "../app/api.js";
 import { button, el, fill, meter } from "../app/dom.js";
 import { commandButton, useCommands } from "../app/keys.js";
 import { PAGE, pager } from "../app/pager.js";
-import { capital, plural } from "../app/words.js";
+import { capital, fileName, joined, plural } from "../app/words.js";
 import { changeRater, knownRater, rater } from "./rater.js";
 
 const STATES = { new: "To do", started: "Started", done: "Done" };
@@ -74,11 +74,12 @@ function exports(base, { done, begun, total }, study) {
 function table(base, films, study) {
   const line = ({ key, name, note, state, rater }) => {
     const href = `#/${base}/${key}`;
+    const about = joined(capital(note ?? ""), name.slice(0, -fileName(name).length));
     return el(
       "tr",
       { onclick: () => (location.hash = href) },
       el("td", el(`span.badge.${state}`, STATES[state])),
-      el("td.name", el("a", { href }, name), el("small", capital(note ?? ""))),
+      el("td.name", el("a", { href }, fileName(name)), el("small", about)),
       !study && el("td.muted", rater),
     );
   };

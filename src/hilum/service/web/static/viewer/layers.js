@@ -23,7 +23,11 @@ export function drawOutlines(context, stage, outlines, name, tint = 0) {
   context.fill(path, "evenodd");
 }
 
-export function drawBox(context, stage, box, label, { ink = "boxes", dashed = false, chosen = false } = {}) {
+/**
+ * `words` label the box, but only as many as fit its width unless it is `chosen`. Where boxes are `crowded`,
+ * a label above one would lie in another, so it goes inside.
+ */
+export function drawBox(context, stage, box, words, { ink = "boxes", dashed, chosen, crowded } = {}) {
   const [x, y, width, height] = stage.onScreen(box);
   Object.assign(context, {
     strokeStyle: colour(ink),
@@ -34,9 +38,12 @@ export function drawBox(context, stage, box, label, { ink = "boxes", dashed = fa
   context.strokeRect(x, y, width, height);
 
   context.font = "12px system-ui, sans-serif";
-  const top = y > 22 ? y - 22 : y + 3;
+  const span = (text) => context.measureText(text).width + 10;
+  const labels = words.map((_, last) => words.slice(0, last + 1).join(" "));
+  const label = labels.findLast((text) => chosen || span(text) <= width) ?? labels[0];
+  const top = y < 22 || (crowded && !chosen && height > 40) ? y + 1 : y - 20;
   context.fillStyle = chosen ? colour(ink) : "#000b";
-  context.fillRect(x, top, context.measureText(label).width + 10, 18);
+  context.fillRect(x, top, span(label), 18);
   context.fillStyle = chosen ? "#000" : colour(ink);
   context.fillText(label, x + 5, top + 9.5);
 }

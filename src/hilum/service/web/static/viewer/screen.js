@@ -62,7 +62,7 @@ async function layersOf(path, { lesions: boxes, explanation }, stage) {
   const heat = explanation && el("img", { src: address(`${path}/heat.png`), onload: () => stage.redraw() });
   const drawLesions = (context) =>
     boxes.forEach(({ box, type, score }, index) =>
-      drawBox(context, stage, box, `${index + 1}  ${type} ${score.toFixed(2)}`),
+      drawBox(context, stage, box, [index + 1, type, score.toFixed(2)]),
     );
   return [
     heat && {
