@@ -56,8 +56,7 @@ def test_typed_models_vote_by_weight_and_untyped_ones_abstain(tmp_path):
 def test_a_card_without_types_still_opens(tmp_path):
     model = write_teacher(tmp_path / "m", BOXES)
     card = json.loads((model / CARD).read_text())
-    del card["heads"]["box_types"], card["calibration"]["named_types"], card["calibration"]["type_precision"]
-    (model / CARD).write_text(json.dumps(card))
+    assert not {"box_types", "named_types", "type_precision"} & {*card["heads"], *card["calibration"]}
     assert types_read(model) == [("opacity", None)] * 2
 
 

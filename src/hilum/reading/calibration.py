@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from statistics import fmean
 
 import numpy as np
 
@@ -95,7 +96,7 @@ def fit_calibration(
             for logits, scaling, weight in zip(film.logits, scalings, ensemble.weights, strict=True)
             if "pneumonia" in logits
         ]
-        return np.average([each for each, _ in said], 0, [weight for _, weight in said]) if said else None
+        return fmean(*zip(*said, strict=True)) if said else None
 
     for head, classes in ensemble.card.heads.classes.items():
         known = [each for each in seen if each.row.class_label(head, classes) in classes]

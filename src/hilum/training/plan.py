@@ -177,7 +177,7 @@ def _box_types(wanted: Sequence[str], train: Sequence[Row], inherited: tuple[str
 def _classes(
     head: str, train: Sequence[Row], val: Sequence[Row], inherited: tuple[str, ...]
 ) -> tuple[str, ...]:
-    words = {*inherited, *(row.class_label(head) for row in train)} & {*INITIALS.values()}
+    words = {*INITIALS.values()} & {*inherited, *(row.class_label(head) for row in train)}
     seen = {label for row in train if (label := row.class_label(head, words))}
     if seen <= set(inherited):
         return inherited
