@@ -5,19 +5,17 @@ import json
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, NamedTuple
 
 from pydicom import Dataset, uid
-from pydicom.filereader import read_partial
 
 from hilum.film import FilmError
-from hilum.film.find import HEAD, format_of
 from hilum.film.formats.dicom.header import read_header
 from hilum.report.dicom import is_own_result
+from hilum.report.dicom.header import header_at, value_of
 from hilum.report.patients import NOBODY, taken_at
 
 _LONGEST_TEXT = 200
-_LAST_GROUP = 0x0020  # of the tags that tell the patient and the study
 _TEXTS = {
     "patient_id": "PatientID",
     "patient_name": "PatientName",
@@ -32,24 +30,9 @@ class OwnResult(FilmError):
     """What arrived was made by hilum."""
 
 
-def header_of(file: BinaryIO) -> Dataset:
-    """A file's DICOM header, even that of no image; empty if there is none that can be read."""
-    head = file.read(HEAD)
-    if format_of(head) == "DICOM":
-        with suppress(Exception):  # pydicom raises every type
-            file.seek(0)
-            return read_header(file)[0]
-        if uid.DeflatedExplicitVRLittleEndian.encode() not in head:  # which could inflate without end
-            with suppress(Exception):
-                file.seek(0)
-                return read_partial(file, lambda tag, *_: tag >> 16 > _LAST_GROUP, force=True)
-    return Dataset()
-
-
 def describe(path: Path, patient_id: str | None, taken: datetime | None) -> dict[str, Any]:
     """The columns of `films` that come from the file. `patient_id` and `taken` fill gaps in the header."""
-    with path.open("rb") as file:
-        header = header_of(file)
+    header = header_at(path)
     if is_own_result(header):
         raise OwnResult("the file is one of hilum's own results, not a film")
     about: dict[str, Any] = {column: _text(header, keyword) for column, keyword in _TEXTS.items()}
@@ -98,10 +81,7 @@ def plain(text: object) -> str | None:
 
 
 def _text(header: Dataset, keyword: str) -> str | None:
-    try:
-        return plain(header.get(keyword))
-    except Exception:  # a value is parsed when it is first asked for
-        return None
+    return plain(value_of(header, keyword))
 
 
 def _key(*parts: str | None) -> str:

@@ -2,22 +2,18 @@
 
 import hashlib
 import uuid
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
-from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 from pydicom import DataElement, Dataset, config, uid
-from pydicom.filereader import read_partial
 from pydicom.valuerep import validate_value
 
-from hilum.data.header import is_dicom
-from hilum.film.formats.dicom.header import read_header
 from hilum.reading.reading import Reading
 from hilum.reading.signed import SOFTWARE
+from hilum.report.dicom.header import header_at, text_of, value_of
 
 _NAMESPACE = uuid.UUID("6f1d0c0e-8a0b-4c53-9d6b-2f6a1b7c41e9")
 _SERIES = {
@@ -34,8 +30,6 @@ _REQUIRED = (
 _COPIED = (*_REQUIRED, "IssuerOfPatientID", "PatientAge", "StudyDescription", "SpecificCharacterSet")
 _UIDS = ("SOPClassUID", "SOPInstanceUID", "SeriesInstanceUID", "StudyInstanceUID")
 _PLAIN_CLASSES = (uid.ComputedRadiographyImageStorage, uid.DigitalXRayImageStorageForPresentation)
-_DAMAGED_HEADER = 256_000  # bytes
-_STUDY_ID = 0x00200010  # the last tag that a report needs
 
 
 @dataclass(frozen=True)
@@ -103,7 +97,7 @@ def label(text: str, length: int = 64) -> str:
 
 
 def origin_of(path: Path, reading: Reading) -> Origin:
-    header = _header(path)
+    header = header_at(path)
     found = {name: text for name in _UIDS if (text := text_of(header, name))}
     stored = len(found) == len(_UIDS) and "Image Storage" in uid.UID(found["SOPClassUID"]).name
     film = found["SOPInstanceUID"] if stored else _digest(path)
@@ -141,32 +135,6 @@ def _identity(header: Dataset, reading: Reading, film: str) -> tuple[DataElement
     if not str(words).isascii():
         identity.SpecificCharacterSet = "ISO_IR 192"
     return tuple(identity)
-
-
-def value_of(header: Dataset, keyword: str) -> Any:
-    """An attribute's value; None if it is absent or too damaged to decode."""
-    with suppress(Exception):  # pydicom raises many kinds
-        return header.get(keyword)
-    return None
-
-
-def text_of(header: Dataset, keyword: str) -> str:
-    """An attribute's one text value; empty if it has anything else."""
-    value = value_of(header, keyword)
-    return value.strip() if isinstance(value, str) else ""
-
-
-def _header(path: Path) -> Dataset:
-    """A film's header, or the start of one that is refused or damaged; nothing if the file is no DICOM."""
-    with suppress(Exception):
-        if is_dicom(path):
-            with path.open("rb") as file:
-                with suppress(Exception):
-                    return read_header(file)[0]
-                file.seek(0)
-                start = BytesIO(file.read(_DAMAGED_HEADER))
-            return read_partial(start, lambda tag, *_: tag > _STUDY_ID, force=True)
-    return Dataset()
 
 
 def _digest(path: Path) -> str:

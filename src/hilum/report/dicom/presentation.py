@@ -10,7 +10,8 @@ from pydicom import Dataset
 
 from hilum.film.formats.dicom.header import code, number, numbers
 from hilum.reading.reading import Lesion, Reading
-from hilum.report.dicom.origin import Origin, label, value_of
+from hilum.report.dicom.header import value_of
+from hilum.report.dicom.origin import Origin, label
 from hilum.report.overlay import BOXES, lesion_label, turns_to_upright
 from hilum.report.wording import verdict
 

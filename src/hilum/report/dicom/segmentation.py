@@ -8,7 +8,8 @@ from pydicom import Dataset
 
 from hilum.reading.reading import Reading
 from hilum.report.dicom import concepts
-from hilum.report.dicom.origin import Origin, text_of
+from hilum.report.dicom.header import text_of
+from hilum.report.dicom.origin import Origin
 from hilum.report.overlay import LUNGS, OPACITY
 
 _SEGMENTS = {

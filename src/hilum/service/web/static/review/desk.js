@@ -57,15 +57,12 @@ export async function deskScreen({ signal, beforeLeaving }, base, key, furnish) 
   const sections = el(".sections");
 
   function show() {
-    const about = joined(
-      sheet.name && `Film ${place.number} of ${place.total}`,
-      `${place.done} done`,
-      `reading as ${name}`,
-    );
+    const number = `Film ${place.number} of ${place.total}`;
+    const about = joined(sheet.name && number, `${place.done} done`, `reading as ${name}`);
     const note = sheet.note && el("p.caution", sentence(sheet.note));
     const heading = el(
       "section",
-      el("h1", { title: sheet.name }, sheet.name ? fileName(sheet.name) : `Film ${place.number} of ${place.total}`),
+      el("h1", { title: sheet.name }, sheet.name ? fileName(sheet.name) : number),
       el("p.muted", about),
       note,
       draft.marks.done && el("span.badge.done", "Done"),

@@ -85,12 +85,7 @@ function maskCommands(draft, masks) {
       does: "Accept the mask",
       run: () => draft.change({ mask: masks.mask }),
     },
-    clear: {
-      keys: ["X"],
-      label: "Clear",
-      does: "Clear the mask",
-      run: () => draft.change({ mask: masks.blank }),
-    },
+    clear: masks.clear,
     nothing: {
       keys: ["N"],
       label: "No opacity",

@@ -26,6 +26,8 @@ export class MaskEditor {
     [this.ink] = new Uint32Array(Uint8Array.of(...bytes, 255).buffer);
     this.brush = this.#tool(this.ink);
     this.eraser = this.#tool(0);
+    const run = () => draft.change({ mask: this.blank });
+    this.clear = { keys: ["X"], label: "Clear", does: "Clear the mask", run };
   }
 
   /** The person's mask, or else the proposal; null if there is neither. */

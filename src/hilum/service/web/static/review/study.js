@@ -14,12 +14,6 @@ export function studyScreen(context, key) {
 
 function furnish({ sheet, draft, masks }) {
   const rate = (rating) => draft.change({ rating: Number(rating) });
-  const clear = {
-    keys: ["X"],
-    label: "Clear",
-    does: "Clear the mask",
-    run: () => draft.change({ mask: masks.blank }),
-  };
   const choice = (words, index) => {
     const attributes = { "aria-pressed": draft.marks.rating === index + 1, onclick: () => rate(index + 1) };
     return button(".choice", attributes, el("kbd", { "aria-hidden": true }, `${index + 1}`), words);
@@ -27,7 +21,7 @@ function furnish({ sheet, draft, masks }) {
   return {
     tools: [],
     layers: [],
-    commands: [{ keys: [..."12345"], does: "Rate the film", run: rate }, clear],
+    commands: [{ keys: [..."12345"], does: "Rate the film", run: rate }, masks.clear],
     finishing: { label: "Finish", does: "Finish, and open the next film" },
     finished: async () => (await isComplete(draft.marks)) && { mask: masks.mask ?? masks.blank },
     sections: (brush) => [
@@ -36,7 +30,7 @@ function furnish({ sheet, draft, masks }) {
         "Mask",
         el("p.muted", "Paint every region of pneumonia that you see."),
         brush,
-        el(".buttons", commandButton(clear)),
+        el(".buttons", commandButton(masks.clear)),
       ),
     ],
   };
