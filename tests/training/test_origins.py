@@ -19,6 +19,7 @@ c.png,c,train,covid,projected.png,projected,1,
 d.png,d,val,covid,val-drawn.png,,,
 d.png,d,val,covid,val-adjusted.png,adjusted,,
 e.png,e,val,normal,val-transferred.png,transferred,,
+g.png,e,val,covid,val-model.png,model,,
 f.png,f,val,covid,val-projected.png,projected,yes,
 """
 

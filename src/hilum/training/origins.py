@@ -8,6 +8,7 @@ from hilum.data import Row
 from hilum.training.recipe import Recipe
 
 _ADJUSTED, _TRANSFERRED = "adjusted", "transferred"
+_UNCHECKED = (_TRANSFERRED, "model")
 _WITH_SYNTHETIC, _WITH_ADJUSTED = ("S2", "S4"), ("S3", "S4")
 
 
@@ -38,7 +39,7 @@ def as_truth(rows: Sequence[Row]) -> list[Row]:
         return bool(row.opacity_mask) and row.mask_origin != _ADJUSTED and row.path in adjusted
 
     return [
-        _unmasked(row) if row.mask_origin == _TRANSFERRED or is_superseded(row) else row
+        _unmasked(row) if row.mask_origin in _UNCHECKED or is_superseded(row) else row
         for row in rows
         if not row.synthetic
     ]
