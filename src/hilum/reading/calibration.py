@@ -133,7 +133,7 @@ def fit_calibration(
 def _see(ensemble: Ensemble, rows: Sequence[Row], progress: Progress) -> list[_Seen]:
     def see(row: Row) -> _Seen | None:
         try:
-            sight = look(ensemble.models, load(row.path))
+            sight = look(ensemble.models, load(row.path, detail=ensemble.card.input.detail))
         except Unsuitable:
             return None
         except FilmError as error:

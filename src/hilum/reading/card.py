@@ -50,6 +50,11 @@ class Input(Settings):
         return [stream_channels(steps) for steps in self.streams]
 
     @property
+    def detail(self) -> int:
+        """The pixels a side at which a film is decoded: enough for this size, and for any guide or step."""
+        return max(self.size * 7 // 4, 640)
+
+    @property
     def needs_lungs(self) -> bool:
         return any(LUNGS in steps for steps in self.streams)
 

@@ -23,8 +23,6 @@ from hilum.reading.severity import locate, severity
 from hilum.reading.sight import Sight, Unsuitable, look
 from hilum.work import cores, threaded
 
-_DETAIL = 640  # pixels a side that any guide or enhancement is content with
-
 
 class Reader:
     """Reads films with the shipped model, a model folder, or several with `weights`, from any thread.
@@ -59,7 +57,7 @@ class Reader:
         if not isinstance(film, Film):
             path = Path(film)
             try:
-                film = load(path, detail=max(self.card.input.size * 7 // 4, _DETAIL))
+                film = load(path, detail=self.card.input.detail)
             except FilmError as error:
                 return Reading(source=printable(path), status="error", reason=str(error), model=self.name)
         about: dict[str, Any] = {"source": printable(film.source), "width": film.width, "height": film.height}
