@@ -37,6 +37,12 @@ def main() -> None:
     """Run the command; a user's mistake gives its message and exit status 2."""
     try:
         app()
-    except (HilumError, OSError) as error:
-        print(f"hilum: {error}", file=sys.stderr)
-        sys.exit(2)
+    except HilumError as error:
+        _fail(str(error))
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+
+
+def _fail(message: str) -> None:
+    print(f"hilum: {message}", file=sys.stderr)
+    sys.exit(2)
