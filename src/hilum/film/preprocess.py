@@ -62,7 +62,8 @@ def stream_channels(steps: Sequence[str]) -> int:
 
 
 def _varied_rows(pixels: np.ndarray) -> tuple[int, int]:
-    spread = np.ptp(pixels[:, :: max(pixels.shape[1] // _PROBES, 1)], axis=1)
+    probes = pixels[:, :: max(pixels.shape[1] // _PROBES, 1)].copy(order="K")  # gathered once, read twice
+    spread = np.ptp(probes, axis=1)
     varied = np.flatnonzero(spread > _FLAT * spread.max())
     return (int(varied[0]), int(varied[-1]) + 1) if len(varied) else (0, len(pixels))
 

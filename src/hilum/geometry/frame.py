@@ -36,6 +36,8 @@ class Frame:
         """An image of the frame at the film's size, zero outside the crop."""
         x0, y0, x1, y1 = self.crop
         part = resize(np.ascontiguousarray(np.rot90(image, -self.turns)), x1 - x0, y1 - y0)
+        if part.shape[:2] == (self.height, self.width):
+            return part
         return cv2.copyMakeBorder(part, y0, self.height - y1, x0, self.width - x1, cv2.BORDER_CONSTANT)
 
     def take_boxes(self, boxes: np.ndarray) -> np.ndarray:
