@@ -46,7 +46,8 @@ def fit(loop: Loop, folder: Path, progress: Progress) -> int:
         benchmark=True,
         max_steps=loop.steps,
         accumulate_grad_batches=loop.parts,
-        gradient_clip_val=5.0,
+        # Clipping would cut down just the steps that hold a rare film, and so undo its class's weight.
+        gradient_clip_val=None if recipe.balance == "class-weights" else 5.0,
         val_check_interval=max(loop.steps // _VALIDATIONS, _LEAST_STEPS_BETWEEN) * loop.parts,
         check_val_every_n_epoch=None,
         num_sanity_val_steps=0,
