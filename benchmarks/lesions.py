@@ -20,10 +20,10 @@ SIIM_FILMS = 1274  # as many as the paper annotated
 TYPED = ["annotation.rounds=0", "guide=''"]
 MERGED = [*TYPED, "heads.box_types=[]"]
 STUDENTS = {
-    "student": AnnotationSettings(coarse="use"),
-    "student-hidden": AnnotationSettings(coarse="hide"),
-    "student-unsplit": AnnotationSettings(coarse="use", splitting=False),
-    "student-weighted": AnnotationSettings(coarse="use", splitting=False),
+    "student": AnnotationSettings(coarse="use", teacher_types=True),
+    "student-hidden": AnnotationSettings(coarse="hide", teacher_types=True),
+    "student-unsplit": AnnotationSettings(coarse="use", teacher_types=True, splitting=False),
+    "student-weighted": AnnotationSettings(coarse="use", teacher_types=True, splitting=False),
 }
 # Here the annotated films make a quarter of the draws, where they would make four fifths.
 WEIGHTED = {"student-weighted": ["sources.siim.weight=0.1"]}

@@ -12,6 +12,7 @@ from hilum.annotation import AnnotationSettings, annotate
 from hilum.data import Box, Row, read_manifest, write_manifest
 from hilum.data.exporting import ExportOptions, export_manifest
 from hilum.geometry import box_slices
+from hilum.reading.card import Calibration, TypePrecision, load_card
 from hilum.report.annotation import annotate_manifest
 
 TYPES = ("ggo", "consolidation")
@@ -90,6 +91,19 @@ def test_coarse_boxes_move_whole_to_their_column_and_outlast_another_round(films
 def test_without_the_teachers_types_a_box_on_dark_lung_is_ground_glass(films, teacher):
     (row,) = annotate(films({}), teacher, AnnotationSettings(teacher_types=False))
     assert row.boxes == (PROPOSED._replace(type="ggo"),)
+
+
+@pytest.mark.parametrize(
+    ("named", "asked", "kind"),
+    [((), None, "ggo"), ((), True, "consolidation"), (("consolidation",), None, "consolidation")],
+)
+def test_types_that_val_found_to_be_guesses_give_way_to_brightness(films, tmp_path, named, asked, kind):
+    folder = write_teacher(tmp_path / "teacher", [(TAUGHT, 0.8, (0.2, 0.8))], TYPES)
+    measured = {"consolidation": TypePrecision(boxes=30, precision=0.5, at_least=0.3, share=0.5)}
+    calibration = Calibration(type_precision=measured, named_types=named)
+    load_card(folder).model_copy(update={"calibration": calibration}).save(folder)
+    (row,) = annotate(films({}), folder, AnnotationSettings(teacher_types=asked))
+    assert [box.type for box in row.boxes] == [kind]
 
 
 def test_a_reviewed_film_is_left_alone_and_loses_its_rank(films, teacher):

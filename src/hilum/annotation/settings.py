@@ -11,14 +11,15 @@ class AnnotationSettings:
 
     `coarse` says what becomes of a film that has a person's untyped boxes: `keep` leaves it alone, `use`
     makes them its heuristic boxes, and `hide` annotates it as if it had none. Without `splits`, films of
-    the split train and of no split are annotated; without `sources`, those of any source.
+    the split train and of no split are annotated; without `sources`, those of any source. Unless
+    `teacher_types` says, the teacher's types are taken if its val films have not shown them to be guesses.
     """
 
     splits: tuple[str, ...] = ()
     sources: tuple[str, ...] = ()
     coarse: str = "keep"
     splitting: bool = True
-    teacher_types: bool = True
+    teacher_types: bool | None = None
     min_score: float = 0.05
     overlap: float = 0.5
 

@@ -58,6 +58,8 @@ class Teacher:
             raise HilumError(f"the model {self.card.name} gives no boxes, so it cannot annotate")
         finds_lungs = "lungs" in self.card.heads.masks or any(model.guide for model in models)
         self._lookers = models if finds_lungs else [*models, Model()]
+        fitted = [model.card.calibration for model in models if model.card.heads.box_types]
+        self._knows_types = any(each.named_types or not each.type_precision for each in fitted)
 
     def look(self, film: Film) -> Lesson:
         """Raises `Unsuitable`."""
@@ -77,9 +79,10 @@ class Teacher:
         frame, sick = lesson.sight.frame, sick or bool(coarse)
         found = lesson.found.picked(lesson.found.scores >= settings.min_score)
         healthy = lesson.pneumonia is not None and lesson.pneumonia <= self.card.calibration.uncertain[0]
+        typed = self._knows_types if settings.teacher_types is None else settings.teacher_types
         evidence = Evidence(
             field_of(lesson.sight.pixels, frame, lesson.lungs),
-            replace(found, boxes=found.boxes * SIZE, types=found.types if settings.teacher_types else {}),
+            replace(found, boxes=found.boxes * SIZE, types=found.types if typed else {}),
             np.inf if healthy and not sick else self.card.lesion_threshold,
             frame.take_boxes(np.reshape([box[:4] for box in coarse], (-1, 4))).clip(0, 1) * SIZE,
             sick,

@@ -33,8 +33,9 @@ def annotate(
     ] = "keep",
     splitting: Annotated[bool, typer.Option(help="Split boxes over a sixth of the lung field.")] = True,
     teacher_types: Annotated[
-        bool, typer.Option(help="Take the teacher's types; without them, brightness alone decides.")
-    ] = True,
+        bool | None,
+        typer.Option(help="Take the teacher's types, or brightness alone. By default its card decides."),
+    ] = None,
     min_score: Annotated[float, typer.Option(help="The least score of a teacher's box.")] = 0.05,
     overlap: Annotated[
         float, typer.Option(help="A cluster's area is where this share of its deepest overlap is reached.")
