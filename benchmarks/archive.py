@@ -54,7 +54,7 @@ def main(options, scratch):
         scratch / "out",
     )
     formats = ",".join(FORMATS) if options.format == "all" else options.format
-    arguments = ["read", scratch / "archive", "--out", out, "--format", formats]
+    arguments = ["read", scratch / "archive", "--out", out, "--format", formats, "--model", options.model]
     marks = [
         f"unfinished-*/masks/{paths[len(paths) * part // PARTS - 1].stem}.lungs.png"
         for part in range(1, PARTS + 1)
@@ -82,6 +82,7 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path, help="holds frontal chest films, as .dcm")
     parser.add_argument("--count", type=int, default=100_000)
     parser.add_argument("--format", default="", help="as for hilum read, or all")
+    parser.add_argument("--model", default="default")
     parser.add_argument("--kill", action="store_true", help="kill the command midway, and run it again")
     parser.add_argument("--scratch", type=Path, metavar="DIR", help="where the archive and its results go")
     options = parser.parse_args()
