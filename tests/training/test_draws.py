@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from hilum.training.draws import mini_sets, weighted
+from hilum.training.draws import halved, mini_sets, weighted
 
 
 def test_draws_follow_the_weights_and_can_be_entered_anywhere():
@@ -20,3 +20,9 @@ def test_each_mini_set_has_all_the_rare_films_and_each_common_one_is_seen_once()
     sets = np.split(epoch, range(10, draws.length, 10))
     assert [np.bincount(labels[each]).tolist() for each in sets] == [[5, 5]] * 4 + [[3, 3]]
     assert all(set(range(5)) < set(each) for each in sets[:4])
+
+
+def test_a_tenth_of_the_films_with_labels_get_half_the_draws():
+    labelled = np.arange(200) < 20
+    drawn = weighted(np.arange(200), halved(np.ones(200), labelled), seed=0).take(0, 200)
+    assert labelled[drawn].sum() == 100

@@ -11,7 +11,7 @@ from hilum.data import write_manifest
 from hilum.errors import HilumError
 from hilum.reading.card import WEIGHTS, load_card, model_folder
 from hilum.reading.model import Model
-from hilum.training.draws import mini_sets, weighted
+from hilum.training.draws import halved, mini_sets, weighted
 from hilum.training.examples import Examples
 from hilum.training.fit import fit
 from hilum.training.loop import Lesson, Loop
@@ -19,7 +19,7 @@ from hilum.training.network import Network, new_network, saved_network
 from hilum.training.plan import Plan
 from hilum.training.prepared import prepare
 from hilum.training.processes import once
-from hilum.training.recipe import Recipe
+from hilum.training.recipe import MIXED, Recipe
 from hilum.work import Progress
 
 MODEL_LABELLED = "model-labelled.csv"
@@ -95,8 +95,10 @@ class Course:
         if recipe.balance == "mini-sets":
             draws = mini_sets(films, examples.labels(recipe.first_head)[films], recipe.seed)
         else:
-            weights = [recipe.source(self.plan.train[film].source).weight for film in films]
-            draws = weighted(films, np.array(weights), recipe.seed)
+            weights = np.array([recipe.source(self.plan.train[film].source).weight for film in films])
+            if recipe.semi.method in MIXED:
+                weights = halved(weights, examples.labels(recipe.first_head)[films] >= 0)
+            draws = weighted(films, weights, recipe.seed)
         val = np.arange(len(self.plan.train), len(examples))
         loop = Loop(recipe, network, Lesson(examples, draws, val, teachers))
         fit(loop, self.work / stage, self.progress)

@@ -36,6 +36,11 @@ def weighted(films: np.ndarray, weights: np.ndarray, seed: int) -> Draws:
     return Draws(films, epoch, seed)
 
 
+def halved(weights: np.ndarray, labelled: np.ndarray) -> np.ndarray:
+    """Weights that give half the draws to the labelled films, which the others would otherwise drown."""
+    return weights / np.where(labelled, weights[labelled].sum(), weights[~labelled].sum())
+
+
 def mini_sets(films: np.ndarray, labels: np.ndarray, seed: int) -> Draws:
     """The transfer-to-transfer curriculum: a chain of sets, each with equally many films of every class.
 

@@ -18,6 +18,7 @@ RECIPES = Path(__file__).parent / "recipes"
 
 UNET, FASTER_RCNN, UPSCALING = "unet", "faster-rcnn", "upscaling"
 IF_AVAILABLE = "if-available"
+MIXED = ("pseudo-label", "temporal-ensembling")  # these learn from both kinds of film in each step
 
 _TEXT_KEYS = {"name", "description", "terms", "start_from", "guide", "cache"}
 _ALONE: dict[str, Any] = {"teachers": {}, "members": {}, "semi": {}, "annotation": {}, "start_from": None}
@@ -156,7 +157,7 @@ class Recipe(Settings):
                 and (heads.classes or heads.masks or heads.checks or self.teachers or self.input.streams[1:])
             ),
             "mini-sets leave no place for unlabelled films: use teacher-student": self.balance == "mini-sets"
-            and self.semi.method in ("pseudo-label", "temporal-ensembling"),
+            and self.semi.method in MIXED,
             "annotation.rounds needs heads.boxes, and no folds": self.annotation.rounds
             and (not heads.boxes or self.folds > 1),
         }
