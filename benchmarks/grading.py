@@ -15,7 +15,7 @@ MODELS = {
 
 
 def main() -> None:
-    trial = Trial.from_arguments(__doc__, steps=700, size=224)
+    trial = Trial.from_arguments(__doc__, steps=600, size=192)
     learn = [row for row in trial.films if row.source == "siim" and row.split != "test"]
 
     queued = [trial.models(name, "grading", changes, learn) for name, changes in MODELS.items()]

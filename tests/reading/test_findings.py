@@ -43,6 +43,15 @@ def test_the_decision_weighs_the_other_heads(probability, logit, decision, doubt
     assert (pneumonia.decision, pneumonia.doubt, pneumonia.probability) == (decision, doubt, probability)
 
 
+def test_a_plain_opacity_sheds_its_haze_and_one_as_faint_as_that_haze_is_kept():
+    core = (0.25, 0.55, 0.35, 0.7)
+    mask = found(0.9, opaque=[(RIGHT, -0.6), (core, 4), (LEFT, -0.6)]).opacity & LUNGS.mask
+    wanted = np.zeros_like(mask)
+    for box in (core, LEFT):
+        wanted[box_slices(np.array(box) * 128)] = True
+    assert np.array_equal(mask, wanted & LUNGS.mask)
+
+
 def test_a_box_that_misses_the_lungs_is_dropped_and_duplicates_merge():
     boxes = found(0.9, [(NECK, 5), (RIGHT, 1), (np.add(RIGHT, 0.01), 1)]).detections.boxes
     assert boxes == pytest.approx(np.add([RIGHT], 0.005))

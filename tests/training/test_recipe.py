@@ -28,7 +28,7 @@ def test_built_in_recipes_load(name):
 )
 def test_a_wrong_key_or_value_is_named(change, message):
     with pytest.raises(HilumError, match=message):
-        load_recipe("distilled", [change])
+        load_recipe("default", [change])
 
 
 def test_changes_keep_the_rest_of_their_table_and_need_no_quotes():
@@ -43,7 +43,7 @@ def test_a_path_is_taken_as_typed_and_lists_nest_without_quotes():
 
 
 def test_a_file_extends_another_and_an_empty_table_empties(tmp_path):
-    (tmp_path / "a.toml").write_text('extends = "distilled"\nseed = 7\nteachers = {}')
+    (tmp_path / "a.toml").write_text('extends = "default"\nseed = 7\nteachers = {}')
     (tmp_path / "b.toml").write_text('extends = "a.toml"\nmax_steps = 9')
     recipe = load_recipe(tmp_path / "b.toml")
     assert (recipe.name, recipe.seed, recipe.max_steps, recipe.teachers) == ("b", 7, 9, {})
