@@ -37,6 +37,14 @@ def lungs_alone(pixels, lungs):
     return np.where(kept, pixels, pixels.mean())
 
 
+def lungs_in_frame(pixels, lungs):
+    """A rim of the film is left, since the reader would trim a plain border and so enlarge the lungs."""
+    rim = len(pixels) // 50
+    framed, inner = pixels.copy(), (slice(rim, -rim),) * 2
+    framed[inner] = lungs_alone(pixels, lungs)[inner]
+    return framed
+
+
 CHANGES = {
     "Gamma 0.7": lambda pixels, lungs: pixels**0.7,
     "Gamma 1.4": lambda pixels, lungs: pixels**1.4,
@@ -44,7 +52,8 @@ CHANGES = {
     "Black border of 10%": lambda pixels, lungs: np.pad(pixels, len(pixels) // 10),
     "JPEG, quality 50": compressed,
     "Burned-in label": lettered,
-    "Grey outside the lungs": lungs_alone,
+    "Grey outside the lungs": lungs_in_frame,
+    "Cut out to the lungs": lungs_alone,
 }
 SPOILT = {
     "Negative": lambda pixels: 1 - pixels,
