@@ -60,6 +60,7 @@ def touch(page, *fingers):
         device.send(
             "Input.dispatchTouchEvent", {"type": "touchMove" if step else "touchStart", "touchPoints": places}
         )
+    page.wait_for_timeout(150)  # a finger comes to rest before it lifts
     device.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
 
 

@@ -64,6 +64,8 @@ export function listen(stage, tool) {
     });
   }
   canvas.addEventListener("pointerleave", () => tool().hover?.(null));
+  // Chromium would take a quick stroke for a fling, and spend the next tap on stopping it.
+  canvas.addEventListener("touchmove", (event) => event.preventDefault(), { passive: false });
   canvas.addEventListener("contextmenu", (event) => event.preventDefault());
   canvas.addEventListener(
     "wheel",
