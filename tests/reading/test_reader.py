@@ -102,10 +102,10 @@ def test_size_follows_the_spacing_of_rows_and_columns(reader, sick):
 
 
 def test_the_least_score_changes_only_the_length_of_lesions(sick):
-    more = hilum.Reader(min_score=0).read(sick.film)
-    assert len(more.lesions) > len(sick.lesions)
-    assert more.model_copy(update={"lesions": more.lesions[: len(sick.lesions)]}).to_json() == sick.to_json()
-    assert np.array_equal(more.opacity, sick.opacity)
+    fewer = hilum.Reader(min_score=sick.lesions[-1].score + 1e-3).read(sick.film)
+    assert fewer.lesions == sick.lesions[:-1]
+    assert fewer.model_copy(update={"lesions": sick.lesions}).to_json() == sick.to_json()
+    assert np.array_equal(fewer.opacity, sick.opacity)
 
 
 def test_reading_imports_no_torch(shared):
