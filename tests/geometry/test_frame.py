@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hilum.geometry import Frame, bounds
+from hilum.geometry import Frame, bounds, resize
 
 frames = st.builds(
     lambda width, height, margins, turns: Frame(
@@ -36,3 +36,8 @@ def test_a_mask_of_another_size_gives_the_same_part():
     small = np.zeros((50, 50), np.float32)
     small[:25, 25:] = 1  # the top right quarter of the film
     assert frame.take(small, 96).mean() == pytest.approx(2 / 3, abs=0.02)
+
+
+def test_a_large_image_shrinks_to_the_means_of_its_blocks():
+    image = np.random.default_rng(0).random((2400, 3000), np.float32)
+    assert resize(image, 300, 400) == pytest.approx(image.reshape(400, 6, 300, 10).mean((1, 3)), abs=1e-5)

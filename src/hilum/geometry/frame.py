@@ -5,10 +5,15 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+_LARGE = 2000  # pixels a side
+
 
 def resize(image: np.ndarray, width: int, height: int) -> np.ndarray:
     """Resize without aliasing: by area when shrinking, bilinearly when enlarging."""
-    shrinks = width * height < image.shape[0] * image.shape[1]
+    rows, columns = image.shape[:2]
+    if min(rows, columns) >= max(4 * width, 4 * height, _LARGE) and rows % 2 == columns % 2 == 0:
+        image = resize(image, columns // 2, rows // 2)  # OpenCV halves many times faster than it shrinks
+    shrinks = width * height < rows * columns
     return cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
 
 
