@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -106,6 +107,16 @@ def test_the_least_score_changes_only_the_length_of_lesions(sick):
     assert fewer.lesions == sick.lesions[:-1]
     assert fewer.model_copy(update={"lesions": sick.lesions}).to_json() == sick.to_json()
     assert np.array_equal(fewer.opacity, sick.opacity)
+
+
+def test_a_least_score_of_0_only_adds_faint_lesions(reader):
+    usual = reader.read(Path(hilum.__file__).parent / "sample/synthetic-chest.dcm")
+    more = hilum.Reader(min_score=0).read(usual.film)
+    assert len(more.lesions) > len(usual.lesions)
+    assert (
+        more.model_copy(update={"lesions": more.lesions[: len(usual.lesions)]}).to_json() == usual.to_json()
+    )
+    assert np.array_equal(more.opacity, usual.opacity)
 
 
 def test_reading_imports_no_torch(shared):
