@@ -1,6 +1,7 @@
 import csv
 
 import numpy as np
+import pydicom
 import pytest
 from PIL import Image, PngImagePlugin
 from pycocotools.coco import COCO
@@ -122,3 +123,27 @@ def test_an_export_overwrites_no_films_and_holds_no_key(manifest, tmp_path):
         export_manifest(
             manifest, tmp_path / "out", ExportOptions(pseudonyms=True, key=tmp_path / "out/key.csv")
         )
+
+
+def test_a_rendered_film_is_copied_with_its_depth_and_stays_synthetic(picture, tmp_path):
+    depth = tmp_path / "depth.png"
+    Image.fromarray(np.full((8, 8), 300, np.uint16)).save(depth)
+    write_manifest(tmp_path / "m.csv", [Row.of(picture("a.png"), boxes=[], synthetic=1, depth_mask=depth)])
+    for option in ("pseudonyms", "png"):
+        export_manifest(tmp_path / "m.csv", tmp_path / option, ExportOptions(**{option: True}))
+        (row,) = read_manifest(tmp_path / option / "films.csv")
+        assert row.synthetic
+    assert np.asarray(Image.open(tmp_path / "png" / row.label("depth_mask"))).max() == 300
+
+
+@pytest.mark.parametrize("option", ["png", "pseudonyms"])
+def test_copies_keep_together_the_patient_that_only_headers_named(shared, tmp_path, option):
+    film = pydicom.dcmread(next((shared / "films/rsna").iterdir()))
+    for age, patient in enumerate(["MRN1", "MRN1", "MRN2"], 1):
+        film.PatientID = patient
+        film.save_as(tmp_path / f"{age}.dcm")
+    write_manifest(tmp_path / "m.csv", [Row.of(tmp_path / f"{n}.dcm", boxes=[], age=n) for n in (1, 2, 3)])
+    export_manifest(tmp_path / "m.csv", tmp_path / "out", ExportOptions(**{option: True}))
+    patients = {row.number("age"): row.patient for row in read_manifest(tmp_path / "out/films.csv")}
+    assert patients[1] == patients[2] != patients[3]
+    assert "MRN" not in (tmp_path / "out/films.csv").read_text()

@@ -51,6 +51,7 @@ def test_usual_column_names_need_no_mapping(text_file, picture, imported):
         ({"columns": {"file": "Bild", "age": "Alter"}}, "no column 'alter'. It has: Bild, X"),
         ({"columns": {"file": "Bild", "x": "X"}}, "a box needs the columns"),
         ({"columns": {"file": "Bild"}, "rename": {"nodule": "x"}}, "no box has the type 'nodule'"),
+        ({"columns": {"file": "Bild"}, "raters": "apart", "min_raters": 2}, "does not go with"),
     ],
 )
 def test_a_wrong_option_is_explained(text_file, imported, options, cause):
@@ -93,13 +94,16 @@ def test_an_unreadable_film_is_counted_and_the_rest_go_on(text_file, picture, im
     assert "cannot be opened" in notes and "b.png" in notes
 
 
-def test_dicom_headers_join_a_patient_s_films_without_giving_the_id(shared, imported, tmp_path):
+@pytest.mark.parametrize("listed", [False, True])
+def test_dicom_headers_join_a_patient_s_films_without_giving_the_id(
+    shared, imported, text_file, tmp_path, listed
+):
     film = pydicom.dcmread(next((shared / "films/rsna").iterdir()))
     (tmp_path / "ward").mkdir()
     for name, patient in enumerate(["MRN123", "MRN123", "MRN456"]):
         film.PatientID, film.PatientAge = patient, "006M"
         film.save_as(tmp_path / f"ward/{name}.dcm")
-    rows, _ = imported(tmp_path / "ward")
+    rows, _ = imported(text_file("ward/s.csv", "file", "0", "1", "2") if listed else tmp_path / "ward")
     assert rows[0].patient == rows[1].patient != rows[2].patient
     assert rows[0].number("age") == 0.5
     assert "MRN" not in rows[0].manifest.read_text()
@@ -156,3 +160,30 @@ def test_headers_are_known_as_people_type_them(picture, text_file, imported, pat
     assert known == [["007", "1", "40", "M"], ["007", None, "41", "F"]]
     assert "your own, unless --column maps them: Age (months), Patient moved?" in notes
     assert [row.patient for row in read_manifest(text_file("own.csv", f"file,{patient}", "a.png,7"))] == ["7"]
+
+
+@pytest.mark.parametrize(
+    ("lines", "cause"),
+    [
+        (["file,x0,y0,x1,y1", "a,500,500,900,900"], "boxes lie outside"),
+        (["image,x0,y0,x1,y1", "a,0.1,0.2,0.5,0.9"], "fractions"),
+        (["image;x;y;width;height", "a;1.100;20;30;40"], "row 2, column x: '1.100' is ambiguous"),
+    ],
+)
+def test_boxes_on_another_scale_are_not_taken_for_pixels(text_file, picture, imported, lines, cause):
+    picture("a.png")
+    with pytest.raises(HilumError, match=cause):
+        imported(text_file("s.csv", *lines))
+
+
+def test_asking_for_two_raters_fuses_their_boxes(text_file, picture, imported):
+    picture("a.png")
+    path = text_file("s.csv", "image,rater,x0,y0,x1,y1", "a,A,0,0,20,20", "a,B,2,0,22,20", "a,B,50,50,60,60")
+    (row,), _ = imported(path, min_raters=2)
+    assert [box[:4] for box in row.boxes] == [(1, 0, 21, 20)]
+
+
+def test_a_mapping_that_cannot_apply_is_not_ignored(picture, imported, tmp_path):
+    picture("set/sick/1.png"), picture("set/well/2.png")
+    with pytest.raises(HilumError, match="only to a spreadsheet"):
+        imported(tmp_path / "set", values={"finding": {"sick": "pneumonia"}})

@@ -166,3 +166,11 @@ def test_patients_and_files_in_two_splits_are_found(text_file, column):
 def test_reading_manifests_loads_no_heavy_library():
     code = "import sys, hilum.data; print({'pydicom', 'sklearn', 'cv2', 'openpyxl'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_a_table_on_a_later_sheet_is_explained(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Cover"]), book.create_sheet().append(["file"])
+    book.save(tmp_path / "m.xlsx")
+    with pytest.raises(HilumError, match="first sheet"):
+        read_manifest(tmp_path / "m.xlsx")

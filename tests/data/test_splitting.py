@@ -129,3 +129,25 @@ def test_synthetic_films_stay_in_train(tmp_path):
     split_manifest(tmp_path / "films.csv", tmp_path / "split.csv", SplitOptions(copies=False))
     splits = [row.split for row in read_manifest(tmp_path / "split.csv")]
     assert (set(splits[:30]), set(splits[30:])) == ({"train"}, {"train", "val", "test"})
+
+
+def test_a_synthetic_film_of_a_held_out_patient_is_left_out(split):
+    lines = [f"{n}{kind}.png,p{n},h{n % 2},{kind}" for n in range(20) for kind in "01"]
+    for options in ({}, {"folds": 3}, {"leave_source_out": True}):
+        for manifest in split(lines, "file,patient,source,synthetic", **options):
+            trained = {row.patient for row in manifest.select("train") if not row.synthetic}
+            assert {(row.patient, row.split) for row in manifest if row.synthetic} == {
+                (patient, "train") for patient in trained
+            }
+            assert sum(not row.synthetic for row in manifest) == 20
+
+
+def test_a_source_is_left_out_however_it_is_typed(split):
+    sources = ["Süd", "süd", "Su\u0308d", "Nord", "Nord", "Nord"]
+    manifests = split([f"{n}.png,{s}" for n, s in enumerate(sources)], "file,source", leave_source_out=True)
+    assert [[row.file[0] for row in each.select("test")] for each in manifests] == [[*"345"], [*"012"]]
+
+
+def test_a_workbook_s_name_is_not_taken_for_a_folder(cohort, text_file, tmp_path):
+    with pytest.raises(HilumError, match="written as CSV"):
+        split_manifest(text_file("m.csv", HEADER, *cohort), tmp_path / "split.xlsx")

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from hilum.data import write_table
 from hilum.data.table import read_table
+from hilum.errors import HilumError
 
 CELLS = st.text("=+-@' \t\r\n,;\"a1é", max_size=6).map(str.strip)
 
@@ -36,3 +37,10 @@ def test_a_failed_write_leaves_the_old_file_whole(text_file):
         write_table(path, ["file"], rows())
     assert path.read_text() == "old\n"
     assert list(path.parent.iterdir()) == [path]
+
+
+def test_a_csv_is_not_written_under_a_workbook_s_name(text_file):
+    path = text_file("ward.XLSX", "a workbook")
+    with pytest.raises(HilumError, match="written as CSV"):
+        write_table(path, ["file"], [["a.png"]])
+    assert path.read_text() == "a workbook\n"

@@ -62,6 +62,11 @@ def parse_number(cell: str, *, thousands_possible: bool = True) -> float:
     return number
 
 
+def composed(text: str) -> str:
+    """Text with each accent joined to its letter; macOS may keep them apart."""
+    return unicodedata.normalize("NFC", text)
+
+
 def is_unknown(cell: str) -> bool:
     """Whether a cell is empty, or holds what R, pandas or a spreadsheet writes for a missing value."""
     return cell.lower() in _UNKNOWN
@@ -129,12 +134,12 @@ def _between(low: float, high: float, cell: str) -> str:
 def _patient(cell: str) -> str:
     if "E+" in cell and _ROUNDED_ID.fullmatch(cell):
         raise ValueError("a spreadsheet has rounded this id to a number; import the column as text")
-    return unicodedata.normalize("NFC", cell)
+    return composed(cell)
 
 
 COLUMNS: dict[str, Callable[[str], str]] = {
     "file": str,
-    "source": str,
+    "source": composed,
     "patient": _patient,
     "split": lambda cell: _SPLITS.get(cell.lower(), cell.lower()),
     "frontal": _binary,
@@ -145,7 +150,8 @@ COLUMNS: dict[str, Callable[[str], str]] = {
     "lung_mask": str,
     "opacity_mask": str,
     "mask_origin": str,
-    "rater": str,
+    "synthetic": str,
+    "rater": composed,
     "extent": partial(_between, 0, 8),
     "brixia": partial(_between, 0, 18),
     "brixia_second": partial(_between, 0, 18),

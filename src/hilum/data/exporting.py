@@ -15,12 +15,12 @@ from hilum.data.coco_ids import coco_ids
 from hilum.data.columns import PATH_COLUMNS, parse_number, split_named
 from hilum.data.formats import coco, via, yolo
 from hilum.data.formats.picture import Picture
-from hilum.data.header import is_dicom
+from hilum.data.header import header_cells, is_dicom
 from hilum.data.manifest import read_manifest, write_manifest
 from hilum.data.outcome import Outcome, spare_inputs
 from hilum.data.pseudonyms import pseudonym, pseudonymised
 from hilum.data.row import Row
-from hilum.data.table import Problem, TableError, write_table
+from hilum.data.table import Problem, TableError, refuse_workbook, write_table
 from hilum.errors import HilumError
 from hilum.film import FilmError, film_size, load, load_mask, save_image, save_mask
 from hilum.work import Progress, Result, silent, threaded
@@ -49,6 +49,8 @@ class ExportOptions:
             raise HilumError(f"--format is coco, via or yolo, not {self.format!r}")
         if self.key and not self.pseudonyms:
             raise HilumError("--key needs --pseudonyms")
+        if self.key:
+            refuse_workbook(self.key)
 
     @property
     def copies_films(self) -> bool:
@@ -154,6 +156,7 @@ def _copy_films(
     films: Sequence[Rows], draft: Path, options: ExportOptions, progress: Progress
 ) -> list[Picture]:
     """Copy films and masks into `draft`, with a manifest of them."""
+    films = [list(map(_with_patient, film)) for film in films]
     names = _new_names(films, options)
     shared = pseudonymised(films) if options.pseudonyms else films
     jobs = list(zip(names, shared, strict=True))
@@ -166,6 +169,12 @@ def _copy_films(
         rows = ([old[0].file, old[0].patient, name, new[0].patient] for old, name, new in trios)
         write_table(options.key, ["file", "patient", "new_file", "new_patient"], rows)
     return [picture for picture, _ in copies]
+
+
+def _with_patient(row: Row) -> Row:
+    """A PNG has no header, so the row must name the patient, or a later split would part their films."""
+    patient = None if row.patient else header_cells(row.path).get("patient")
+    return row.updated(patient=patient) if patient else row
 
 
 def _new_names(films: Sequence[Rows], options: ExportOptions) -> list[str]:
@@ -197,9 +206,12 @@ def _copy_film(draft: Path, anonymous: bool, job: tuple[str, Rows]) -> tuple[Pic
         rows = []
         for number, row in enumerate(film, 1):
             cells = {"file": copy}
-            for column in filter(row.label, PATH_COLUMNS[1:]):
-                cells[column] = draft / "masks" / f"{copy.stem}.{number}.{column}.png"
-                save_mask(cells[column], load_mask(getattr(row, column)))
+            for column in PATH_COLUMNS[1:]:
+                if mask := row.path_in(column):
+                    cells[column] = draft / "masks" / f"{copy.stem}.{number}.{column}.png"
+                    save_mask(cells[column], load_mask(mask))
+                    if column == "depth_mask":  # checked like a mask, but its grey levels must stay
+                        shutil.copyfile(mask, cells[column])
             rows.append(row.updated(**cells))
     except FilmError as error:
         return Problem(film[0].line, column, f"{film[0].label(column)}: {error}")

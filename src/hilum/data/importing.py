@@ -10,7 +10,7 @@ from hilum.data.columns import COLUMNS
 from hilum.data.formats.labels import FRACTIONS, Labels
 from hilum.data.formats.recognise import read_labels
 from hilum.data.lesions import PNEUMONIA_LIKE, consensus
-from hilum.data.locate import film_key, locate
+from hilum.data.locate import bare_name, locate
 from hilum.data.manifest import patients_across_splits, write_manifest
 from hilum.data.outcome import Outcome, spare_inputs
 from hilum.data.placing import Placed, kaggle_sizes, place, read_sizes
@@ -34,6 +34,10 @@ class ImportOptions:
     min_raters: int = 1
     unmarked_negative: bool = False
 
+    def __post_init__(self) -> None:
+        if self.raters == "apart" and self.min_raters > 1:
+            raise HilumError("--min-raters does not go with --raters apart")
+
 
 def import_labels(
     sources: Sequence[str | Path],
@@ -47,35 +51,41 @@ def import_labels(
         raise HilumError(f"{out}: a manifest's name ends in .csv")
     sets = list(read_labels([*map(Path, sources)], options.columns, options.values))
     spare_inputs(out, [*(path for labels in sets for path in labels.inputs), *filter(None, [options.sizes])])
-    _check_types(sets, options)
+    _check_options(sets, options)
     rows: list[Row] = []
-    for labels, source in zip(sets, _source_names(sets, options.source), strict=True):
+    for labels, source in zip(sets, _source_names(sets), strict=True):
         for entry in labels.entries:
             entry.cells["source"] = options.source or entry.cells.get("source") or source
         _choose_boxes(labels, options)
         rows += _rows(labels, out, options, progress)
     rows = list(dict.fromkeys(rows))
-    if options.raters == "consensus":
+    if options.raters == "consensus" or options.min_raters > 1:
         rows = consensus(rows, options.min_raters)
     write_manifest(out, rows, order=COLUMNS)
     return Outcome([out], [note for labels in sets for note in labels.notes] + _summary(rows, out))
 
 
-def _source_names(sets: Sequence[Labels], given: str | None) -> list[str | None]:
+def _source_names(sets: Sequence[Labels]) -> list[str | None]:
     """A public set's own name; for merged sets, the name of the file or else of its folder."""
     if len({labels.home for labels in sets}) == 1 and all(labels.format == "COCO" for labels in sets):
-        return [given] * len(sets)
+        return [None] * len(sets)
     places = [labels.place for labels in sets]
     stems = Counter(place.stem for place in places)
     own = [
         place.resolve().stem if stems[place.stem] == 1 else place.resolve().parent.name for place in places
     ]
     return [
-        labels.source or (name if len(sets) > 1 else given) for labels, name in zip(sets, own, strict=True)
+        labels.source or (name if len(sets) > 1 else None) for labels, name in zip(sets, own, strict=True)
     ]
 
 
-def _check_types(sets: Sequence[Labels], options: ImportOptions) -> None:
+def _check_options(sets: Sequence[Labels], options: ImportOptions) -> None:
+    mapped = options.values or options.columns.keys() - {"type"}
+    if mapped and not any(labels.format in ("spreadsheet", "manifest") for labels in sets):
+        raise HilumError(
+            f"--column and --value apply only to a spreadsheet, and {sets[0].place} is read as "
+            f"{sets[0].format}. Import it without them, and then import that manifest with them"
+        )
     present = {box.type.lower() for labels in sets for entry in labels.entries for box in entry.boxes or ()}
     asked = {kind.lower() for kind in (*options.keep, *options.rename)} - {"all", "*"}
     if unknown := sorted(asked - present - PNEUMONIA_LIKE):
@@ -109,6 +119,9 @@ def _rows(labels: Labels, out: Path, options: ImportOptions, progress: Progress)
     films, at_hand = _find_films(labels, names, options.images)
     _set_sizes(labels, films, options)
     entries = [entry for entry in labels.entries if entry.name in films]
+    boxes = [box for entry in entries if entry.size != FRACTIONS for box in entry.boxes or ()]
+    if boxes and all(max(box[:4]) <= 1 for box in boxes):
+        raise HilumError(f"the boxes of {labels.place} all lie within 0 to 1. Give pixels, not fractions")
     renames = {old.lower(): new for old, new in options.rename.items()}
     masks = out.with_name(out.name.split(".")[0] + ".masks")
     placed = []
@@ -157,7 +170,7 @@ def _set_sizes(labels: Labels, films: Mapping[str, Path], options: ImportOptions
     labels.notes.append(f"original sizes are from {table}")
     unsized = [entry for entry in labels.entries if entry.size is None and entry.name in films]
     for entry in unsized:
-        entry.size = sizes.get(film_key(entry.name))
+        entry.size = sizes.get(bare_name(entry.name))
     if missing := [entry.name for entry in unsized if entry.boxes and entry.size is None]:
         raise HilumError(f"{table} has no size for {missing[0]} (nor for {len(missing) - 1:,} more)")
 

@@ -2,11 +2,11 @@
 
 import os
 import re
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
+from hilum.data.columns import composed
 from hilum.data.header import is_dicom
 from hilum.errors import HilumError
 from hilum.film import find_films
@@ -49,7 +49,7 @@ def locate(names: Collection[str], folder: Path) -> dict[str, Path]:
     return found | {name: fitting[0] for name, fitting in fits.items()}
 
 
-def film_key(name: str) -> str:
+def bare_name(name: str) -> str:
     """A film's name without its folders, suffix and letter case."""
     return _endings(name)[-1]
 
@@ -60,7 +60,7 @@ def _folder_of(name: str) -> str:
 
 def _endings(name: str) -> list[str]:
     """`a/b/c`, `b/c` and `c` for `a/b/c.png`."""
-    parts = _SUFFIX.sub("", unicodedata.normalize("NFC", name).lower()).replace("\\", "/").split("/")
+    parts = _SUFFIX.sub("", composed(name).lower()).replace("\\", "/").split("/")
     return ["/".join(parts[start:]) for start in range(len(parts))]
 
 

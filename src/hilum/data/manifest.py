@@ -39,6 +39,12 @@ class Manifest:
             raise HilumError(f"{self.path} has no film in split {split!r}. Its splits: {present}")
         return replace(self, rows=rows)
 
+    def require(self, columns: Iterable[str]) -> None:
+        """Refuse the name of a column that is not there."""
+        present = positions_of(self.columns)
+        if absent := [column for column in columns if column.lower() not in present]:
+            raise HilumError(f"{self.path} has no column {absent[0]!r}. It has: {', '.join(self.columns)}")
+
     @property
     def splits(self) -> list[str]:
         """The names of the splits that have rows."""

@@ -14,7 +14,7 @@ from hilum.data.formats.outline import Outline, draw_mask
 from hilum.data.formats.records import records
 from hilum.data.header import cells_and_size
 from hilum.data.lesions import renamed
-from hilum.data.locate import film_key
+from hilum.data.locate import bare_name
 from hilum.data.row import Row
 from hilum.data.table import has_columns
 from hilum.errors import HilumError
@@ -36,9 +36,9 @@ class Placed:
 
 
 def place(entry: Entry, path: Path, names: Mapping[str, str], masks: Path, *, measure: bool) -> Placed:
-    """The row for an entry. With `measure`, the film's header is read and its masks are drawn in `masks`."""
+    """The row for an entry. With `measure`, its boxes are fitted to the film and its masks drawn."""
     cells = {column: cell for column, cell in entry.cells.items() if cell is not None}
-    told, told_size = cells_and_size(path) if measure else ({}, None)
+    told, told_size = cells_and_size(path) if measure or not cells.get("patient") else ({}, None)
     cells |= {column: cell for column, cell in told.items() if not cells.get(column)}
     if entry.study:
         cells.setdefault("patient", entry.study)
@@ -97,10 +97,10 @@ def kaggle_sizes(*folders: Path) -> Path | None:
 
 
 def read_sizes(path: Path) -> dict[str, tuple[float, float]]:
-    """Each film's original width and height, by `film_key`. `dim0` is a height and `dim1` a width."""
+    """Each film's original width and height, by `bare_name`. `dim0` is a height and `dim1` a width."""
     for name in ("file", *LOOKALIKES["file"], "id"):
         for width, height in (("width", "height"), ("dim1", "dim0"), ("columns", "rows")):
             if has_columns(path, [name, width, height]):
                 rows = records(path, [name, width, height])
-                return {film_key(row.name(name)): size for row in rows if (size := row.size(width, height))}
+                return {bare_name(row.name(name)): size for row in rows if (size := row.size(width, height))}
     raise HilumError(f"{path} needs the columns file, width and height, or image_id, dim0 and dim1")

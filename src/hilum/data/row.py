@@ -92,6 +92,10 @@ class Row:
         except ValueError as error:
             raise TableError(self.manifest, [Problem(self.line, column, str(error))]) from error
 
+    def path_in(self, column: str) -> Path | None:
+        """The file that any column names, or None if the cell is empty."""
+        return self._locate(cell) if (cell := self.label(column)) else None
+
     @property
     def file(self) -> str:
         """The film's path as the manifest writes it."""
@@ -121,11 +125,11 @@ class Row:
 
     @property
     def lung_mask(self) -> Path | None:
-        return self._locate(cell) if (cell := self.label("lung_mask")) else None
+        return self.path_in("lung_mask")
 
     @property
     def opacity_mask(self) -> Path | None:
-        return self._locate(cell) if (cell := self.label("opacity_mask")) else None
+        return self.path_in("opacity_mask")
 
     @property
     def mask_origin(self) -> str:

@@ -10,6 +10,7 @@ from hilum.data.grouping import deal_groups, group_rows, strata_of
 from hilum.data.manifest import Manifest, read_manifest, write_manifest
 from hilum.data.outcome import Outcome, spare_inputs
 from hilum.data.row import Row
+from hilum.data.table import refuse_workbook
 from hilum.errors import HilumError
 from hilum.work import Progress, silent
 
@@ -58,15 +59,13 @@ def split_manifest(
 ) -> Outcome:
     """Write the manifest with a new `split` column to `out`; or, for folds and sources, one for each."""
     manifest, out, options = read_manifest(path), Path(out), options or SplitOptions()
+    refuse_workbook(out)
     _check(manifest, options)
     if not (options.folds or options.leave_source_out):
         spare_inputs(_target(out, ""), [manifest.path])  # before the slow search for copies
     groups, notes = group_rows(manifest.rows, options.group, options.copies, progress)
     dealer = _Dealer(manifest.rows, options)
-    drawn = [group for group in groups if all(manifest.rows[i].synthetic for i in group)]
-    synthetic = _plan(train=drawn)  # a film rendered from a CT tests nothing
-    real = [group for group in groups if group[0] not in synthetic]
-    plans = {_target(out, name): plan | synthetic for name, plan in dealer.plans(real)}
+    plans = {_target(out, name): plan for name, plan in dealer.plans(groups)}
     for target in plans:
         spare_inputs(target, [manifest.path])
     if manifest.splits and not options.keep_test:
@@ -78,18 +77,18 @@ def split_manifest(
 
 
 def _check(manifest: Manifest, options: SplitOptions) -> None:
-    present = {column.lower() for column in manifest.columns}
-    if missing := [column for column in (*options.stratify, *options.group) if column.lower() not in present]:
-        raise HilumError(
-            f"{manifest.path} has no column {missing[0]!r}. It has: {', '.join(manifest.columns)}"
-        )
-    sources = {row.source for row in manifest}
-    if options.leave_source_out and (None in sources or len(sources) < 2):
+    manifest.require([*options.stratify, *options.group])
+    sources = {_folded(row, "source") for row in manifest}
+    if options.leave_source_out and ("" in sources or len(sources) < 2):
         raise HilumError(
             f"--leave-source-out needs a source in every row of {manifest.path}, and two or more"
         )
     if options.keep_test:
         manifest.select("test")
+
+
+def _folded(row: Row, column: str) -> str:
+    return (row.label(column) or "").lower()
 
 
 def _target(out: Path, name: str) -> Path:
@@ -102,7 +101,7 @@ def _target(out: Path, name: str) -> Path:
 def _summary(target: Path, plan: Plan, total: int) -> str:
     counts = Counter(plan.values())
     sizes = ", ".join(f"{counts[split]:,} {split}" for split in ("train", "val", "test") if counts[split])
-    left_out = f"; left out for sharing a patient or a film with test: {total - len(plan):,}"
+    left_out = f"; left out for sharing a patient or a film with a held-out one: {total - len(plan):,}"
     return f"wrote {target}, rows: {sizes}" + (left_out if len(plan) < total else "")
 
 
@@ -122,10 +121,16 @@ class _Dealer:
         return self.rows[index].updated(split=split, **cells)
 
     def plans(self, groups: Groups) -> Iterator[tuple[str, Plan]]:
+        """A film rendered from a CT tests nothing: it is in train, or left out if its patient is held out."""
+        synthetic = {index for index, row in enumerate(self.rows) if row.synthetic}
+        trained = _plan(train=[group for group in groups if synthetic.issuperset(group)])
+        real = [group for group in groups if group[0] not in trained]
+        for name, plan in self._by_source(real) if self.options.leave_source_out else self._by_share(real):
+            kept = {i: split for i, split in plan.items() if split == "train" or i not in synthetic}
+            yield name, kept | trained
+
+    def _by_share(self, groups: Groups) -> Iterator[tuple[str, Plan]]:
         options = self.options
-        if options.leave_source_out:
-            yield from self._by_source(groups)
-            return
         test: Plan = {}
         if options.keep_test:
             test, groups = self._set_aside(groups, "split", "test")
@@ -140,17 +145,15 @@ class _Dealer:
         self.folds = _plan(**folds)
         for name, held in folds.items():
             rest = [group for other, fold in folds.items() if other != name for group in fold]
-            yield (
-                name,
-                test | _plan(train=rest, val=held)
-                if test
-                else _plan(test=held) | self._train_and_val(rest, val),
-            )
+            if test:
+                yield name, test | _plan(train=rest, val=held)
+            else:
+                yield name, _plan(test=held) | self._train_and_val(rest, val)
 
     def _by_source(self, groups: Groups) -> Iterator[tuple[str, Plan]]:
         taken: Counter[str] = Counter()
-        for source in sorted({str(self.rows[index].source) for group in groups for index in group}):
-            name = re.sub(r"[^\w-]", "_", source.lower())[:80]
+        for source in sorted({_folded(row, "source") for row in self.rows if not row.synthetic}):
+            name = re.sub(r"[^\w-]", "_", source)[:80]
             taken[name] += 1
             test, rest = self._set_aside(groups, "source", source)
             yield (
@@ -160,7 +163,7 @@ class _Dealer:
 
     def _set_aside(self, groups: Groups, column: str, value: str) -> tuple[Plan, Groups]:
         """The rows with a value as test, and the groups that have no such row."""
-        test = {index: "test" for index, row in enumerate(self.rows) if row.label(column) == value}
+        test = {index: "test" for index, row in enumerate(self.rows) if _folded(row, column) == value}
         return test, [group for group in groups if test.keys().isdisjoint(group)]
 
     def _train_and_val(self, groups: Groups, val: float) -> Plan:

@@ -53,6 +53,10 @@ class TableError(HilumError):
         super().__init__("\n".join(lines))
 
 
+class HeaderError(HilumError):
+    """A table has no row that names the required columns."""
+
+
 @dataclass(frozen=True)
 class Table:
     """Trimmed cells under a header. `numbers` gives each row's number in a spreadsheet."""
@@ -76,7 +80,7 @@ def read_table(path: Path, required: Collection[str]) -> Table:
             top = _top(path, stream)
             found = _find_header(top, required)
             if found is None:
-                raise HilumError(_no_header(path, top, required))
+                raise _no_header(path, top, required)
             skipped, separator = found
             return _read_rows(path, chain(top[skipped:], stream), separator, skipped + 1)
     except UnicodeDecodeError as error:
@@ -101,6 +105,12 @@ def has_columns(path: Path, columns: Collection[str]) -> bool:
         return False
 
 
+def refuse_workbook(out: Path) -> None:
+    """Refuse a name under which a CSV would not open. Call it before long work, too."""
+    if _is_workbook(out):
+        raise HilumError(f"a table is written as CSV, so it cannot be named {out.name}; end it in .csv")
+
+
 def write_table(
     path: str | Path, columns: Sequence[str], rows: Iterable[Sequence[object] | Mapping[str, object]]
 ) -> None:
@@ -109,6 +119,7 @@ def write_table(
     A row is a sequence in the order of `columns` or a mapping by column; None is an empty cell.
     Text that a spreadsheet would compute gets a leading apostrophe, which `read_table` takes off.
     """
+    refuse_workbook(Path(path))
     with replacing(Path(path)) as draft, _open(draft, "wt", encoding="utf-8") as stream:
         writer = csv.writer(stream)
         writer.writerow(_as_text(columns))
@@ -131,8 +142,12 @@ def _from_text(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
 
 
+def _is_workbook(path: Path) -> bool:
+    return path.suffix.lower() == ".xlsx"
+
+
 def _open(path: Path, mode: str = "rt", encoding: str = "utf-8-sig", errors: str = "strict") -> TextIO:
-    if path.suffix.lower() == ".xlsx" and mode == "rt":
+    if _is_workbook(path):
         from hilum.data.workbook import sheet_as_csv
 
         return io.StringIO(sheet_as_csv(path, path.stat().st_mtime_ns), newline="")
@@ -169,12 +184,13 @@ def _split(line: str, separator: str) -> list[str]:
         return []
 
 
-def _no_header(path: Path, lines: Sequence[str], required: Collection[str]) -> str:
+def _no_header(path: Path, lines: Sequence[str], required: Collection[str]) -> HilumError:
     first = next((line.strip() for line in lines if line.strip()), None)
+    read = f"the first sheet of {path}, the only one that is read," if _is_workbook(path) else path
     if first is None:
-        return f"{path} is empty"
+        return HilumError(f"{read} is empty")
     names = " and ".join(f"'{column}'" for column in required)
-    return f"{path} has no header row with {names}. Its first row is {first[:200]!r}"
+    return HeaderError(f"{read} has no header row with {names}. Its first row is {first[:200]!r}")
 
 
 def _read_rows(path: Path, lines: Iterable[str], separator: str, first: int) -> Table:

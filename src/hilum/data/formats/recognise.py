@@ -31,11 +31,8 @@ def read_labels(
 
 def _read(path: Path, columns: Mapping[str, str], values: Mapping[str, Mapping[str, str]]) -> Labels:
     if path.is_dir():
-        return (
-            yolo.read(path)
-            if yolo.fits(path) or (path.name == "labels" and yolo.fits(path.parent))
-            else folders.read(path)
-        )
+        is_yolo = yolo.fits(path) or (path.name == "labels" and yolo.fits(path.parent))
+        return yolo.read(path) if is_yolo else folders.read(path)
     if path.suffix.lower() in (".yaml", ".yml", ".names") or path.name == "classes.txt":
         return yolo.read(path)
     if path.suffix.lower() == ".json":
@@ -113,4 +110,5 @@ def _kind(path: Path, columns: Mapping[str, str]) -> str | None:
         return "public"
     if has_columns(path, via.COLUMNS):
         return "VIA"
-    return {None: None, "file": "manifest"}.get(spreadsheet.file_column(path), "spreadsheet")
+    column = spreadsheet.file_column(path)
+    return column and ("manifest" if column == "file" else "spreadsheet")

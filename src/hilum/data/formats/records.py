@@ -1,6 +1,7 @@
 """Reading a table of labels cell by cell, and naming all its problems at once."""
 
 import math
+import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +9,8 @@ from pathlib import Path
 from hilum.data.box import Box
 from hilum.data.columns import is_unknown, normalise, parse_number
 from hilum.data.table import Problem, Table, TableError, read_table
+
+_THOUSANDS_POINT = re.compile(r"[1-9]\.\d{3}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,8 +41,14 @@ class Record:
             return ""
 
     def number(self, column: str) -> float:
+        """A number of pixels. Where the decimal mark is a comma, `1.100` may be eleven hundred."""
+        cell = self[column]
+        if self.decimal_comma and _THOUSANDS_POINT.fullmatch(cell):
+            self.refuse(
+                column, f"{cell!r} is ambiguous: write {cell.replace('.', '')} or {cell.replace('.', ',')}"
+            )
         try:
-            return parse_number(self[column], thousands_possible=not self.decimal_comma)
+            return parse_number(cell, thousands_possible=not self.decimal_comma)
         except ValueError as error:
             self.refuse(column, str(error))
             return math.nan

@@ -8,7 +8,7 @@ from hilum.data.box import parse_boxes
 from hilum.data.columns import COLUMNS, LOOKALIKES, PATH_COLUMNS, column_named, lookalike
 from hilum.data.formats.labels import Entry, Labels
 from hilum.data.formats.records import Record, records_of
-from hilum.data.table import Table, has_columns, read_table
+from hilum.data.table import HeaderError, Table, has_columns, read_table
 from hilum.errors import HilumError
 
 _CORNERS = ("x0", "y0", "x1", "y1")
@@ -26,15 +26,17 @@ def read(path: Path, columns: Mapping[str, str], values: Mapping[str, Mapping[st
     theirs["file"] = theirs.get("file") or file_column(path) or "file"
     try:
         table = read_table(path, [theirs["file"]])
-    except HilumError as error:
-        hint = ". Name the column of file names with --column file=NAME" if "header row" in str(error) else ""
-        raise HilumError(f"{error}{hint}") from error
-    labels = Labels("manifest" if theirs["file"] == "file" else "spreadsheet", path.parent, [path], [])
+    except HeaderError as error:
+        raise HilumError(f"{error}. Name the column of file names with --column file=NAME") from error
+    labels = Labels("spreadsheet", path.parent, [path], [])
+    named_as_ours = theirs["file"] == "file"
     theirs = _complete(theirs, table, labels.notes)
     table = _respell(table, theirs, values)
     box = next((names for names in (_CORNERS, _SIZED) if set(names) <= theirs.keys()), ())
     if not box and {*_CORNERS, "x", "y"} & {ours.lower() for ours in columns}:
         raise HilumError(f"a box needs the columns {', '.join(_CORNERS)}, or {', '.join(_SIZED)}")
+    if named_as_ours and not box:
+        labels.format = "manifest"
     box_columns = [theirs.pop(name) for name in box]
     type_column = theirs.pop("type", "") if box else ""
     spelling = {column.lower(): column for column in table.columns}
