@@ -60,4 +60,4 @@ def test_an_out_that_is_a_file_is_refused_and_kept(tmp_path, hilum_command):
     before = manifest.read_bytes()
     result = hilum_command("data", "audit", manifest, "--out", manifest)
     assert (result.returncode, manifest.read_bytes()) == (2, before)
-    assert "needs a folder" in result.stderr
+    assert "need a folder" in result.stderr

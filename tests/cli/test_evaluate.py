@@ -82,6 +82,8 @@ def test_users_text_stays_text_and_no_patient_id_is_written(tmp_path, hilum_comm
             "corners",
         ),
         ("readings.jsonl", "", ["--where", "siim"], "source=siim"),
+        ("readings.jsonl", "", ["--target", "triage=covid"], "--target needs --ratings"),
+        ("readings.jsonl", "", ["--compare-threshold", "0.3"], "needs --compare"),
         ("evaluation.json", '{"source": "0.png"}', [], "is an input"),
     ],
 )
@@ -93,3 +95,11 @@ def test_bad_input_is_named_and_nothing_is_written(tmp_path, hilum_command, name
     assert cause in result.stderr
     assert (tmp_path / name).read_text() == text
     assert not (tmp_path / "evaluation.html").exists()
+
+
+def test_a_target_that_the_readings_lack_is_pointed_out(tmp_path, hilum_command):
+    truth = manifest(tmp_path, [{"pneumonia": 1, "triage": triage} for triage in ("covid", "other")]).path
+    ratings = manifest(tmp_path, [{"rater": "A", "rating": rating} for rating in (4, 3)], "ratings.csv").path
+    command = "evaluate", save(tmp_path / "r.jsonl", [said(0.9)] * 2), "--truth", truth, "--ratings", ratings
+    assert "The readings give no triage" in hilum_command(*command, "--target", "triage=covid").stdout
+    assert "The readings give no" not in hilum_command(*command).stdout

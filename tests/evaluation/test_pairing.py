@@ -62,3 +62,9 @@ def test_two_readings_of_a_film_must_agree(folder):
     assert score(truth, "a/1.png", "b/1.png", "a/1.png").overall.counts["ok"] == 2
     with pytest.raises(HilumError, match="two readings that differ"):
         score(truth, "a/1.png", "data/a/1.png")
+
+
+@pytest.mark.parametrize("names", [("é.png", "e\u0301.png"), ("e\u0301.png", "é.png")])
+def test_an_accent_matches_as_macos_stores_it(folder, names):
+    result = score(manifest(folder, [{"file": names[0], "pneumonia": 1}, ROWS[1]]), names[1], "b/1.png")
+    assert result.overall.counts["ok"] == 2

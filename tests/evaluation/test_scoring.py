@@ -88,3 +88,18 @@ def test_the_worst_cases_come_gravest_first(tmp_path):
         "Pneumonia called wrongly": ["3.png"],
         "Lesions missed": ["2.png"],
     }
+
+
+def test_rows_are_chosen_by_the_words_in_the_user_s_file(tmp_path):
+    rows = [{"sex": sex, "pneumonia": ill} for sex in ("Female", "Male") for ill in ("yes", "no")]
+    where = {"sex": "female", "pneumonia": "yes"}
+    result = evaluate(readings([said(0.9)] * 4), manifest(tmp_path, rows), where=where)
+    assert [case.row.file for case in result.cases] == ["0.png"]
+
+
+def test_a_mistyped_split_and_boxes_in_fractions_are_pointed_out(tmp_path):
+    rows = [{"split": split, "boxes": [(10, 10, 90, 90)]} for split in ("test", "tset", "train")]
+    found = readings([{"lesions": [{"box": (0.1, 0.1, 0.9, 0.9), "score": 0.9}]}] * 3)
+    notes = " ".join(evaluate(found, manifest(tmp_path, rows), split="test").notes)
+    assert "'tset' (1 film)." in notes and "train" not in notes
+    assert "fractions" in notes

@@ -1,22 +1,17 @@
 """Each film's truth beside its reading, with the masks boiled down to a few numbers."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from hilum.data import Manifest, Row
+from hilum.data import Row
 from hilum.errors import HilumError
 from hilum.evaluation.overlap import MASK_COLUMNS, Overlap, boxes_touched, open_mask, overlap
-from hilum.evaluation.pairing import FilmIndex, Likeness
 from hilum.evaluation.truth import joined
-from hilum.reading import Pneumonia, Reading, Severity, load_readings
-from hilum.work import Progress, threaded
-
-Readings = str | Path | Iterable[Reading]
-"""The path of a `readings.jsonl`, or readings in memory."""
+from hilum.reading import Pneumonia, Reading, Severity
 
 
 class Boxes(NamedTuple):
@@ -51,15 +46,6 @@ class Case:
         return len(self.true_boxes.types) if self.true_boxes else 0
 
 
-@dataclass(frozen=True)
-class Paired:
-    """The `cases`, in the manifest's order, and the sources of readings that need a word of caution."""
-
-    cases: dict[str, Case]
-    strangers: list[str]
-    loosely_matched: list[str]
-
-
 def unread_cases(films: dict[str, list[Row]]) -> dict[str, Case]:
     """A case for each film, as yet without its reading. A film without a patient is its own."""
     patients: dict[tuple[bool, str], int] = {}
@@ -73,76 +59,12 @@ def unread_cases(films: dict[str, list[Row]]) -> dict[str, Case]:
     return cases
 
 
-def pair(readings: Readings, manifest: Manifest, unread: dict[str, Case], progress: Progress) -> Paired:
-    """Give the cases their readings, one at a time. Readings of the manifest's other films are passed by."""
-    index, strangers = FilmIndex(manifest), []
-    stream, folder = open_readings(readings)
-
-    def wanted() -> Iterator[tuple[str, Likeness, Reading]]:
-        for reading in stream:
-            if (match := index.find(reading.source)) is None:
-                strangers.append(reading.source)
-            elif match[0] in unread:
-                yield *match, reading
-
-    def read(item: tuple[str, Likeness, Reading]) -> tuple[str, Likeness, Case]:
-        return item[0], item[1], _with_reading(unread[item[0]], item[2], folder)
-
-    has_masks = any(case.row.lung_mask or case.row.opacity_mask for case in unread.values())
-    candidates: dict[str, list[tuple[Likeness, Case]]] = {}
-    for key, likeness, case in (threaded if has_masks else map)(read, wanted()):
-        candidates.setdefault(key, []).append((likeness, case))
-        if len(candidates) % 50 == 0:
-            progress("Matching readings", len(candidates), len(unread))
-    progress("Matching readings", len(unread), len(unread))
-    if not candidates:
-        raise HilumError(_nothing_matched(manifest, strangers, next(iter(unread), "")))
-    cases, loose = dict(unread), []
-    for key, found in candidates.items():
-        likeness, cases[key] = _closest(found)
-        strangers += [str(case.source) for other, case in found if other != likeness]
-        loose += [str(cases[key].source)] * (likeness > Likeness.SAME_FILE)
-    return Paired(cases, strangers, loose)
-
-
-def open_readings(readings: Readings) -> tuple[Iterable[Reading], Path]:
-    """The readings, and the folder to which their masks' paths are relative."""
-    if not isinstance(readings, str | Path):
-        return readings, Path()
-    path = Path(readings) / "readings.jsonl" if Path(readings).is_dir() else Path(readings)
-    return load_readings(path), path.parent
-
-
-def _closest(found: list[tuple[Likeness, Case]]) -> tuple[Likeness, Case]:
-    (likeness, case), *others = sorted(found, key=lambda candidate: candidate[0])
-    for other_likeness, other in others:
-        if _answer(other) != _answer(case) and (
-            other_likeness == likeness or other_likeness <= Likeness.SAME_FILE
-        ):
-            raise HilumError(
-                f"{case.row.file} has two readings that differ, as {case.source} and {other.source}. "
-                "Keep one, or read the manifest itself"
-            )
-    return likeness, case
-
-
-def _answer(case: Case) -> tuple[object, ...]:
-    lesions = case.lesions and (case.lesions.table.tolist(), case.lesions.types)
-    return case.status, case.pneumonia, case.classes, lesions, case.severity, case.overlaps
-
-
-def _nothing_matched(manifest: Manifest, strangers: list[str], film: str) -> str:
-    if not film:
-        return f"{manifest.path} lists no film"
-    example = f"; one names {strangers[0]}, while the manifest has names like {film}" if strangers else ""
-    return f"no reading is of a film that was chosen from {manifest.path}{example}"
-
-
 def _boxes(table: Sequence[tuple[float, ...]], types: Iterable[str]) -> Boxes:
     return Boxes(np.array(table, float).reshape(-1, 5), tuple(types))
 
 
-def _with_reading(case: Case, reading: Reading, folder: Path) -> Case:
+def with_reading(case: Case, reading: Reading, folder: Path) -> Case:
+    """The case with what a reading says of it. The paths of its masks start from `folder`."""
     if reading.status != "ok":
         return replace(case, status=reading.status, source=reading.source, model=reading.model)
     _check(reading)
@@ -198,7 +120,7 @@ def _compare_masks(
 ) -> tuple[dict[str, Overlap], int]:
     overlaps, touched = {}, 0
     for name in given:
-        truth = getattr(case.row, MASK_COLUMNS[name])
+        truth = case.row.path_in(MASK_COLUMNS[name])
         boxes = case.true_boxes if name == "opacity" and case.true_count else None
         if truth or boxes:
             mask = getattr(reading, name)
@@ -215,6 +137,6 @@ def with_empty_masks(case: Case, names: Iterable[str]) -> Case:
     overlaps = {
         name: Overlap(0, float(open_mask(truth).mean()), 0)
         for name in names
-        if name not in case.overlaps and (truth := getattr(case.row, MASK_COLUMNS[name]))
+        if name not in case.overlaps and (truth := case.row.path_in(MASK_COLUMNS[name]))
     }
     return replace(case, overlaps=case.overlaps | overlaps) if overlaps else case

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from hilum.evaluation.bootstrap import Figure, interval
-from hilum.evaluation.cases import Paired
+from hilum.evaluation.paired import Paired
 from hilum.evaluation.results import FOLD, Evaluation, Scores
 
 

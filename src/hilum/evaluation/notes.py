@@ -3,8 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from hilum.evaluation.cases import Case, Paired
+from hilum.data import Manifest
+from hilum.evaluation.cases import Case
 from hilum.evaluation.diagnosis import DEFAULT_THRESHOLD
+from hilum.evaluation.paired import Paired
 from hilum.evaluation.results import FOLD
 from hilum.evaluation.scope import Scope
 
@@ -14,6 +16,14 @@ LOW_SCORE = 0.1  # a list of lesions that reaches below this was made for AP, an
 def notes(paired: Paired, scope: Scope) -> list[str]:
     cases = list(paired.cases.values())
     return [*_on_matching(paired), *_on_answers(cases), *_on_truth(cases, scope), *_on_lesions(cases, scope)]
+
+
+def on_other_splits(manifest: Manifest, split: str | None) -> Iterator[str]:
+    """A split may have any name, so a mistyped one would drop its films unseen."""
+    known = {None, "train", "val", "test", split and split.lower()}
+    if split and (others := Counter(row.split for row in manifest if row.split not in known)):
+        named = ", ".join(f"{name!r} ({_films(count)})" for name, count in others.most_common(10))
+        yield f"Not scored, in splits of other names: {named}."
 
 
 def _films(count: int) -> str:
@@ -74,8 +84,10 @@ def _on_truth(cases: Sequence[Case], scope: Scope) -> Iterator[str]:
 
 
 def _on_lesions(cases: Sequence[Case], scope: Scope) -> Iterator[str]:
-    lesions = [case.lesions.table[:, 4] for case in cases if case.lesions and case.true_boxes]
-    lowest = min((scores.min() for scores in lesions if len(scores)), default=None)
+    lesions = [case.lesions.table for case in cases if case.lesions and case.true_boxes]
+    lowest = min((table[:, 4].min() for table in lesions if len(table)), default=None)
+    if lowest is not None and all((table[:, :4] <= 1).all() for table in lesions):
+        yield "The readings' boxes all lie within 0 to 1. They are scored as pixels, not as fractions."
     if lesions and (lowest is None or lowest > LOW_SCORE):
         cut = "No lesion is listed" if lowest is None else f"No lesion scores under {lowest:.2f}"
         yield f"{cut}, so AP, FROC and SIIM mAP are probably understated. Read with --min-score 0.01."

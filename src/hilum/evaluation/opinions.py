@@ -11,7 +11,7 @@ from hilum.evaluation.diagnosis import is_positive
 from hilum.evaluation.overlap import MASK_COLUMNS
 from hilum.evaluation.pairing import FilmIndex, film_key
 from hilum.evaluation.scope import Grouping
-from hilum.evaluation.truth import joined, require_agreement, require_columns
+from hilum.evaluation.truth import joined, require_agreement
 
 MODEL, TRUTH = "model", "truth"
 SEVERITIES = ("extent", "brixia")
@@ -33,7 +33,7 @@ def ratings_by_rater(
     ratings: Manifest, cases: dict[str, Case], columns: list[str]
 ) -> dict[str, dict[str, Row]]:
     """Each rater's row for each film, by the film's key in `cases`. Other films are left out."""
-    require_columns(ratings, ["rater"])
+    ratings.require(["rater"])
     index = FilmIndex(case.row for case in cases.values())
     raters: dict[str, dict[str, list[Row]]] = {}
     for row in ratings:
@@ -66,7 +66,7 @@ def opinion_of_row(row: Row, target: Grouping, columns: list[str]) -> Opinion:
         called,
         labels,
         {column: number for column in SEVERITIES if (number := row.number(column)) is not None},
-        {name: path for name, column in MASK_COLUMNS.items() if (path := getattr(row, column))},
+        {name: path for name, column in MASK_COLUMNS.items() if (path := row.path_in(column))},
     )
 
 

@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from hilum.data import Row
+from hilum.data.columns import composed
 from hilum.errors import HilumError
 
 
@@ -82,4 +83,4 @@ def _differ(source: str, film: Path) -> bool:
 
 
 def _parts(key: str) -> tuple[str, ...]:
-    return tuple(part for part in key.split("/") if part not in ("", ".", ".."))
+    return tuple(part for part in composed(key).split("/") if part not in ("", ".", ".."))

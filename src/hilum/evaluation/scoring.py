@@ -8,17 +8,18 @@ from pathlib import Path
 from hilum.data import Manifest, read_manifest
 from hilum.errors import HilumError
 from hilum.evaluation.bootstrap import Bootstrap, Measure
-from hilum.evaluation.cases import Case, Paired, Readings, pair, unread_cases, with_empty_masks
+from hilum.evaluation.cases import Case, unread_cases, with_empty_masks
 from hilum.evaluation.detection import GRADES, boxes_measure, siim_measure, types_measure
 from hilum.evaluation.diagnosis import classes_measure, frontal_measure, pneumonia_measure
 from hilum.evaluation.folds import averaged, pooled
 from hilum.evaluation.masks import mask_measure, touched_measure
-from hilum.evaluation.notes import notes
+from hilum.evaluation.notes import notes, on_other_splits
+from hilum.evaluation.paired import Paired, Readings, pair
 from hilum.evaluation.results import FOLD, Evaluation, Scores
 from hilum.evaluation.scope import Grouping, Scope
 from hilum.evaluation.severity import severity_measure
 from hilum.evaluation.subgroups import DEFAULT_BY, subgroups
-from hilum.evaluation.truth import require_agreement, require_columns, rows_by_film, select_rows
+from hilum.evaluation.truth import require_agreement, rows_by_film, select_rows
 from hilum.work import Progress, silent, threaded
 
 STATUSES = ("ok", "unsuitable", "error", "missing")
@@ -59,14 +60,15 @@ def evaluate(
     if lesion_threshold is not None and not math.isfinite(lesion_threshold):
         raise HilumError("the lesion threshold must be a number")
     manifest = truth if isinstance(truth, Manifest) else read_manifest(truth)
-    require_columns(manifest, by or ())
+    manifest.require(by or ())
     films = rows_by_film(select_rows(manifest, split, where or {}))
     unread, columns = unread_cases(films), DEFAULT_BY if by is None else by
 
     def score(paired: Paired, columns: Sequence[str]) -> Evaluation:
         scope = Scope.of(list(paired.cases.values()), chosen, lesion_threshold)
         require_agreement(films, scope.truth_columns, "Choose the truth, as by --where rater=A")
-        return _score(paired, scope, columns, bootstrap, progress)
+        cautions = [*notes(paired, scope), *on_other_splits(manifest, split)]
+        return _score(paired, scope, columns, cautions, bootstrap, progress)
 
     if not isinstance(readings, Mapping):
         return score(pair(readings, manifest, unread, progress), columns)
@@ -77,7 +79,12 @@ def evaluate(
 
 
 def _score(
-    paired: Paired, scope: Scope, by: Sequence[str], bootstrap: Bootstrap, progress: Progress
+    paired: Paired,
+    scope: Scope,
+    by: Sequence[str],
+    cautions: list[str],
+    bootstrap: Bootstrap,
+    progress: Progress,
 ) -> Evaluation:
     cases = [with_empty_masks(case, scope.masks) for case in paired.cases.values()]
     groups = {column: found for column in map(str.lower, by) if (found := subgroups(cases, column))}
@@ -109,9 +116,7 @@ def _score(
     progress("Scoring", total, total)
     details = {measure.name: found for measure in measures if (found := measure.details())}
     models = tuple(dict.fromkeys(case.model for case in cases if case.model))
-    return Evaluation(
-        models, overall, scored, notes(paired, scope), bootstrap, scope.lesion_threshold, details, cases
-    )
+    return Evaluation(models, overall, scored, cautions, bootstrap, scope.lesion_threshold, details, cases)
 
 
 def _counts(cases: Sequence[Case]) -> dict[str, int]:

@@ -1,6 +1,6 @@
 """A reader study: several people against each other, against the model, and beside it against the truth."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import combinations
@@ -34,12 +34,14 @@ from hilum.work import Progress, silent, threaded
 class Study:
     """`raters` has each person against the truth, and `accuracy` the model (first) on that person's films.
 
-    `agreement` is between each two of the raters and the model. `left_out` counts rows of other films.
+    `agreement` is between each two of the raters and the model. `left_out` counts rows of other films,
+    and `notes` say what could not be compared.
     """
 
     target: str
     films: int
     left_out: int
+    notes: list[str]
     raters: dict[str, dict[str, Figure]]
     accuracy: dict[str, Differences]
     agreement: dict[tuple[str, str], dict[str, Figure]]
@@ -50,6 +52,7 @@ class Study:
             "target": self.target,
             "films": self.films,
             "left_out": self.left_out,
+            "notes": self.notes,
             "raters": {rater: as_dicts(figures) for rater, figures in self.raters.items()},
             "accuracy": {rater: as_dicts(figures) for rater, figures in self.accuracy.items()},
             "agreement": [{"between": pair, "figures": as_dicts(of)} for pair, of in self.agreement.items()],
@@ -107,10 +110,19 @@ def reader_study(
         )
     known = [film for film in films if film.positive is not None]
     roc = {who: roc_curve(scores_of(known, who), truth_of(known)) for who in (MODEL, *raters)}
-    left_out = len({(row.label("rater"), film_key(row.file)) for row in ratings}) - sum(
-        map(len, raters.values())
-    )
-    return Study(target, len(films), left_out, alone, accuracies, agreements, roc)
+    given = {(row.label("rater"), film_key(row.file)) for row in ratings}
+    left_out = len(given) - sum(map(len, raters.values()))
+    notes = list(_notes(films, aim.column, left_out))
+    return Study(target, len(films), left_out, notes, alone, accuracies, agreements, roc)
+
+
+def _notes(films: list[RatedFilm], column: str, left_out: int) -> Iterator[str]:
+    if left_out:
+        yield f"Ratings of films that are not scored are left out: {left_out:,}."
+    if all(film.positive is None for film in films):
+        yield f"The truth gives no {column} for the rated films, so nobody is scored on --target."
+    elif np.isnan(scores_of(films, MODEL)).all():
+        yield f"The readings give no {column} for the rated films, so only people are scored on --target."
 
 
 def _figures(bootstrap: Bootstrap, measures: Iterable[Measure]) -> dict[str, Figure]:

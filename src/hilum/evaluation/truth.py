@@ -2,24 +2,22 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 
 from hilum.data import Manifest, Row
+from hilum.data.columns import normalise
 from hilum.errors import HilumError
 from hilum.evaluation.pairing import film_key
 
 
-def require_columns(manifest: Manifest, columns: Iterable[str]) -> None:
-    known = {column.lower() for column in manifest.columns}
-    if absent := [column for column in columns if column.lower() not in known]:
-        raise HilumError(f"{manifest.path} has no column {absent[0]!r}. It has {', '.join(manifest.columns)}")
-
-
 def select_rows(manifest: Manifest, split: str | None, where: Mapping[str, str]) -> Manifest:
-    """The rows of a split whose cells are as in `where`, in any letter case."""
-    require_columns(manifest, where)
+    """The rows of a split whose cells are as in `where`, in any spelling."""
+    manifest.require(where)
     manifest = manifest.select(split)
     for column, value in where.items():
+        with suppress(ValueError):  # then no row has it
+            value = normalise(column.lower(), value)
         rows = [row for row in manifest if (row.label(column) or "").casefold() == value.casefold()]
         if not rows:
             raise HilumError(f"{manifest.path} has no row to score whose {column} is {value!r}")

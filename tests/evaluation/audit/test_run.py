@@ -9,6 +9,7 @@ from hilum.data import read_manifest, write_manifest
 from hilum.data.box import Box
 from hilum.errors import HilumError
 from hilum.evaluation.audit import audit, survey
+from hilum.evaluation.audit.leaks import without_leaks
 
 
 def leaks(found):
@@ -108,3 +109,10 @@ def test_the_shipped_model_finds_the_lungs_where_the_manifest_has_no_mask(tmp_pa
 def test_wrong_options_are_refused(tmp_path, options, message):
     with pytest.raises(HilumError, match=message):
         audit(manifest_of(tmp_path, [{"source": "one"}]), **options)
+
+
+@pytest.mark.parametrize("seen", ["train", "val"])
+def test_mending_a_leak_spares_a_test_set_of_any_name(tmp_path, seen):
+    path = manifest_of(tmp_path, [{"patient": "p", "split": split} for split in (seen, "external")])
+    found = audit(path)
+    assert [row.split for row in without_leaks(read_manifest(found.manifest), found.leaks)] == ["external"]

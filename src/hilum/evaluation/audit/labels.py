@@ -8,7 +8,6 @@ import numpy as np
 from hilum.data import Manifest, Row
 from hilum.data.columns import COLUMNS, INITIALS, LOOKALIKES, lookalike
 from hilum.errors import HilumError
-from hilum.evaluation.truth import require_columns
 
 MAX_CLASSES = 20
 
@@ -27,7 +26,7 @@ def choose_labels(manifest: Manifest, wanted: Sequence[str]) -> list[str]:
     def is_label(column: str) -> bool:
         return 2 <= len({class_of(row, column) for row in manifest} - {None}) <= MAX_CLASSES
 
-    require_columns(manifest, wanted)
+    manifest.require(wanted)
     if unfit := [column for column in wanted if not is_label(column)]:
         raise HilumError(
             f"column {unfit[0]!r} cannot be tried as a label, which has 2 to {MAX_CLASSES} classes"

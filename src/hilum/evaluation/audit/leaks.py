@@ -47,10 +47,11 @@ def find_leaks(copies: Iterable[Sequence[Row]], patients: Iterable[Sequence[Row]
 
 
 def without_leaks(rows: Iterable[Row], leaks: Iterable[Leak]) -> list[Row]:
-    """Each leak keeps only its files in test, or failing that in val, so that the test stays as it was."""
+    """Each leak keeps only its files in test; failing that, in a split of the user's own, or else in val."""
+    ranks = {"": 0, "train": 1, "val": 2, "test": 4}
     dropped = set()
     for leak in leaks:
-        kept = max((each.split or "" for each in leak.members), key=lambda s: (s == "test", s == "val", s))
+        kept = max((each.split or "" for each in leak.members), key=lambda s: (ranks.get(s, 3), s))
         dropped |= {member for member in leak.members if member.split != kept}
     return [row for row in rows if Member(row.file, row.split) not in dropped]
 

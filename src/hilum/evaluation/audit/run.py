@@ -8,7 +8,6 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from hilum.data import Manifest, Row, read_manifest
-from hilum.data.columns import LOOKALIKES
 from hilum.data.copies import Copy, has_detail, linked_groups, match_fingerprints
 from hilum.data.grouping import group_rows
 from hilum.errors import HilumError
@@ -24,8 +23,6 @@ from hilum.reading.reader import Reader
 from hilum.work import Progress, silent, threaded
 
 SAMPLE = 1500
-
-_PATIENT = ("patient", *LOOKALIKES["patient"])
 
 
 def audit(
@@ -146,7 +143,7 @@ def _counts(films: Sequence[Surveyed], patients: np.ndarray) -> dict[str, int]:
 def _notes(manifest: Manifest, films: Sequence[Surveyed], labels: Sequence[str]) -> Iterator[str]:
     if manifest.splits and (unplaced := sum(not film.row.split for film in films)):
         yield f"Films in no split, which count in no leak: {unplaced:,}."
-    if unnamed := sum(not any(map(film.row.label, _PATIENT)) for film in films):
+    if unnamed := sum(not film.row.patient for film in films):
         yield (
             f"Films without a patient in the manifest: {unnamed:,}. "
             "They are joined only to their copies, and by the PatientID in a DICOM header."

@@ -2,17 +2,15 @@
 
 import json
 from collections.abc import Sequence
-from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
 from hilum.data import read_manifest, write_manifest
 from hilum.data.outcome import spare_inputs
-from hilum.errors import HilumError
 from hilum.evaluation.audit import Audit, boxes, shortcuts
 from hilum.evaluation.audit.labels import class_of
 from hilum.evaluation.audit.leaks import CopyGroup, without_leaks
-from hilum.files import replacing
+from hilum.files import need_folder, replacing
 from hilum.report.audit import pictures
 from hilum.report.audit.verdicts import extent, score, verdicts
 from hilum.report.page import write_page
@@ -30,8 +28,7 @@ Item = TypeVar("Item")
 def prepare_folder(folder: str | Path, manifest: Path) -> list[Path]:
     """Make the folder, or refuse it, and return the paths of `FILES` in it. Call it before a long audit."""
     folder = Path(folder)
-    if folder.exists() and not folder.is_dir():
-        raise HilumError(f"{folder} is a file, where the audit needs a folder; choose another --out")
+    need_folder(folder)
     folder.mkdir(parents=True, exist_ok=True)
     for name in FILES:
         spare_inputs(folder / name, [manifest])
@@ -77,16 +74,12 @@ def _blanked_examples(audit: Audit, label: str) -> dict[str, list[str | None]]:
     shortcut = audit.labels[label].shortcuts[shortcuts.BLANKED]
     sample = [film for film in audit.films.values() if film.surroundings is not None]
     worst_first = sorted(shortcut.aucs, key=lambda name: -shortcut.aucs[name].value)
-    return {
-        name: list(
-            map(
-                pictures.blanked_picture,
-                _spread([f for f in sample if class_of(f.row, label) == name], _PER_CLASS),
-            )
-        )
-        for name in (worst_first[:4] if shortcut.confounded else ())
-    }
+    examples = {}
+    for name in worst_first[:4] if shortcut.confounded else ():
+        films = [film for film in sample if class_of(film.row, label) == name]
+        examples[name] = [pictures.blanked_picture(film) for film in _spread(films, _PER_CLASS)]
+    return examples
 
 
 def _spread(items: Sequence[Item], most: int) -> list[Item]:
-    return list(islice(items[:: max(len(items) // most, 1)], most))
+    return list(items[:: max(len(items) // most, 1)][:most])

@@ -36,9 +36,7 @@ class Assessment:
         notes = list(self.evaluation.notes)
         if self.comparison:
             notes += [f"Second reader. {note}" for note in self.comparison.second.notes if note not in notes]
-        if self.study and self.study.left_out:
-            notes.append(f"Ratings of films that are not scored are left out: {self.study.left_out:,}.")
-        return notes
+        return notes + (self.study.notes if self.study else [])
 
     def to_dict(self) -> dict[str, Any]:
         worst = {

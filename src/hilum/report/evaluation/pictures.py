@@ -26,7 +26,7 @@ def picture(mistake: Mistake, lesion_threshold: float | None) -> np.ndarray | No
     size = max(round(film.width * scale), 1), max(round(film.height * scale), 1)
     canvas = cv2.cvtColor(resize(cv2.convertScaleAbs(film.pixels, alpha=255), *size), cv2.COLOR_GRAY2RGB)
     if mistake.mask:
-        true, found = getattr(case.row, MASK_COLUMNS[mistake.mask]), case.mask_files.get(mistake.mask)
+        true, found = case.row.path_in(MASK_COLUMNS[mistake.mask]), case.mask_files.get(mistake.mask)
         for path, colour in ((true, TRUTH), (found, FOUND)):
             if path and path.is_file():
                 inside = (resize(open_mask(path).astype(np.float32), *size) > 0.5).astype(np.uint8)

@@ -8,6 +8,7 @@ from hilum.data import read_manifest
 from hilum.data.outcome import spare_inputs
 from hilum.errors import HilumError
 from hilum.evaluation import Evaluation, compare, evaluate, reader_study
+from hilum.files import need_folder
 from hilum.report.evaluation.assessment import Assessment
 from hilum.report.evaluation.page import FILES, write_assessment
 from hilum.work import Progress, silent
@@ -31,8 +32,14 @@ def assess(
 
     `where` has conditions such as "rater=A". The other `options` are those of `evaluate`.
     """
-    for path in [out / name for name in FILES] if out else []:
-        spare_inputs(path, [*readings, *second, truth, ratings or truth])
+    if ratings is None and target.lower() != "pneumonia":
+        raise HilumError("--target needs --ratings. For a further AUC of the readings alone, use --grouping")
+    if second_threshold is not None and not second:
+        raise HilumError("--compare-threshold needs --compare")
+    if out:
+        need_folder(out)
+        for name in FILES:
+            spare_inputs(out / name, [*readings, *second, truth, ratings or truth])
     manifest, rated = read_manifest(truth), read_manifest(ratings) if ratings else None
     options |= {"where": dict(map(_condition, where)), "progress": progress}
 
