@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from hilum.data import write_manifest
+from hilum.data import Row, write_manifest
 from hilum.errors import HilumError
 from hilum.reading.card import WEIGHTS, load_card, model_folder
 from hilum.reading.model import Model
@@ -95,7 +95,7 @@ class Course:
         if recipe.balance == "mini-sets":
             draws = mini_sets(films, examples.labels(recipe.first_head)[films], recipe.seed)
         else:
-            weights = np.array([recipe.source(self.plan.train[film].source).weight for film in films])
+            weights = np.array([_weight(recipe, self.plan.train[film]) for film in films])
             if recipe.semi.method in MIXED:
                 weights = halved(weights, examples.labels(recipe.first_head)[films] >= 0)
             draws = weighted(films, weights, recipe.seed)
@@ -135,6 +135,11 @@ class Course:
         rows = (self.plan.train[film].updated(**{head: classes[label]}) for film, label in guesses.items())
         write_manifest(self.work / MODEL_LABELLED, (row.updated(label_origin="model") for row in rows))
         return guesses
+
+
+def _weight(recipe: Recipe, row: Row) -> float:
+    source = recipe.source(row.source)
+    return source.weight * (source.positives if row.class_label("pneumonia") == "1" else 1)
 
 
 def top_k(chances: np.ndarray, keep: float) -> list[tuple[int, int]]:

@@ -98,20 +98,24 @@ class Loop(lightning.LightningModule):
         self.parts_done = 0
         for teacher in self.lesson.teachers:
             teacher.eval().to(self.device).to(memory_format=torch.channels_last)
+        if self.recipe.compile and self.device.type == "cuda":
+            for network in (self.network, *self.lesson.teachers):
+                network.compile(dynamic=False)
 
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
-        torch.manual_seed(hash((self.recipe.seed, _own(self.first_part + self.parts_done))) % 2**32)
+        part = _own(self.first_part + self.parts_done)
+        torch.manual_seed(hash((self.recipe.seed, part)) % 2**32)
         self.parts_done += 1
-        batch, taught = self._augment(batch)
+        batch, taught = self._augment(batch, part)
         losses, outputs = self.network.losses(batch)
         for extra in self.extras:
             head = self.recipe.first_head
             losses[head] = extra(losses[head], outputs, batch, self.share_done())
-        implied = implied_losses(outputs, batch) if self.recipe.implied_labels else {}
+        if self.recipe.implied_labels:
+            losses |= {head: losses[head] + loss for head, loss in implied_losses(outputs, batch).items()}
         for head, loss in teacher_losses(outputs, taught).items():
             weight = torch.where(labelled(batch, head), self.recipe.imitation, 1.0) * batch.known["chest"]
-            losses[head] = losses[head] + loss * weight
-        losses |= {head: losses[head] + loss for head, loss in implied.items()}
+            losses[head] = self.recipe.label_weight * losses[head] + loss * weight
         if self.logger and self.global_step % _LOG_EVERY == 0:
             self.logger.log_metrics(
                 {f"train/{n}": v.mean().item() for n, v in losses.items()}, self.global_step
@@ -119,12 +123,12 @@ class Loop(lightning.LightningModule):
         return total(losses)
 
     @torch.no_grad()
-    def _augment(self, batch: Batch) -> tuple[Batch, Outputs]:
-        """The changed batch, and what the teachers say of it. They see the films moved but not degraded."""
+    def _augment(self, batch: Batch, part: int) -> tuple[Batch, Outputs]:
+        """The changed batch, and what a teacher says of it, who sees the films moved but not degraded."""
         settings = self.recipe.augment
         with torch.autocast(self.device.type, enabled=False):
             batch = vary_pose(mosaic(batch, settings.mosaic) if settings.mosaic else batch, settings)
-        taught = self._teach(batch.films)
+        taught = self._teach(batch.films, part) if self.lesson.teachers else {}
         blanked = some(batch.films, settings.blank_outside * ("lungs" in self.network.heads.masks))
         films = changed(blanked, lambda f: blank_outside(f, self._lungs(batch, taught, blanked)), batch.films)
         with torch.autocast(self.device.type, enabled=False):
@@ -137,22 +141,23 @@ class Loop(lightning.LightningModule):
             return taught["mask.lungs"][films]
         return self.average(batch.films[films])["mask.lungs"].sigmoid()
 
-    def _teach(self, films: Tensor) -> Outputs:
-        """The teachers' mean probabilities and boxes, for the heads that they share with the student."""
-        heads, said = self.network.heads, defaultdict(list)
-        for teacher in self.lesson.teachers:
-            outputs = teacher(films)
-            for name, classes in teacher.heads.classes.items():
-                if heads.classes.get(name) == classes and name in self.examples.classes:
-                    said[f"class.{name}"].append(outputs[f"class.{name}"].softmax(1))
-            for name in (name for name in teacher.heads.masks if name in heads.masks):
-                said[f"mask.{name}"].append(outputs[f"mask.{name}"].sigmoid())
-            if heads.boxes and teacher.heads.boxes:
-                said["box.score"].append(outputs["box.score"].sigmoid())
-                said["box.corners"].append(outputs["box.corners"])
-                if heads.box_types and heads.box_types == teacher.heads.box_types:
-                    said["box.types"].append(outputs["box.types"].softmax(2))
-        return {name: torch.stack(each).mean(0) for name, each in said.items()}
+    def _teach(self, films: Tensor, part: int) -> Outputs:
+        """One teacher's probabilities and boxes, for the heads that it shares with the student.
+
+        They take turns: cross-entropy is linear in its target, so their mean is learnt at the cost of one.
+        """
+        teacher = self.lesson.teachers[part % len(self.lesson.teachers)]
+        heads, outputs, said = self.network.heads, teacher(films), {}
+        for name, classes in teacher.heads.classes.items():
+            if heads.classes.get(name) == classes and name in self.examples.classes:
+                said[f"class.{name}"] = outputs[f"class.{name}"].softmax(1)
+        for name in (name for name in teacher.heads.masks if name in heads.masks):
+            said[f"mask.{name}"] = outputs[f"mask.{name}"].sigmoid()
+        if heads.boxes and teacher.heads.boxes:
+            said |= {"box.score": outputs["box.score"].sigmoid(), "box.corners": outputs["box.corners"]}
+            if heads.box_types and heads.box_types == teacher.heads.box_types:
+                said["box.types"] = outputs["box.types"].softmax(2)
+        return said
 
     def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
         self.schedule.set_rates(optimizer, self.share_done())

@@ -16,6 +16,7 @@ MaskLoss = Callable[[Tensor, Tensor], Tensor]
 _WEIGHTS = {"lungs": 4.0, "opacity": 1.5, "pneumonia": 0.7, "posture": 0.5, "polarity": 0.5}
 _BOX_SCORE, _BOX_SHAPE, _BOX_TYPE = 8.0, 1.5, 0.5
 _CORE, _BODY = 0.55, 0.8  # cells this far from a box's centre, its edge being 1, learn its score; its shape
+_TAUGHT_MASK = {"lungs": 4.0, "opacity": 2.5}
 _AUXILIARY = 0.2
 _WEAK = 0.3  # what a label counts for that says only roughly where an opacity is
 
@@ -56,7 +57,7 @@ def teacher_losses(outputs: Outputs, taught: Outputs) -> Losses:
         if kind == "class":
             losses[head] = functional.cross_entropy(outputs[name], target, reduction="none")
         elif kind == "mask":
-            losses[head] = 2 * _entropy(outputs[name], target).mean((1, 2))
+            losses[head] = _TAUGHT_MASK[head] * _entropy(outputs[name], target).mean((1, 2))
     if "box.score" in taught:
         score = taught["box.score"]
         shape = _shape_loss(outputs["box.corners"], taught["box.corners"], score * score)

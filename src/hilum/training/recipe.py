@@ -98,9 +98,13 @@ class Annotation(Settings):
 
 
 class SourceSettings(Settings):
-    """`weight` is how often each of a source's films is drawn; 0 leaves the source out."""
+    """`weight` is how often each of a source's films is drawn; 0 leaves the source out.
+
+    Its films with pneumonia are drawn `positives` times as often as that.
+    """
 
     weight: float = Field(1.0, ge=0)
+    positives: float = Field(1.0, gt=0)
     terms: str = "not stated"
 
 
@@ -114,6 +118,7 @@ class Recipe(Settings):
     max_minutes: float | None = Field(None, gt=0)
     batch_size: int = Field(16, ge=2)
     precision: Literal["auto", "32-true", "bf16-mixed", "16-mixed"] = "auto"
+    compile: bool = False
     checkpoint_seconds: float = Field(120, gt=0)
     sensitivity: float = Field(0.9, gt=0, lt=1)
     implied_labels: bool = False
@@ -126,6 +131,7 @@ class Recipe(Settings):
     cache: Path | None = None
     folds: int = Field(1, ge=1, le=100)
     imitation: float = Field(1.0, ge=0)
+    label_weight: float = Field(1.0, ge=0)
     input: Input = Input()
     network: NetworkSettings = NetworkSettings(encoder="mobilenetv3_large_100.ra_in1k")
     heads: HeadSettings = HeadSettings()

@@ -25,7 +25,7 @@ from hilum.training.recipe import Recipe
 from hilum.training.rounds import train_in_rounds
 from hilum.work import Progress, silent
 
-_MAY_CHANGE = {"checkpoint_seconds", "precision", "sensitivity", "cache"}
+_MAY_CHANGE = {"checkpoint_seconds", "precision", "compile", "sensitivity", "cache"}
 _LENGTH = {"max_steps", "epochs", "max_minutes"}
 
 

@@ -6,6 +6,7 @@ from collections import defaultdict
 import torch
 from torch import Tensor, nn
 
+from hilum.training.network.transformer import Transformer
 from hilum.training.recipe import Optimiser
 
 _PLATEAU = 0.3  # what is left of the rate after a validation that is no better than the best
@@ -26,15 +27,20 @@ class Schedule(nn.Module):
     def optimiser(self, network: nn.Module) -> torch.optim.Optimizer:
         """The encoder has a rate of its own, and only kernels and matrices decay."""
         settings, kinds = self.settings, defaultdict(list)
+        own: dict[nn.Parameter, float] = {}
+        for module in network.modules():
+            if isinstance(module, Transformer):
+                own |= module.rates(settings.encoder_rate)
         for name, weights in network.named_parameters():
-            kinds["encoder." in name, weights.ndim > 1].append(weights)
+            share = own.get(weights, settings.encoder_rate) if "encoder." in name else None
+            kinds[share, weights.ndim > 1].append(weights)
         groups = [
             {
                 "params": weights,
-                "peak": settings.learning_rate * (settings.encoder_rate if in_encoder else 1),
+                "peak": settings.learning_rate * (1 if share is None else share),
                 "weight_decay": settings.weight_decay * decays,
             }
-            for (in_encoder, decays), weights in kinds.items()
+            for (share, decays), weights in kinds.items()
         ]
         return torch.optim.SGD(groups, momentum=0.9) if settings.kind == "sgd" else torch.optim.AdamW(groups)
 

@@ -18,17 +18,20 @@ def vary_appearance(films: Tensor, settings: Augment) -> Tensor:
         (settings.marks, lambda planes: _mark(_mark(planes))),
         (settings.texture, _focus),
         (settings.texture / 2, lambda planes: planes + torch.randn_like(planes) * uniform(planes, 0, 0.025)),
-        (settings.texture / 3, _compress),
+        (settings.texture / 2, _compress),
     ):
         planes = sometimes(chance, change, planes)
     return planes.clamp(0, 1).reshape(films.shape)
 
 
 def blank_outside(films: Tensor, lungs: Tensor) -> Tensor:
-    """Grey out all but the lungs `(n, rows, columns)`, a margin and the heart between them."""
-    near = functional.max_pool2d(functional.adaptive_max_pool2d(lungs[:, None], 24), 5, 1, 2)
+    """Grey out all but the lungs `(n, rows, columns)`, the heart between them, and a margin of 2% to 8%."""
+    margin = int(torch.randint(1, 5, ()))
+    near = functional.adaptive_max_pool2d(lungs[:, None], 48)
+    near = functional.max_pool2d(near, 2 * margin + 1, 1, margin)
     between = near.cummax(-1).values.minimum(near.flip(-1).cummax(-1).values.flip(-1))
     keep = functional.interpolate(between, films.shape[-2:], mode="bilinear")
+    keep = torch.where(chosen(films, 0.5), keep.round(), keep)
     found = (lungs.mean((1, 2)) > 0.05).view(-1, 1, 1, 1)
     return torch.where(found, keep * films + (1 - keep) * uniform(films, 0, 0.8), films)
 
@@ -52,13 +55,20 @@ def _focus(films: Tensor) -> Tensor:
 
 
 def _compress(films: Tensor) -> Tensor:
+    """Add what JPEG does to a file of anything from half to one and a half times the input's size."""
+    size = films.shape[-1]
+    stored = functional.interpolate(films, 8 * math.ceil(size * (0.5 + torch.rand(())) / 8), mode="bilinear")
+    return films + functional.interpolate(_jpeg(stored) - stored, size, mode="bilinear")
+
+
+def _jpeg(films: Tensor) -> Tensor:
     """JPEG's loss: the cosine transform of each block of 8 by 8, rounded more coarsely the finer it is."""
     k = torch.arange(8, device=films.device)
     basis = torch.cos((2 * k + 1) * k[:, None] * math.pi / 16)
     basis = basis / basis.norm(dim=1, keepdim=True)
     basis = torch.kron(basis, basis)
     blocks = functional.pixel_unshuffle(films, 8).permute(0, 2, 3, 1)
-    step = (1 + (k + k[:, None]).flatten() / 2) * uniform(films, 0.005, 0.05)
+    step = (1 + (k + k[:, None]).flatten() / 2) * uniform(films, 0.005, 0.07)
     blocks = ((blocks @ basis.T / step).round() * step) @ basis
     return functional.pixel_shuffle(blocks.permute(0, 3, 1, 2), 8)
 

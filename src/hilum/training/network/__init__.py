@@ -18,7 +18,7 @@ def new_network(settings: NetworkSettings, films: Input, heads: Heads) -> Networ
     if settings.decoder == FASTER_RCNN:
         return FasterRCNN(settings, heads, sum(films.channels), films.size)
     kind = UNet if settings.encoder == UNET else Upscaling if settings.decoder == UPSCALING else Pyramid
-    streams = [kind(settings, heads, channels) for channels in films.channels]
+    streams = [kind(settings, heads, channels, films.size) for channels in films.channels]
     return streams[0] if len(streams) == 1 else LateFusion(streams, films.channels)
 
 

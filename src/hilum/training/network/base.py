@@ -76,7 +76,7 @@ def _mean(films: Tensor) -> Tensor:
     return films.mean(3, keepdim=True).mean(2, keepdim=True)
 
 
-def block(inputs: int, outputs: int, kernel: int = 3, dilation: int = 1) -> nn.Module:
+def block(inputs: int, outputs: int, kernel: int = 3, dilation: int = 1, stride: int = 1) -> nn.Module:
     padding = dilation * (kernel // 2)
-    convolution = nn.Conv2d(inputs, outputs, kernel, padding=padding, dilation=dilation, bias=False)
+    convolution = nn.Conv2d(inputs, outputs, kernel, stride, padding, dilation, bias=False)
     return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))

@@ -6,34 +6,41 @@ from pathlib import Path
 from typing import Any
 
 import timm
+from torch import nn
 
 from hilum.errors import HilumError
+from hilum.training.network.transformer import PATCH, Transformer
 from hilum.training.recipe import IF_AVAILABLE, NetworkSettings, Recipe
 
 
-def new_encoder(settings: NetworkSettings, channels: int) -> Any:
+def new_encoder(settings: NetworkSettings, channels: int, size: int) -> tuple[nn.Module, list[int]]:
+    """The encoder for films of this size, and the channels of its last four levels."""
+    if settings.encoder.startswith("vit_"):
+        tokens = _from_timm(settings, in_chans=channels, img_size=size, patch_size=PATCH, num_classes=0)
+        transformer = Transformer(tokens, channels)
+        return transformer, transformer.widths
+    encoder = _from_timm(settings, in_chans=channels, features_only=True)
+    if encoder.feature_info.reduction()[-4:] != [4, 8, 16, 32] or encoder.default_cfg.get("fixed_input_size"):
+        raise HilumError(
+            f"the encoder {settings.encoder} must take any size and give strides 4, 8, 16 and 32, "
+            "or be a plain vision transformer, named vit_..."
+        )
+    return encoder, encoder.feature_info.channels()[-4:]
+
+
+def _from_timm(settings: NetworkSettings, **options: Any) -> Any:
     logging.getLogger("timm").setLevel(logging.ERROR)  # it warns that the classifier's weights go unused
-    options: dict[str, Any] = {"drop_path_rate": settings.drop_path} if settings.drop_path else {}
+    if settings.drop_path:
+        options["drop_path_rate"] = settings.drop_path
     if isinstance(settings.pretrained, Path):
         options["pretrained_cfg_overlay"] = {"file": str(settings.pretrained)}
     try:
-        encoder: Any = timm.create_model(
-            settings.encoder,
-            pretrained=bool(settings.pretrained),
-            features_only=True,
-            in_chans=channels,
-            **options,
-        )
+        return timm.create_model(settings.encoder, pretrained=bool(settings.pretrained), **options)
     except (RuntimeError, OSError, TypeError) as error:
         raise HilumError(
             f"timm cannot give the encoder {settings.encoder}: {error} "
             "(network.pretrained may also be a file of its weights, or false)"
         ) from error
-    if encoder.feature_info.reduction()[-4:] != [4, 8, 16, 32] or encoder.default_cfg.get("fixed_input_size"):
-        raise HilumError(
-            f"the encoder {settings.encoder} must take any size, and give strides 4, 8, 16 and 32"
-        )
-    return encoder
 
 
 def with_weights_settled(recipe: Recipe, say: Callable[[str], None]) -> Recipe:
@@ -42,10 +49,10 @@ def with_weights_settled(recipe: Recipe, say: Callable[[str], None]) -> Recipe:
         return recipe
     network = recipe.network.model_copy(update={"pretrained": not recipe.start_from})
     try:
-        new_encoder(network, 1)
+        new_encoder(network, 1, recipe.input.size)
     except HilumError:
         network = network.model_copy(update={"pretrained": False})
-        new_encoder(network, 1)
+        new_encoder(network, 1, recipe.input.size)
         say(
             f"The weights of {network.encoder} cannot be had, so it starts from random ones and will learn "
             "far less. network.pretrained may be a file of them."

@@ -52,7 +52,7 @@ class FasterRCNN(Network):
         self.size, self.types = size, len(heads.box_types) or 1
         anchors = AnchorGenerator([(side,) for side in _ANCHORS.values()], [_RATIOS] * len(_ANCHORS))
         self.detector: Any = detection.FasterRCNN(
-            _Backbone(settings, channels),
+            _Backbone(settings, channels, size),
             1 + self.types,
             rpn_anchor_generator=anchors,
             rpn_post_nms_top_n_train=_PROPOSALS,
@@ -150,10 +150,10 @@ class FasterRCNN(Network):
 
 
 class _Backbone(nn.Module):
-    def __init__(self, settings: NetworkSettings, channels: int) -> None:
+    def __init__(self, settings: NetworkSettings, channels: int, size: int) -> None:
         super().__init__()
-        self.encoder, self.out_channels = new_encoder(settings, channels), settings.width
-        widths = self.encoder.feature_info.channels()[-4:]
+        self.encoder, widths = new_encoder(settings, channels, size)
+        self.out_channels = settings.width
         self.pyramid = ops.FeaturePyramidNetwork(widths, settings.width, LastLevelMaxPool())
 
     def forward(self, films: Tensor) -> dict[str, Tensor]:

@@ -19,10 +19,9 @@ _RARE = -3.0  # the first logit of a box or a mask, so that early steps are not 
 class Pyramid(Network):
     """A timm encoder with class heads and, unless its width is 0, a feature pyramid with the other heads."""
 
-    def __init__(self, settings: NetworkSettings, heads: Heads, channels: int) -> None:
+    def __init__(self, settings: NetworkSettings, heads: Heads, channels: int, size: int) -> None:
         super().__init__(heads)
-        self.encoder = new_encoder(settings, channels)
-        c4, c8, c16, c32 = self.encoder.feature_info.channels()[-4:]
+        self.encoder, (c4, c8, c16, c32) = new_encoder(settings, channels, size)
         self.width = width = settings.width
         if width:
             self.top = block(c32, width, 1)

@@ -20,10 +20,9 @@ _SEED = 15 / 1024  # the side from which five doublings make 480 pixels, as a sh
 class Upscaling(Network):
     """The first block has `width` channels, and each further one half as many. Masks learn by Dice alone."""
 
-    def __init__(self, settings: NetworkSettings, heads: Heads, channels: int) -> None:
+    def __init__(self, settings: NetworkSettings, heads: Heads, channels: int, size: int) -> None:
         super().__init__(heads)
-        self.encoder = new_encoder(settings, channels)
-        deepest = self.encoder.feature_info.channels()[-1]
+        self.encoder, (*_, deepest) = new_encoder(settings, channels, size)
         self.classes = nn.ModuleList(_Classifier(deepest, len(each)) for each in heads.classes.values())
         if heads.masks:
             widths = [max(settings.width >> level, 8) for level in range(_BLOCKS)]
