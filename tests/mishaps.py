@@ -30,6 +30,21 @@ def start():
     return suffer
 
 
+def kept_after_holes(count):
+    """MB that stay resident when every other one of `count` blocks of 9 MB is freed, beyond those in use."""
+    import psutil
+
+    bytearray(20_000_000)  # once this is freed, glibc would put smaller blocks in its heap
+    before = psutil.Process().memory_info().rss
+    blocks = [b"x" * 9_000_000 for _ in range(count)]
+    del blocks[::2]
+    return (psutil.Process().memory_info().rss - before) / 1e6 - 9 * len(blocks)
+
+
+def start_holes():
+    return kept_after_holes
+
+
 def is_running(pid):
     import psutil
 

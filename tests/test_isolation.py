@@ -1,4 +1,5 @@
 import os
+import platform
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +13,12 @@ from loopback_cluster import wait_until
 
 from hilum import HilumError
 from hilum.isolation import Isolated, Lost
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="it is glibc that keeps them")
+def test_a_process_gives_back_the_large_blocks_that_it_frees():
+    with Isolated(mishaps.start_holes) as call:
+        assert call(10) < 18  # of the 45 that were freed
 
 
 def test_calls_share_one_other_process_whatever_it_prints_or_raises():

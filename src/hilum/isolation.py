@@ -8,13 +8,14 @@ import ctypes
 import faulthandler
 import os
 import pickle
+import platform
 import signal
 import subprocess
 import sys
 import traceback
 import weakref
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
 from threading import Event, Lock, Thread, Timer
@@ -27,6 +28,9 @@ _SPARE_SECONDS = 20  # how long a process, with its imports done, waits for othe
 _LONG_WORK = 100  # calls
 _TICKS = 20  # a time limit is counted in these, so that a machine's sleep costs only one
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1")
+_HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}  # which make a fresh large block cheap
+_LARGE_BLOCK = 3 * 2**20  # bytes
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 _PROGRAM = "import sys; sys.path[:] = sys.argv[2:]; from hilum.isolation import _serve; _serve(sys.argv[1])"
 
 
@@ -106,7 +110,7 @@ class _Process:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            env=_ONE_THREAD | os.environ,
+            env=_ONE_THREAD | _HUGE_PAGES | os.environ,
             start_new_session=True,  # Ctrl-C is the caller's to handle
         )
         self._requests, self._answers = cast(tuple[IO[bytes], ...], (self._child.stdin, self._child.stdout))
@@ -213,8 +217,8 @@ def _serve(modules: str) -> None:
             faulthandler.dump_traceback_later(2 * seconds + 1, exit=True)
         try:
             if kind != "call":
-                function = subject and _started(*subject)
-                _release_memory()
+                with _leaving_no_holes():
+                    function = subject and _started(*subject)
             answer = pickle.dumps((function(subject) if kind == "call" else None, None))
         except Exception as error:
             if not isinstance(error, HilumError | OSError):
@@ -225,10 +229,20 @@ def _serve(modules: str) -> None:
         answers.flush()
 
 
-def _release_memory() -> None:
-    """glibc would keep what was needed only to open a model, which is more than the model itself."""
-    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-        trim(0)
+@contextmanager
+def _leaving_no_holes() -> Iterator[None]:
+    """Have glibc give back all that a start needed only briefly, and from then on every large block.
+
+    Left alone, it keeps blocks of up to 32 MB in its heap, whose holes grow to the size of a film or two.
+    """
+    libc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+    if libc:
+        libc.mallopt(_M_MMAP_THRESHOLD, _LARGE_BLOCK // 16)
+    yield
+    if libc:
+        libc.malloc_trim(0)
+        libc.mallopt(_M_MMAP_THRESHOLD, _LARGE_BLOCK)
+        libc.mallopt(_M_TRIM_THRESHOLD, 2 * _LARGE_BLOCK)
 
 
 def _started(folder: Path, search_path: list[str], start: bytes) -> object:

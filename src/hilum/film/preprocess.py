@@ -20,8 +20,10 @@ def frame_of(pixels: np.ndarray) -> Frame:
     y0, y1 = _varied_rows(pixels)
     x0, x1 = _varied_rows(pixels[y0:y1].T)
     # Side bars of another shade than the top and bottom ones hide those until they are cut off.
-    top, bottom = _varied_rows(pixels[y0:y1, x0:x1])
-    return Frame(pixels.shape[1], pixels.shape[0], (x0, y0 + top, x1, y0 + bottom))
+    if x1 - x0 < pixels.shape[1]:
+        top, bottom = _varied_rows(pixels[y0:y1, x0:x1])
+        y0, y1 = y0 + top, y0 + bottom
+    return Frame(pixels.shape[1], pixels.shape[0], (x0, y0, x1, y1))
 
 
 def preprocess(

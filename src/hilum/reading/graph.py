@@ -22,6 +22,7 @@ def open_graph(path: Path, threads: int, *, cuda: bool = False) -> "InferenceSes
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
+    options.enable_mem_pattern = False  # its block would come on top of what the first run left in the arena
     options.log_severity_level = 3
     providers = [*([(_CUDA, _CUDA_OPTIONS)] if cuda else []), "CPUExecutionProvider"]
     try:

@@ -90,10 +90,10 @@ class Reader:
             )
             fields["lesion_threshold"] = self.card.lesion_threshold
         if lungs:
-            fields["lungs"] = _on_film(lungs.soft, sight.frame) > 127
+            fields["lungs"] = _mask_on_film(lungs.soft, sight.frame)
         if found.opacity is not None:
             soft = cv2.blur(found.opacity.astype(np.float32), (3, 3)).clip(0, lungs.soft if lungs else 1)
-            fields["opacity"] = _on_film(soft, sight.frame) > 127
+            fields["opacity"] = _mask_on_film(soft, sight.frame)
             fields["severity"] = severity(found.opacity, lungs) if lungs else None
         if self.explained:
             fields["explanation"], heat = explanation(opinion, self.card, *self.explained)
@@ -121,10 +121,16 @@ def _lesion(
 
 
 def _on_film(soft: np.ndarray, frame: Frame) -> np.ndarray:
-    """Values of 0 to 1 in the frame, as bytes on the film. A mask cut from these has a smooth edge."""
-    if not soft.any():
-        return np.zeros((frame.height, frame.width), np.uint8)
+    """Values of 0 to 1 in the frame, as bytes on the film."""
     return frame.put(np.rint(soft * 255).astype(np.uint8))
+
+
+def _mask_on_film(soft: np.ndarray, frame: Frame) -> np.ndarray:
+    """Where the values are over a half. They are cut at the film's size, in place, for a smooth edge."""
+    if not soft.any():
+        return np.zeros((frame.height, frame.width), bool)
+    levels = _on_film(soft, frame)
+    return cv2.threshold(levels, 127, 1, cv2.THRESH_BINARY, levels)[1].view(bool)
 
 
 @cache

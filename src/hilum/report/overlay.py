@@ -28,6 +28,10 @@ def overlay(reading: Reading, size: int = 1024, *, caption: bool = True) -> np.n
     """
     if (film := reading.film) is None:
         raise HilumError("this reading holds no film to draw on; read the film again with hilum.read")
+    return np.array(_drawn(reading, film, size, caption))
+
+
+def _drawn(reading: Reading, film: Film, size: int, caption: bool) -> Image.Image:
     turns = turns_to_upright(reading)
     em, line = max(round(size / 44), 10), max(round(size / 500), 1)
     picture = Image.fromarray(np.rot90(_paint(reading, film, size, line), turns))
@@ -46,7 +50,7 @@ def overlay(reading: Reading, size: int = 1024, *, caption: bool = True) -> np.n
         _draw_sides(draw, width, em)
     if caption:
         _draw_caption(draw, reading, width, height, em)
-    return np.array(canvas)
+    return canvas
 
 
 def overlay_png(reading: Reading) -> bytes:
@@ -84,7 +88,7 @@ def _paint(reading: Reading, film: Film, size: int, line: int) -> np.ndarray:
 
 
 def _fit(mask: np.ndarray, width: int, height: int) -> np.ndarray:
-    scaled = cv2.resize(mask.astype(np.uint8) * np.uint8(255), (width, height))
+    scaled = cv2.resize(np.multiply(mask, 255, dtype=np.uint8), (width, height))
     return (scaled > 127).view(np.uint8)
 
 

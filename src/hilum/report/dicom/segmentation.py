@@ -1,5 +1,6 @@
 """A Segmentation of the lungs and the opacity, pixel for pixel on the film."""
 
+import math
 from collections.abc import Iterable
 
 import highdicom as hd
@@ -37,7 +38,7 @@ def segmentation(origin: Origin, reading: Reading) -> Dataset:
         content_description="Masks made by a model. For research only.",
         **origin.instance("segmentation"),
     )
-    _set_frames(result, np.stack(list(masks.values())))
+    _set_frames(result, list(masks.values()))
     result.PatientOrientation = None
     for item in (*result.DimensionOrganizationSequence, *result.DimensionIndexSequence):
         item.DimensionOrganizationUID = origin.uid("dimensions")
@@ -61,9 +62,11 @@ def segments(origin: Origin, names: Iterable[str]) -> list[hd.seg.SegmentDescrip
     ]
 
 
-def _set_frames(result: Dataset, frames: np.ndarray) -> None:
+def _set_frames(result: Dataset, frames: list[np.ndarray]) -> None:
     """The frames' bits follow each other without a gap, the first in a byte's lowest place."""
-    bits = np.packbits(frames, bitorder="little").tobytes()
-    result.Rows, result.Columns = frames.shape[1:]
-    result.PixelData = bits + bytes(len(bits) % 2)
-    result.SegmentsOverlap = "YES" if len(frames) > 1 and (frames[0] & frames[1]).any() else "NO"
+    packed = [np.packbits(frame, bitorder="little") for frame in frames]
+    run = sum(int.from_bytes(each.data, "little") << n * frames[0].size for n, each in enumerate(packed))
+    words = math.ceil(len(frames) * frames[0].size / 16)
+    result.Rows, result.Columns = frames[0].shape
+    result.PixelData = run.to_bytes(2 * words, "little")
+    result.SegmentsOverlap = "YES" if len(frames) > 1 and (packed[0] & packed[1]).any() else "NO"

@@ -54,8 +54,7 @@ def _native(header: Dataset) -> np.ndarray:
 
 def _decompressed(header: Dataset, detail: int | None) -> np.ndarray:
     syntax = header.file_meta.TransferSyntaxUID
-    _offsets, *fragments = generate_fragments(header.PixelData)
-    data = b"".join(fragments)
+    data = _take_frame(header)
     if syntax in _CODESTREAMS:
         return _codestream(data, header, detail)
     # These decoders refuse an image that does not fit the array given to them.
@@ -66,6 +65,13 @@ def _decompressed(header: Dataset, detail: int | None) -> np.ndarray:
     planes = imagecodecs.dicomrle_decode(data, out.dtype, out=out.data.cast("B"))
     values = np.frombuffer(planes, out.dtype).reshape(shape[2], *shape[:2])
     return _without_chroma(np.moveaxis(values, 0, -1), header) if shape[2] > 1 else values[0]
+
+
+def _take_frame(header: Dataset) -> bytes:
+    """The compressed image. It leaves the header, so that it is held once, and only while it is decoded."""
+    _offsets, *fragments = generate_fragments(header.PixelData)
+    del header.PixelData
+    return b"".join(fragments)
 
 
 def _codestream(data: bytes, header: Dataset, detail: int | None) -> np.ndarray:
@@ -116,7 +122,7 @@ def _stored_bits(values: np.ndarray, header: Dataset) -> np.ndarray:
         values = values >> (high_bit + 1 - bits)
     lowest = -(2 ** (bits - 1)) if signed else 0
     highest = lowest + 2**bits - 1
-    if bits == allocated or (values.max() <= highest and values.min() >= lowest):
+    if bits == allocated or (values.max() <= highest and (not signed or values.min() >= lowest)):
         return values
     if syntax in _LOSSY and not signed:  # here the excess is ringing, and must not wrap round
         return values.clip(0, highest)
