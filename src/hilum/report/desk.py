@@ -148,5 +148,9 @@ class Desks:
 
 
 def _open_desk(open_reader: Callable[[], Reader], formats: Collection[str]) -> Callable[[Any], Any]:
+    if "dicom" in formats:
+        from hilum.report.dicom.standard import lighten_highdicom
+
+        lighten_highdicom()
     desk = Desk(open_reader, formats)
     return lambda method: method(desk)
