@@ -59,9 +59,7 @@ class Ensemble:
         self.name += "+tta" * tta
 
     def opinion(self, sight: Sight) -> Opinion:
-        outputs = [self._outputs(sight, model) for model in self.models]
-        said = self._means(outputs)
-        lungs = self._lungs(sight, said)
+        outputs, said, lungs, detections = self._found(sight)
         pneumonia = round(float(said["class.pneumonia"][1]), DIGITS) if "class.pneumonia" in said else None
         opacity = said.get("mask.opacity")
         if lungs and opacity is not None:
@@ -70,22 +68,26 @@ class Ensemble:
             head: _classes(head, labels, said[f"class.{head}"], pneumonia)
             for head, labels in self.card.classes.items()
         }
-        detections = self._detections(outputs)
         return Opinion(
             pneumonia,
             classes,
             lungs,
             opacity,
-            detections and inside(detections, lungs).given(pneumonia),
+            detections and detections.given(pneumonia),
             {name.removeprefix("map."): each for name, each in said.items() if name.startswith("map.")},
             np.concatenate([each["embedding"] for each in outputs]),
         )
 
     def boxes(self, sight: Sight) -> Detections | None:
         """The boxes of the `opinion`, before their scores take in the probability of pneumonia."""
+        return self._found(sight)[-1]
+
+    def _found(self, sight: Sight) -> tuple[list[Outputs], Outputs, Lungs | None, Detections | None]:
+        """Each model's outputs, their means, the lungs, and the boxes that hold some lung."""
         outputs = [self._outputs(sight, model) for model in self.models]
-        found = self._detections(outputs)
-        return found and inside(found, self._lungs(sight, self._means(outputs)))
+        said = self._means(outputs)
+        lungs, detections = self._lungs(sight, said), self._detections(outputs)
+        return outputs, said, lungs, detections and inside(detections, lungs)
 
     def _outputs(self, sight: Sight, model: Model) -> Outputs:
         """With the mirror image, logits are averaged and both images' boxes meet in one suppression."""
