@@ -15,7 +15,7 @@ from read_phantoms import PhantomReader, save_film
 
 from hilum import HilumError, read_batch
 from hilum.reading.card import CARD, SHIPPED
-from hilum.report import batch, worklist
+from hilum.report import batch
 
 FORMATS = "png,html,csv,embedding,coco,siim"
 
@@ -104,7 +104,7 @@ def test_only_what_is_unread_or_has_changed_is_read(films_read):
 
 
 def test_a_film_that_becomes_one_of_the_most_urgent_gets_its_picture(films_read, monkeypatch):
-    monkeypatch.setattr(worklist, "MAX_PICTURES", 1)
+    monkeypatch.setattr(batch, "MAX_PICTURES", 1)
     stop_after(5, "ward", "out", formats="html")
     Path("ward/a.png").unlink()
     read_batch("ward", "out", formats="html")

@@ -174,7 +174,7 @@ def test_the_report_is_whole_in_itself_and_most_urgent_first():
 
 
 def test_a_large_run_is_capped_and_says_so(monkeypatch, capsys):
-    monkeypatch.setattr(worklist, "MAX_PICTURES", 2)
+    monkeypatch.setattr(batch, "MAX_PICTURES", 2)
     monkeypatch.setattr(worklist, "MAX_ROWS", 5)
     monkeypatch.setattr(terminal_table, "MAX_ROWS", 2)
     for number in range(4):
@@ -211,6 +211,28 @@ def test_the_terminal_shows_names_as_text(capsys):
     assert "\x1b" not in printed
     assert "8 films: 3 pneumonia suspected, 1 uncertain, 1 no pneumonia found, 1 unsuitable, 2 " in printed
     assert "Skipped 1 other file." in printed
+
+
+def test_the_table_fits_the_terminal_by_leaving_out_whole_heads_and_says_which(monkeypatch, capsys):
+    monkeypatch.setenv("COLUMNS", "80")
+    heads = {f"finding_{letter}": {"absent": 0.2, "plainly_present": 0.8} for letter in "abc"}
+    reading = phantom_reading(classes=phantom_reading().classes | heads)
+    monkeypatch.setattr(PhantomReader, "read", lambda *_: reading)
+    terminal_table.print_run(hilum.read_batch("ward/mild.png", "out"))
+    header, row, rest = capsys.readouterr().out.split("\n", 2)
+    assert header.split() == ["Film", "Result", "Prob.", "Grade", "Finding", "a", "Extent"]
+    assert " ".join(row.split()) == "ward/mild.png pneumonia suspected 90% typical plainly present 1/8"
+    assert len(header) == len(row) <= 80
+    assert "No room for: Finding b, Finding c" in rest
+
+
+@pytest.mark.parametrize("terms", ["For phantoms alone.", "For research; not for patient care."])
+def test_the_terminal_says_once_that_it_is_not_for_patient_care(monkeypatch, capsys, terms):
+    monkeypatch.setattr(PhantomReader, "card", PhantomReader.card.model_copy(update={"terms": terms}))
+    terminal_table.print_run(hilum.read_batch("ward", "out"))
+    printed = capsys.readouterr().out
+    assert terms in printed
+    assert printed.count("not for patient care") == 1
 
 
 def test_a_model_with_few_heads_gets_every_format_that_it_can_fill(monkeypatch, capsys):

@@ -55,15 +55,13 @@ def gather_inputs(
 
     `split` keeps only the manifests' rows of that split.
     """
-    from hilum.data.table import is_table  # not above: a worker process has no use for `hilum.data`
-
     films: dict[str, Entry] = {}
     identities: set[int | None] = set()
     strays = 0
     for path in map(Path, paths):
         if not path.exists():
             raise HilumError(f"{path}: no such file or folder")
-        if is_table(path) and not is_film(path):
+        if _is_manifest(path):
             entries = _from_manifest(path, split, identities)
         elif split is not None:
             raise HilumError(f"{path} is not a manifest, so it has no split {split!r}")
@@ -77,6 +75,14 @@ def gather_inputs(
     if not films:
         raise HilumError("found no films" + (f", only {strays} other file(s)" if strays else ""))
     return Inputs(_told_apart(list(films.values())), strays, identities)
+
+
+def _is_manifest(path: Path) -> bool:
+    if path.is_dir() or is_film(path):
+        return False
+    from hilum.data.table import is_table  # not above: films and folders have no use for `hilum.data`
+
+    return is_table(path)
 
 
 def _told_apart(films: list[Entry]) -> list[Entry]:

@@ -19,12 +19,8 @@ from hilum.reading.folder import READINGS, check_folder, free_names
 from hilum.reading.inputs import Inputs, gather_inputs
 from hilum.reading.run import Run
 from hilum.reading.signed import PICTURES, is_unfinished
-from hilum.report import worklist
-from hilum.report.challenges import write_coco, write_siim
 from hilum.report.desk import Desks
-from hilum.report.flat import write_csv
-from hilum.report.patients import find_trends
-from hilum.report.rounds import Rounds, Spread
+from hilum.report.rounds import MAX_PICTURES, Rounds, Spread
 from hilum.report.wording import plural
 from hilum.work import Progress, cores, silent, threaded
 
@@ -89,7 +85,7 @@ def read_batch(
         places = sorted({str((path if path.is_dir() else path.parent).absolute()) for path in named})
         chosen = sorted(each for each in options.items() if each[1] is not None and each[1] is not False)
         with drafting(out, (about.digest, chosen, sorted(wanted), places, split)) as draft:
-            pictured = worklist.MAX_PICTURES if "html" in wanted else 0
+            pictured = MAX_PICTURES if "html" in wanted else 0
             rounds = Rounds(draft, inputs.films, list(free_names(out, inputs)), about, pictured)
             run = Run(draft.folder, about.model, about.card, rounds.make(spread, progress), inputs.strays)
             desks.close()
@@ -138,6 +134,13 @@ def _write_formats(
     run: Run, wanted: Collection[str], inputs: Inputs, draft: Draft, urgent: list[int]
 ) -> list[str]:
     """Write the files that speak of all films, and return what a user should know about them."""
+    if not wanted:  # their libraries would slow every start
+        return []
+    from hilum.report import worklist
+    from hilum.report.challenges import write_coco, write_siim
+    from hilum.report.flat import write_csv
+    from hilum.report.patients import find_trends
+
     films, journal, notes = inputs.films, draft.journal, []
     if "html" in wanted:
         drawn = ((films[number].source, journal.picture(number)) for number in urgent)

@@ -17,6 +17,8 @@ from hilum.work import Progress
 Spread = Callable[[Iterable[Job]], Generator[Done, None, None]]
 """Does jobs somewhere, in order."""
 
+MAX_PICTURES = 200
+
 _NO_CUTOFF = (math.inf,)
 
 

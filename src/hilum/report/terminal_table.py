@@ -1,5 +1,6 @@
 """A run in the terminal."""
 
+from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
@@ -12,6 +13,7 @@ from hilum.report.wording import VERDICTS, class_name, likeliest, percent, plura
 MAX_ROWS = 20
 MAX_NOT_READ = 10
 
+_FILM_WIDTH, _GAP = 12, 2  # the least for a film's name, and that between columns
 _STYLES = {"positive": "bold red", "uncertain": "yellow", "unsuitable": "cyan", "error": "magenta"}
 
 
@@ -19,7 +21,10 @@ def print_run(run: Run) -> None:
     """The most urgent films, those that were not read and why, the counts, and where the results are."""
     console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
     if urgent := run.most_urgent(MAX_ROWS):
-        console.print(_table(urgent), soft_wrap=False)
+        table, left_out = _table(urgent, console.width)
+        console.print(table, soft_wrap=False)
+        if left_out:
+            console.print(inert(f"No room for: {', '.join(left_out)}"), style="dim")
         _print_rest(console, run.read - len(urgent), "less urgent")
         console.print()
     for status in ("unsuitable", "error"):
@@ -33,21 +38,33 @@ def print_run(run: Run) -> None:
     console.print(inert(f"In {run.folder}: {', '.join(path.name for path in run.files)}"))
     for note in run.notes:
         console.print(note, style="yellow")
-    console.print(inert(f"{RESEARCH_ONLY} Model {run.model}: {run.card.terms}"), style="dim")
+    notice = "" if "not for patient care" in run.card.terms.lower() else f"{RESEARCH_ONLY} "
+    console.print(inert(f"{notice}Model {run.model}: {run.card.terms}"), style="dim")
 
 
-def _table(readings: list[Reading]) -> Table:
+def _table(readings: list[Reading], width: int) -> tuple[Table, list[str]]:
+    """The table, and the class heads, from the last, that had to be left out for it to fit the `width`."""
     rows = list(map(_cells, readings))
-    columns = list(dict.fromkeys(column for row in rows for column in row))
+    widths = {
+        column: _GAP + max(cell_len(each) for each in (column, *(other.get(column, "") for other in rows)))
+        for row in rows
+        for column in row
+    }
+    room = width - _FILM_WIDTH - _GAP - max(len(verdict(reading)) for reading in readings)
+    heads, left_out = [column for column in widths if column not in _NUMBERS], list[str]()
+    while heads and sum(widths.values()) > room:
+        left_out.insert(0, heads.pop())
+        del widths[left_out[0]]
+    columns = list(widths)
     table = Table(box=None, pad_edge=False)
-    table.add_column("Film", overflow="fold", min_width=12)
+    table.add_column("Film", overflow="fold", min_width=_FILM_WIDTH)
     table.add_column("Result", no_wrap=True)
     for column in columns:
         table.add_column(column, no_wrap=True, justify="right" if column in _NUMBERS else "left")
     for reading, row in zip(readings, rows, strict=True):
         result = Text(verdict(reading), _STYLES.get(outcome(reading), ""))
         table.add_row(inert(reading.source), result, *(row.get(column) for column in columns))
-    return table
+    return table, left_out
 
 
 _NUMBERS = {"Prob.", "Extent"}

@@ -13,7 +13,6 @@ from hilum.report.overlay import BOXES, LUNGS, OPACITY, overlay
 from hilum.report.page import data_uri, render_page, write_page
 from hilum.report.patients import Trends
 
-MAX_PICTURES = 200
 MAX_ROWS = 5000
 MAX_NOT_READ = 1000
 
@@ -42,7 +41,7 @@ def draw_picture(reading: Reading) -> Picture:
 
 
 def write_report(path: Path, run: Run, pictures: Mapping[str, Picture], trends: Trends) -> None:
-    """`pictures` are those of the `MAX_PICTURES` most urgent films, by source."""
+    """`pictures` are those of the most urgent films, by source."""
     listed = [without_faint_lesions(reading) for reading in run.most_urgent(MAX_ROWS)]
     write_page(
         path,
