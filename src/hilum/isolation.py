@@ -29,7 +29,8 @@ _LONG_WORK = 100  # calls
 _TICKS = 20  # a time limit is counted in these, so that a machine's sleep costs only one
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1")
 _HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}  # which make a fresh large block cheap
-_LARGE_BLOCK = 3 * 2**20  # bytes
+_START_BLOCK, _LARGE_BLOCK = 250_000, 4_400_000  # bytes; a 1024 px film is not large, and reuses the heap
+_SPARE_HEAP = 6_000_000  # bytes
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 _PROGRAM = "import sys; sys.path[:] = sys.argv[2:]; from hilum.isolation import _serve; _serve(sys.argv[1])"
 
@@ -237,12 +238,12 @@ def _leaving_no_holes() -> Iterator[None]:
     """
     libc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
     if libc:
-        libc.mallopt(_M_MMAP_THRESHOLD, _LARGE_BLOCK // 16)
+        libc.mallopt(_M_MMAP_THRESHOLD, _START_BLOCK)
     yield
     if libc:
         libc.malloc_trim(0)
         libc.mallopt(_M_MMAP_THRESHOLD, _LARGE_BLOCK)
-        libc.mallopt(_M_TRIM_THRESHOLD, 2 * _LARGE_BLOCK)
+        libc.mallopt(_M_TRIM_THRESHOLD, _SPARE_HEAP)
 
 
 def _started(folder: Path, search_path: list[str], start: bytes) -> object:

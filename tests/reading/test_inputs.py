@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -62,3 +64,12 @@ def test_wrong_usage_names_its_cause(path, split, message):
     Path("empty").mkdir()
     with pytest.raises(HilumError, match=message):
         gather_inputs([path], split=split)
+
+
+def test_reading_films_imports_nothing_for_manifests_or_reports(tmp_path):
+    (tmp_path / "a.png").touch()
+    program = (
+        "import sys, hilum.report.batch as batch; batch.gather_inputs(sys.argv[1:]);"
+        "assert not {'hilum.data', 'jinja2'} & sys.modules.keys()"
+    )
+    subprocess.run([sys.executable, "-c", program, tmp_path, tmp_path / "a.png"], check=True)

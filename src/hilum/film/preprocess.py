@@ -64,7 +64,9 @@ def stream_channels(steps: Sequence[str]) -> int:
 
 
 def _varied_rows(pixels: np.ndarray) -> tuple[int, int]:
-    probes = pixels[:, :: max(pixels.shape[1] // _PROBES, 1)].copy(order="K")  # gathered once, read twice
+    probes = pixels[:, :: max(pixels.shape[1] // _PROBES, 1)]
+    if probes.strides[0] > probes.strides[1]:  # scattered along each row: gather them once, to read twice
+        probes = probes.copy()
     spread = np.ptp(probes, axis=1)
     varied = np.flatnonzero(spread > _FLAT * spread.max())
     return (int(varied[0]), int(varied[-1]) + 1) if len(varied) else (0, len(pixels))

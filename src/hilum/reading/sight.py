@@ -61,7 +61,7 @@ def look(models: Sequence[Model], film: Film) -> Sight:
     _check_header(film)
     sight = Sight(film.pixels, frame_of(film.pixels))
     x0, y0, x1, y1 = sight.frame.crop
-    if min(x1 - x0, y1 - y0) < _LEAST_SIDE or np.ptp(film.pixels[y0:y1:4, x0:x1:4]) == 0:
+    if min(x1 - x0, y1 - y0) < _LEAST_SIDE or _is_flat(film.pixels[y0:y1, x0:x1]):
         raise Unsuitable("the image is blank")
     screens = [each for model in models for each in (model, model.guide) if each and each.card.screens]
     screens.sort(key=lambda model: ("posture" not in model.card.heads.classes, not model.card.heads.masks))
@@ -76,6 +76,11 @@ def look(models: Sequence[Model], film: Film) -> Sight:
     if "lungs" in screen.card.heads.masks and (lungs := sight.lungs(screen)):
         _check_lungs(lungs, sure=upright >= _SURE)
     return sight
+
+
+def _is_flat(pixels: np.ndarray) -> bool:
+    """A coarse grid settles it for nearly every film."""
+    return all(np.ptp(pixels[::step, ::step]) == 0 for step in (64, 4))
 
 
 def _set_right(sight: Sight, outputs: Outputs) -> Sight:
