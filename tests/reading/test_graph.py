@@ -37,6 +37,13 @@ def lacks_cudnn(output):
     raise RuntimeError("libcudnn.so.9 is missing\nand much more")
 
 
+def lacks_a_device(output):
+    raise RuntimeError(
+        f"cuda_call.cc:154 {'std::conditional_t<THRW, void> ' * 20}"
+        "CUDA failure 100: no CUDA-capable device is detected ; GPU=-1 ; hostname=vm ; line=390"
+    )
+
+
 def test_a_build_for_the_cpu_gives_no_note(monkeypatch):
     monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: [CPU])
     graph, note = fastest_graph(PATH, 1)
@@ -50,6 +57,7 @@ def test_a_build_for_the_cpu_gives_no_note(monkeypatch):
         (lambda output: output * 2, CPU, "differ from the CPU's"),
         (lambda output: output * np.nan, CPU, "differ from the CPU's"),
         (lacks_cudnn, CPU, "could not be used: libcudnn.so.9 is missing"),
+        (lacks_a_device, CPU, "could not be used: CUDA failure 100: no CUDA-capable device is detected"),
     ],
 )
 def test_a_gpu_is_used_only_if_it_gives_the_cpus_outputs(

@@ -1,5 +1,6 @@
 """A network's ONNX graph, opened on the CPU, or on a GPU that gives the same outputs."""
 
+import re
 from contextlib import redirect_stdout
 from io import StringIO
 from pathlib import Path
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 
 _CUDA = "CUDAExecutionProvider"
 _CUDA_OPTIONS = {"use_tf32": "0"}  # TF32 keeps only 10 of a float's 23 bits
+_CUDA_FAILURE = re.compile(r"CU\w+ failure \d+: [^;]*[^; ]")  # it follows a page of C++ signatures
 _TOLERANCE = 1e-2  # of an output's range: far above rounding, and far below a wrong kernel
 
 
@@ -44,7 +46,8 @@ def fastest_graph(path: Path, threads: int) -> tuple["InferenceSession", str | N
         on_gpu = open_graph(path, threads, cuda=True)
         _check(on_gpu, on_cpu)
     except Exception as error:
-        cause = str(error.__cause__ or error).strip().partition("\n")[0][:300]
+        line = str(error.__cause__ or error).strip().partition("\n")[0]
+        cause = plain[0] if (plain := _CUDA_FAILURE.search(line)) else line[:300]
         return on_cpu, f"Read on the CPU, because the GPU could not be used: {cause}"
     return on_gpu, "Read on the GPU."
 
