@@ -10,6 +10,7 @@ from hilum.annotation.rows import COARSE, NOTE
 from hilum.annotation.run import Annotated, Watcher, annotate_rows
 from hilum.data import Manifest, read_manifest, write_manifest
 from hilum.data.outcome import spare_inputs
+from hilum.data.table import refuse_workbook
 from hilum.errors import HilumError
 from hilum.files import need_folder
 from hilum.film import save_image
@@ -44,8 +45,7 @@ def _check_out(out: Path, manifest: Manifest) -> None:
     spare_inputs(out, [manifest.path])
     if out.exists():
         raise HilumError(f"{out} exists, and may hold a person's corrections; choose another --out")
-    if out.suffix.lower() == ".xlsx":
-        raise HilumError(f"a manifest is written as CSV, so --out cannot be {out.name}; end it in .csv")
+    refuse_workbook(out)
     out.parent.mkdir(parents=True, exist_ok=True)
     TemporaryFile(dir=out.parent).close()
 
