@@ -24,6 +24,12 @@ def films(shared):
     return replace(manifest, rows=[row.updated(split="train") for row in [*sick[:4], *well[:8], *bare]])
 
 
+def test_a_transformer_trains_and_reads(tmp_path, films):
+    changes = [*SMALL, "network.encoder=vit_tiny_patch16_224", "max_steps=1"]
+    train(load_recipe("quick", changes), films, tmp_path)
+    assert 0 < Reader(tmp_path).read(films.rows[0].path).pneumonia.probability < 1
+
+
 def test_top_k_keeps_the_surest_of_each_class():
     chances = np.array([0.9, 0.6, 0.99, 0.7, 0.2, 0.8, 0.55, 0.65])
     assert top_k(np.stack([1 - chances, chances], 1), keep=0.25) == [(4, 0), (2, 1), (0, 1)]

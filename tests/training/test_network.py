@@ -7,8 +7,10 @@ from hilum.reading.card import WEIGHTS, Heads, Input
 from hilum.reading.model import Model
 from hilum.reading.sight import look
 from hilum.training.network import new_network, saved_network
-from hilum.training.recipe import NetworkSettings, load_recipe
+from hilum.training.recipe import NetworkSettings, Optimiser, load_recipe
+from hilum.training.schedule import Schedule
 
+VIT = "vit_tiny_patch16_224"
 HEADS = Heads(classes={"grade": ("a", "b", "c")}, masks=("lungs",), boxes=True)
 
 
@@ -17,11 +19,21 @@ def network_of(encoder, heads=HEADS, **input_settings):
     return new_network(settings, Input(size=96, **input_settings), heads)
 
 
-@pytest.mark.parametrize("encoder", ["resnet50", "inception_v3", "densenet201", "legacy_xception"])
-def test_the_papers_encoders_give_every_output(encoder):
+@pytest.mark.parametrize("encoder", ["resnet50", "inception_v3", "densenet201", "legacy_xception", VIT])
+def test_the_papers_encoders_and_a_transformer_give_every_output(encoder):
     outputs = network_of(encoder).eval()(torch.rand(1, 1, 96, 96))
     assert (outputs["class.grade"].shape, outputs["mask.lungs"].shape) == ((1, 3), (1, 48, 48))
     assert outputs["box.corners"].shape == (*outputs["box.score"].shape, 4)
+
+
+def test_a_transformers_early_blocks_learn_slowest_and_its_new_layers_at_the_full_rate():
+    network = network_of(VIT)
+    groups = Schedule(Optimiser(learning_rate=1, encoder_rate=0.1)).optimiser(network).param_groups
+    rates = {weights: group["peak"] for group in groups for weights in group["params"]}
+    blocks = [rates[block.attn.qkv.weight] for block in network.encoder.tokens.blocks]
+    assert blocks == pytest.approx(0.1 * 0.8 ** np.arange(12)[::-1])
+    assert {rates[weights] for weights in network.encoder.edges4.parameters()} == {1}
+    assert len(rates) == len([*network.parameters()])
 
 
 def test_the_lungs_recipe_is_a_u_net_of_depth_three():
