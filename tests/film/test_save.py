@@ -1,7 +1,8 @@
 import imagecodecs
 import numpy as np
 import pytest
-from film.phantoms import levels, phantom
+import tifffile
+from film.phantoms import levels, phantom, save_dicom
 from hypothesis import given
 from hypothesis.extra.numpy import array_shapes, arrays
 from PIL import Image
@@ -22,6 +23,22 @@ def test_every_label_of_a_mask_is_inside(tmp_path, mode):
     labels = np.array([[0, 1, 2, 255]], np.uint8)
     Image.fromarray(labels).convert(mode).save(tmp_path / "mask.png")
     assert load_mask(tmp_path / "mask.png").tolist() == [[False, True, True, True]]
+
+
+@pytest.mark.parametrize("levels_of", [bool, np.uint8])
+def test_a_tiff_mask_that_is_shown_inverted_is_not_read_inverted(tmp_path, levels_of):
+    mask = phantom() > 0.5  # tifffile saves booleans so, and ImageJ its binary images
+    tifffile.imwrite(tmp_path / "mask.tif", (mask * 255).astype(levels_of), photometric="miniswhite")
+    assert np.array_equal(load_mask(tmp_path / "mask.tif"), mask)
+
+
+@pytest.mark.parametrize(
+    "tags", [{"PhotometricInterpretation": "MONOCHROME1"}, {"WindowCenter": 40, "WindowWidth": 400}]
+)
+def test_a_dicom_mask_under_its_films_header_is_not_read_as_that_film_is_shown(tmp_path, tags):
+    mask = phantom() > 0.5
+    save_dicom(tmp_path / "mask.dcm", mask * np.uint16(255), **tags)
+    assert np.array_equal(load_mask(tmp_path / "mask.dcm"), mask)
 
 
 def test_the_noise_of_a_jpeg_mask_is_outside(tmp_path):

@@ -33,9 +33,13 @@ def film_size(path: str | Path) -> tuple[int, int]:
 
 
 def load_mask(path: str | Path) -> np.ndarray:
-    """The non-zero pixels of an image; of a JPEG, whose zeros are noisy, those above half the brightest."""
+    """The non-zero pixels of an image; of a JPEG, whose zeros are noisy, those above half the brightest.
+
+    A DICOM or TIFF header may ask for zero to be shown white or grey. It is outside the mask all the same.
+    """
     with _opened(path) as (file, kind):
-        pixels = _decoder(kind).film(file).pixels
+        decoder = _decoder(kind)
+        pixels = decoder.labels(file) if kind in ("DICOM", "TIFF") else decoder.film(file).pixels
     return pixels > (pixels.max() / 2 if kind == "JPEG" else 0)
 
 

@@ -18,6 +18,17 @@ def size(file: BinaryIO) -> tuple[int, int]:
 
 
 def film(file: BinaryIO) -> Film:
+    samples, page = _samples(file)
+    return Film(upright(_grey(samples, page), page.tags.valueof(ORIENTATION)))
+
+
+def labels(file: BinaryIO) -> np.ndarray:
+    samples, page = _samples(file)
+    stored = grey(samples[..., 0]) if page.photometric == PHOTOMETRIC.MINISWHITE else _grey(samples, page)
+    return upright(stored, page.tags.valueof(ORIENTATION))
+
+
+def _samples(file: BinaryIO) -> tuple[np.ndarray, TiffPage]:
     tiff = TiffFile(file)
     page = _page(tiff)
     parts = list(zip(page.dataoffsets, page.databytecounts, strict=True))
@@ -28,8 +39,7 @@ def film(file: BinaryIO) -> Film:
         raise ValueError("strips are missing")
     samples = page.asarray(maxworkers=1, squeeze=False)
     # From (planes, depth, rows, columns, channels), where one of planes and channels is 1.
-    samples = np.moveaxis(samples, 0, -1).reshape(page.imagelength, page.imagewidth, -1)
-    return Film(upright(_grey(samples, page), page.tags.valueof(ORIENTATION)))
+    return np.moveaxis(samples, 0, -1).reshape(page.imagelength, page.imagewidth, -1), page
 
 
 def _page(tiff: TiffFile) -> TiffPage:

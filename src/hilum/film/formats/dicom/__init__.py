@@ -2,10 +2,13 @@
 
 from typing import BinaryIO
 
+import numpy as np
+
 from hilum.film.film import Film
 from hilum.film.formats.dicom.display import shown
 from hilum.film.formats.dicom.header import code, read_header, spacing
 from hilum.film.formats.dicom.stored import stored_values
+from hilum.film.formats.samples import grey
 
 
 def size(file: BinaryIO) -> tuple[int, int]:
@@ -22,3 +25,7 @@ def film(file: BinaryIO, detail: int | None = None) -> Film:
         view=code(header, "ViewPosition"),
         body_part=code(header, "BodyPartExamined"),
     )
+
+
+def labels(file: BinaryIO) -> np.ndarray:
+    return grey(stored_values(*read_header(file), None))
