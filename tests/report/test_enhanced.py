@@ -53,6 +53,19 @@ def test_a_second_run_does_not_enhance_the_first_s_pictures(films, out):
         assert [result.picture for result in results] == [f"a.{method}.png", f"a-2.{method}.png"]
 
 
+def test_runs_share_a_folder_without_losing_a_picture_or_a_row(films):
+    first, second = films / "a.dcm", films / "ward/a.png"
+    for film in (first, second, first):
+        enhance_batch([film], films, "lce")
+    rows = csv.DictReader((films / "lce.csv").read_text().splitlines())
+    pictures = {row["source"]: row["picture"] for row in rows}
+    assert pictures == {str(first): "a.lce.png", str(second): "a-2.lce.png"}
+    for source, picture in pictures.items():
+        expected = ENHANCEMENTS["lce"](load(source).pixels)
+        np.testing.assert_allclose(Image.open(films / picture), expected * 255, atol=0.51)
+    assert len(enhance_batch([films], films, "clahe")[0]) == 2
+
+
 def test_a_folder_of_pictures_alone_can_be_enhanced_again(films, tmp_path):
     enhance_batch([films / "a.dcm"], tmp_path / "out", "remove-text")
     (result,), _ = enhance_batch([tmp_path / "out"], tmp_path / "out", "lce")

@@ -34,9 +34,9 @@ def enhance_batch(
     split: str | None = None,
     progress: Progress = silent,
 ) -> tuple[list[Enhanced], int]:
-    """Write `NAME.METHOD.png` for each film, and `METHOD.csv`, which lists them.
+    """Write `NAME.METHOD.png` for each film, and `METHOD.csv`, which lists them after earlier runs'.
 
-    Returns that list, and the number of stray files that were skipped.
+    Returns this run's list, and the number of stray files that were skipped.
     """
     if method not in ENHANCEMENTS:
         raise HilumError(f"there is no method {method!r}. The methods are {', '.join(ENHANCEMENTS)}")
@@ -51,10 +51,13 @@ def enhance_batch(
     earlier = _earlier_pictures(inputs.films, named, out)
     films = [film for film in inputs.films if film.path not in earlier]
     replaceable = {path.name for path in earlier}
+    sources = {printable(film.source) for film in films}
+    others = [each for each in _listed(listing) if each.source not in sources]
+    taken = {str(each.picture).casefold() for each in others}
 
     def is_free(name: str) -> bool:
         picture = f"{name}.{method}.png"
-        return picture in replaceable or out / picture not in inputs
+        return picture.casefold() not in taken and (picture in replaceable or out / picture not in inputs)
 
     def enhance(job: tuple[Entry, str]) -> Enhanced:
         film, name = job
@@ -72,12 +75,23 @@ def enhance_batch(
     ):
         results.append(result)
         progress("Enhancing", len(results), len(films))
-    write_table(listing, _COLUMNS, map(vars, results))
+    write_table(listing, _COLUMNS, map(vars, [*others, *results]))
     return results, inputs.strays
 
 
 def _is_listing(path: Path) -> bool:
     return path.is_file() and has_columns(path, _COLUMNS)
+
+
+def _listed(listing: Path) -> list[Enhanced]:
+    """The pictures in an earlier run's list that are still there."""
+    if not _is_listing(listing):
+        return []
+    table = read_table(listing, _COLUMNS)
+    rows = (dict(zip(map(str.lower, table.columns), cells, strict=True)) for cells in table.rows)
+    return [
+        Enhanced(row["source"], row["picture"]) for row in rows if (listing.parent / row["picture"]).is_file()
+    ]
 
 
 def _earlier_pictures(films: list[Entry], named: list[Path], out: Path) -> set[Path]:
@@ -92,8 +106,6 @@ def _earlier_pictures(films: list[Entry], named: list[Path], out: Path) -> set[P
         if film.row is None and film.path.name.endswith(endings) and film.path.parent.resolve() == out
     }.difference(named)
     if any(path.resolve().is_relative_to(out) for path in named):
-        listings = filter(_is_listing, (out / f"{method}.csv" for method in ENHANCEMENTS))
-        tables = (read_table(listing, _COLUMNS) for listing in listings)
-        listed = {row[_COLUMNS.index("picture")] for table in tables for row in table.rows}
+        listed = {each.picture for method in ENHANCEMENTS for each in _listed(out / f"{method}.csv")}
         found = {path for path in found if path.name in listed}
     return found if len(found) < len(films) else set()
