@@ -149,6 +149,20 @@ def test_a_nrrd_without_orientation_is_refused(phantom, tmp_path):
         load_ct(tmp_path / "ct.nrrd")
 
 
+@pytest.mark.parametrize("suffix", [".tif", ".vtk"])
+def test_a_stack_in_another_format_is_refused_and_not_placed_by_a_guess(phantom, tmp_path, suffix):
+    with pytest.raises(HilumError, match="NIfTI, NRRD or MHA"):
+        load_ct(saved(as_image(phantom), tmp_path / f"ct{suffix}"))
+    with pytest.raises(HilumError, match="NIfTI, NRRD or MHA"):
+        load_labels(saved(as_image(as_mask([LESION])), tmp_path / f"mask{suffix}"), phantom)
+
+
+def test_an_analyze_file_is_refused(phantom, tmp_path):
+    nibabel.AnalyzeImage(phantom.voxels.T, np.diag([2, 2, 3, 1])).to_filename(tmp_path / "ct.hdr")
+    with pytest.raises(HilumError, match="left cannot be told from right"):
+        load_ct(tmp_path / "ct.hdr")
+
+
 @pytest.mark.parametrize("suffix", [".nii", ".nii.gz", ".nrrd", ".mha"])
 @pytest.mark.parametrize("kept", [0, 0.7])
 def test_a_file_that_is_cut_short_is_refused(phantom, tmp_path, suffix, kept):

@@ -1,15 +1,17 @@
 import shutil
 
+import highdicom
 import imagecodecs
 import numpy as np
 import pytest
 from ct.phantoms import CHEST, as_ct
 from ct.series_writer import write_series
-from pydicom import uid
+from pydicom import dcmread, uid
+from pydicom.sr.codedict import codes
 from scipy import ndimage
 
 from hilum import HilumError
-from hilum.ct import load_ct
+from hilum.ct import load_ct, load_labels
 
 
 @pytest.fixture(scope="module")
@@ -99,6 +101,19 @@ def test_slices_without_their_intercept_are_refused(ct, tmp_path):
     write_series(tmp_path, ct, RescaleIntercept=None)
     with pytest.raises(HilumError, match="not in Hounsfield units"):
         load_ct(tmp_path)
+
+
+def test_a_dicom_segmentation_is_refused_and_not_misplaced(ct, tmp_path):
+    blank = ("PatientID", "PatientName", "PatientBirthDate", "PatientSex", "StudyID", "AccessionNumber")
+    tags = dict.fromkeys((*blank, "StudyDate", "StudyTime"), "")
+    tags |= dict.fromkeys(("StudyInstanceUID", "SeriesInstanceUID", "FrameOfReferenceUID"), "1.2.3")
+    paths = write_series(tmp_path, ct, SOPInstanceUID=uid.generate_uid, SliceThickness=10, **tags)
+    segment = highdicom.seg.SegmentDescription(1, "heart", codes.SCT.Organ, codes.SCT.Heart, "MANUAL")
+    highdicom.seg.Segmentation(
+        [*map(dcmread, paths)], ct.voxels > 300, "BINARY", [segment], "1.2.4", 2, "1.2.5", 1, *"abcd"
+    ).save_as(tmp_path / "seg.dcm")
+    with pytest.raises(HilumError, match="convert a segmentation"):
+        load_labels(tmp_path / "seg.dcm", load_ct(tmp_path))
 
 
 def test_one_slice_or_an_empty_folder_says_what_to_give(ct, tmp_path):

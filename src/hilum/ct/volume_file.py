@@ -10,6 +10,8 @@ import numpy as np
 
 from hilum.errors import HilumError, needs_extra
 
+# ITK opens more, but makes up the orientation of a TIFF stack and the slices' places in a DICOM SEG.
+_READERS = ("NiftiImageIO", "NrrdImageIO", "MetaImageIO")
 _NIFTI_TYPES = {
     **{2: "u1", 512: "u2", 768: "u4", 1280: "u8"},
     **{256: "i1", 4: "i2", 8: "i4", 1024: "i8"},
@@ -27,6 +29,14 @@ def read_file(path: Path, convert: Callable[[np.ndarray], np.ndarray]) -> tuple[
         raise HilumError(f"{path} is not a file" if path.exists() else f"{path} does not exist")
     reader = SimpleITK.ImageFileReader()
     reader.SetFileName(str(path))
+    kind = reader.GetImageIOFromFileName(str(path))
+    if kind == "GDCMImageIO":
+        raise HilumError(
+            f"{path} is a single DICOM file. For a CT, give the folder that holds its slices; "
+            "convert a segmentation, or a CT of many frames, to NIfTI, NRRD or MHA"
+        )
+    if kind not in _READERS:
+        raise HilumError(f"{path} cannot be read as a NIfTI, NRRD or MHA volume")
     try:
         reader.ReadImageInformation()
         header = {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys()}
@@ -56,8 +66,6 @@ def _check_header(reader: Any, header: dict[str, str], path: Path) -> None:
     size = reader.GetSize()
     if len(size) < 3 or size[3:] not in ((), (1,)) or reader.GetNumberOfComponents() != 1:
         raise HilumError(f"{path} is not a 3D volume with one value in each voxel")
-    if "0008|0060" in header and size[2] == 1:
-        raise HilumError(f"{path} is a single DICOM image; give the folder that holds the CT's slices")
     bare_nrrd = path.suffix.lower() in (".nrrd", ".nhdr") and "NRRD_space" not in header
     if bare_nrrd or header.get("qform_code") == header.get("sform_code") == "0":
         raise HilumError(f"{path} does not record its orientation, so left cannot be told from right")
