@@ -7,6 +7,8 @@ import pydicom
 import pytest
 import SimpleITK as sitk
 from ct.phantoms import CHEST, LESION, as_ct, as_image, as_mask, exact, rms_error
+from ct.series_writer import write_series
+from film.phantoms import levels, save_dicom
 from PIL import Image
 
 import hilum
@@ -168,11 +170,42 @@ def test_a_damaged_ct_costs_only_its_own_films(table, request, tmp_path, spread)
     assert len(read_manifest(tmp_path / "set/films.csv")) == 1
 
 
-def test_a_ct_that_is_held_out_gives_no_training_film(table, tmp_path):
-    table.write_text("ct,patient,split\ncts/a.nii,p1,Testing\ncts/b.nii,p2,train\n")
-    with pytest.raises(HilumError, match=r"a\.nii: it is in split test"):
+@pytest.mark.parametrize(
+    ("lines", "split"),
+    [
+        ("cts/a.nii,p1,Testing", "test"),
+        ("cts/a.nii,p1,external", "external"),
+        ("cts/a.nii,p1,\ncts/lesion.nii,P1,val", "val"),
+        ("cts/a.nii,,train\ncts/a.nii,,test", "test"),
+    ],
+    ids=["test", "a split of one's own", "by another CT of the patient", "by another row of the CT"],
+)
+def test_a_ct_that_is_held_out_gives_no_training_film(table, tmp_path, lines, split):
+    table.write_text(f"ct,patient,split\n{lines}\ncts/b.nii,p2,train\n")
+    with pytest.raises(HilumError, match=rf"a\.nii: .* is in split {split}"):
         project_scans(read_scans(table), tmp_path / "set", size=64)
     assert [row.patient for row in read_manifest(tmp_path / "set/films.csv")] == ["p2"]
+
+
+def test_a_dicom_ct_has_the_patient_that_importing_gives_the_real_films(hilum_command, tmp_path):
+    write_series(tmp_path / "ct", as_ct(CHEST, spacing=(10.0, 4.0, 4.0)), PatientID="MRN-1")
+    (tmp_path / "ward/covid").mkdir(parents=True)
+    save_dicom(tmp_path / "ward/covid/a.dcm", levels(12), PatientID="MRN-1")
+    hilum_command("data", "import", "ward", "--out", "real.csv", cwd=tmp_path)
+    (real,), (made,) = read_manifest(tmp_path / "real.csv"), project_ct(tmp_path / "ct", tmp_path, size=64)
+    assert made.patient == real.patient
+    assert "MRN" not in made.manifest.read_text()
+
+
+def test_simulated_lesions_take_away_the_labels_of_a_clear_ct(table, tmp_path):
+    table.write_text(
+        "ct,pneumonia,triage,grade,extent,age\ncts/a.nii,0,normal,negative,0,50\ncts/b.nii,,covid,typical,,60\n"
+    )
+    rows = project_scans(read_scans(table), tmp_path / "set", lesions="simulated", size=64)
+    assert [[*map(row.label, ("pneumonia", "triage", "grade", "extent", "age"))] for row in rows] == [
+        ["1", None, None, None, "50"],
+        ["1", "covid", "typical", None, "60"],
+    ]
 
 
 def test_arrays_stay_within_three_times_a_real_volume(shared, tmp_path):

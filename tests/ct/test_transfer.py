@@ -19,6 +19,7 @@ from hilum.cli import app
 from hilum.ct import Pair, Scan, load_ct, prepare, transfer_mask
 from hilum.ct.anatomy import coarse
 from hilum.data import read_manifest, write_manifest
+from hilum.data.header import header_cells
 from hilum.data.table import read_table
 from hilum.film import load_mask, save_image, save_mask
 from hilum.reading import Reader
@@ -157,6 +158,7 @@ def test_a_refusal_says_what_would_pass_and_outlasts_other_runs_and_an_interrupt
 
 def test_dicom_times_decide_whether_a_pair_is_close_enough(ct, films, files, tmp_path):
     write_series(tmp_path / "ct", ct[0], StudyDate="20200228", StudyTime="0900", PatientID="Doe-1")
+    write_series(tmp_path / "ct/thick", ct[0].holding(ct[0].voxels[:2]), PatientID="Doe-1")
     film = Dataset()
     film.set_pixel_data((films[0].film.pixels * 4095).astype(np.uint16), "MONOCHROME2", 12)
     film.SOPClassUID, film.PatientID = uid.DigitalXRayImageStorageForPresentation, "Doe-2"
@@ -169,6 +171,9 @@ def test_dicom_times_decide_whether_a_pair_is_close_enough(ct, films, files, tmp
     (allowed,) = transfer_pairs(pairs, tmp_path / "out", max_hours=50)
     assert allowed.mask
     assert "different patient ids" in allowed.note
+    assert "series 1 of 2" in allowed.note
+    (row,) = read_manifest(tmp_path / "out/films.csv")
+    assert row.patient == header_cells(tmp_path / "ct/a0")["patient"]
     assert not any("Doe" in path.read_text() for path in (tmp_path / "out").glob("*.csv"))
 
 

@@ -21,7 +21,9 @@ Lungs = Annotated[Path | None, Option(help="Lungs, likewise; without it, found b
 MaskLabels = Annotated[list[int] | None, Option(help="Only this label of --mask; repeatable.")]
 LungLabels = Annotated[list[int] | None, Option(help="Only this label of --lungs; repeatable.")]
 Series = Annotated[int | None, Option(help="Which of a folder's series; 1 has the most slices.")]
-Patient = Annotated[str | None, Option(help="Id for the manifest; by default a hash of the CT.")]
+Patient = Annotated[
+    str | None, Option(help="Id for the manifest; by default a hash of its DICOM id, or of the CT.")
+]
 
 
 @app.command()

@@ -1,6 +1,6 @@
 """Synthetic films on disk, with their masks and a manifest for training."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -80,7 +80,8 @@ def project_scans(
     _earlier_rows(manifest)  # refuses before the work, not after it
     settings = _Settings(Path(out).absolute(), lesions, list(poses), size, seed, raw)
     rows: dict[str, Row] = {}
-    refusals: dict[str, None] = {}
+    scans, held_out = _for_training(scans)
+    refusals = dict.fromkeys(held_out)
     try:
         for done, result in enumerate(_results(scans, settings, cluster, progress), 1):
             if isinstance(result, str):
@@ -96,6 +97,27 @@ def project_scans(
         others = [f"The other CTs' films are listed in {manifest}."] if rows else []
         raise HilumError("\n".join([*refusals, *others]))
     return list(rows.values())
+
+
+def _for_training(scans: Sequence[Scan]) -> tuple[list[Scan], list[str]]:
+    """The scans whose patients are held out in no row, and the reason that each of the others is refused."""
+
+    def names(scan: Scan) -> list[Path | str]:
+        return [Path(scan.ct).resolve(), *([scan.patient.casefold()] if scan.patient else [])]
+
+    splits = {
+        name: split
+        for scan in scans
+        if (split := scan.cells.get("split") or "train") != "train"
+        for name in names(scan)
+    }
+    kept, reasons = [], []
+    for scan in scans:
+        if split := next(filter(None, map(splits.get, names(scan))), None):
+            reasons.append(f"{scan.ct}: its patient is in split {split}, and its films would leak into train")
+        else:
+            kept.append(scan)
+    return kept, reasons
 
 
 def _results(
@@ -121,8 +143,6 @@ def _films(
 ) -> Iterator[Row | str]:
     """For each of these poses a row, or the reason that the CT gives no film."""
     try:
-        if (split := scan.cells.get("split")) in ("val", "test"):
-            raise HilumError(f"it is in split {split}, and its synthetic films would leak it into train")
         progress("Preparing", 0, 2)
         ct = load_ct(scan.ct, series=scan.series, progress=progress)
         progress("Preparing", 1, 2)
@@ -131,8 +151,9 @@ def _films(
     except HilumError as error:
         yield from [str(error) if str(scan.ct) in str(error) else f"{scan.ct}: {error}"] * len(indices)
         return
-    shared = {"patient": scan.patient or name, "series": ct.series, **scan.cells}
-    shared |= _chest_cells(chest, settings.lesions, scan.cells.get("pneumonia"))
+    labels = _once_flooded(scan.cells) if settings.lesions == "simulated" else scan.cells
+    shared = {"patient": scan.patient_of(ct), "series": ct.series, **labels}
+    shared |= _chest_cells(chest, settings.lesions, labels.get("pneumonia"))
     affordable = max(ct.voxels.size // (_VOXELS_A_PIXEL * settings.size**2), 2)
     del ct
     place = chest.lesions and chest.lesions.corners.tolist()
@@ -171,6 +192,16 @@ def _save(projection: Projection, folder: Path, name: str, raw: bool) -> dict[st
     return files
 
 
+def _once_flooded(cells: Mapping[str, object]) -> dict[str, object]:
+    """A CT's labels, less those that inserted lesions make untrue."""
+    return {
+        column: cell
+        for column, cell in cells.items()
+        if column not in ("pneumonia", "extent", "brixia", "brixia_second")
+        and (column, cell) not in [("triage", "normal"), ("grade", "negative")]
+    }
+
+
 def _chest_cells(chest: Chest, method: LesionMethod | None, diagnosis: object) -> dict[str, object]:
     cells: dict[str, object] = {"source": "synthetic", "synthetic": 1, "split": "train", "frontal": 1}
     cells |= {"truncated": int(bool(chest.cut_sides)), "cut_sides": " ".join(chest.cut_sides)}
@@ -179,7 +210,7 @@ def _chest_cells(chest: Chest, method: LesionMethod | None, diagnosis: object) -
         # Dense lung may as well be collapse or scar, so a threshold gives no diagnosis.
         pneumonia = None if method == "threshold" else int(millilitres > 0)
         cells |= {
-            "pneumonia": pneumonia if diagnosis is None or method == "simulated" else diagnosis,
+            "pneumonia": pneumonia if diagnosis is None else diagnosis,
             "mask_origin": method or "projected",
             "lesion_ml": round(millilitres, 2),
         }

@@ -8,6 +8,7 @@ from pathlib import Path
 from hilum.ct.chest import Chest, LesionMethod, prepare
 from hilum.ct.loading import load_labels
 from hilum.ct.volume import Volume
+from hilum.data.header import header_cells
 from hilum.errors import HilumError
 
 
@@ -35,6 +36,11 @@ class Scan:
         """The same files, for a process that works in another folder."""
         mask, lungs = (path and Path(path).absolute() for path in (self.mask, self.lungs))
         return replace(self, ct=Path(self.ct).absolute(), mask=mask, lungs=lungs)
+
+    def patient_of(self, ct: Volume) -> str:
+        """By default as `hilum data import` names the patient of a film, so that a split joins the two."""
+        header = header_cells(ct.slice_file) if ct.slice_file else {}
+        return self.patient or header.get("patient") or name_of(ct)
 
     def chest(
         self, ct: Volume, lesions: LesionMethod | None = None, seed: int = 0, plain: bool = False

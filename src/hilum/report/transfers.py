@@ -42,6 +42,8 @@ class Proposal:
 class _Prepared:
     scan: Scan
     name: str
+    patient: str
+    series: str | None
     chest: Chest
     header: Dataset
 
@@ -125,9 +127,7 @@ class _Run:
         try:
             film, header, ct = load(pair.film), _header(Path(pair.film)), self._prepare(pair.scan)
             hours = _hours_apart(ct.header, header) if pair.hours_apart is None else pair.hours_apart
-            proposal = replace(
-                proposal, hours_apart=hours and round(hours, 2), note=_note(ct.header, header, hours)
-            )
+            proposal = replace(proposal, hours_apart=hours and round(hours, 2), note=_note(ct, header, hours))
             if hours is not None and hours > self.max_hours:
                 raise HilumError(
                     f"the CT and the film are {hours:.1f} hours apart, "
@@ -136,17 +136,19 @@ class _Run:
             transfer = transfer_mask(ct.chest, film, choose=self.choose, reader=self.reader)
         except HilumError as error:
             return replace(proposal, refused=str(error))
-        return self._save(pair, ct.name, transfer, proposal)
+        return self._save(pair, ct, transfer, proposal)
 
     def _prepare(self, scan: Scan) -> _Prepared:
         if not self.prepared or self.prepared.scan != scan:
             self.prepared = None  # one CT in memory at a time
             ct = load_ct(scan.ct, series=scan.series)
-            self.prepared = _Prepared(scan, name_of(ct), scan.chest(ct), _header(ct.slice_file))
+            self.prepared = _Prepared(
+                scan, name_of(ct), scan.patient_of(ct), ct.series, scan.chest(ct), _header(ct.slice_file)
+            )
         return self.prepared
 
-    def _save(self, pair: Pair, ct: str, transfer: Transfer, proposal: Proposal) -> Proposal:
-        made_of = fingerprint(ct, transfer.film.pixels.tobytes(), transfer.mask.tobytes())
+    def _save(self, pair: Pair, ct: _Prepared, transfer: Transfer, proposal: Proposal) -> Proposal:
+        made_of = fingerprint(ct.name, transfer.film.pixels.tobytes(), transfer.mask.tobytes())
         name = f"{next(output_names([Path(pair.film)]))}-{made_of[:8]}"
         picture, mask = f"pictures/{name}.png", f"masks/{name}.opacity.png"
         failure = transfer.failure(self.min_score)
@@ -158,7 +160,7 @@ class _Run:
         if not (self.out / mask).exists():  # if it does, it is this mask, or a person has since adjusted it
             save_mask(self.out / mask, transfer.mask)
         cells = {
-            "patient": pair.scan.patient or ct,
+            "patient": ct.patient,
             "frontal": 1,
             "opacity_mask": self.out / mask,
             "mask_origin": "transferred",
@@ -192,14 +194,14 @@ def _hours_apart(ct: Dataset, film: Dataset) -> float | None:
     return abs((taken - scanned).total_seconds()) / 3600 if scanned and taken else None
 
 
-def _note(ct: Dataset, film: Dataset, hours: float | None) -> str | None:
+def _note(ct: _Prepared, film: Dataset, hours: float | None) -> str | None:
     """What the headers leave in doubt. Ids may differ harmlessly, if the two were anonymised apart."""
-    notes = []
+    notes = [f"took series {ct.series} of the CT; --series takes another"] if ct.series else []
     if hours is None:
         notes.append(
             "the CT or the film has no DICOM date, so the time between them was not checked "
             "(a table can give it, as hours_apart)"
         )
-    if len({str(header.get("PatientID") or "").strip() for header in (ct, film)} - {""}) > 1:
+    if len({str(header.get("PatientID") or "").strip() for header in (ct.header, film)} - {""}) > 1:
         notes.append("the CT and the film have different patient ids")
     return "; ".join(notes) or None
