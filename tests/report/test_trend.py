@@ -6,6 +6,7 @@ import pytest
 from film.phantoms import save_dicom
 from hypothesis import given
 from hypothesis import strategies as st
+from pydicom import Dataset
 from read_phantoms import PhantomReader, phantom_reading, save_film
 
 from hilum.reading import Reading, Severity
@@ -106,6 +107,7 @@ def test_two_manifests_may_each_have_a_patient_1(manifest, report):
         ("20210314", "20210304"),
         ("2021/3/14 13:00", "2021-03-04T13:00:00+01:00"),
         ("14.03.21", "04.03.21"),
+        ("04.01.00", "25.12.99"),
         ("14/03/2021", "04/03/2021"),
         ("3/14/2021 1:00 PM", "3/4/2021 13:00"),
     ],
@@ -142,6 +144,38 @@ def test_dicom_films_join_by_patient_id_and_are_ordered_by_acquisition(tmp_path,
     )
     assert shown == [["Day 0 · 70%", "Day 1 · 80%", "Day 3.5 · 90%"]]
     assert "MRN" not in page and "Phantom^" not in page
+
+
+@pytest.mark.filterwarnings("ignore:Invalid value")
+@pytest.mark.parametrize(
+    ("header", "expected"),
+    [
+        ({"StudyDate": "2021.03.04", "StudyTime": "15:30:00"}, datetime(2021, 3, 4, 15, 30)),
+        ({"StudyDate": "2021-03-04"}, datetime(2021, 3, 4)),
+        ({"StudyDate": "20210304", "StudyTime": "250000"}, datetime(2021, 3, 4)),
+        ({"AcquisitionDateTime": "2021", "StudyDate": "20210304"}, datetime(2021, 3, 4)),
+        ({"ContentDate": "20210304", "StudyDate": "20210304", "StudyTime": "15"}, datetime(2021, 3, 4, 15)),
+        ({"ContentDate": "20210305", "StudyDate": "20210304", "StudyTime": "23"}, datetime(2021, 3, 5)),
+        ({"AcquisitionDateTime": "20210304153000.5-0500"}, datetime(2021, 3, 4, 15, 30, 0, 500_000)),
+        ({"AcquisitionDateTime": "20210304+0100"}, datetime(2021, 3, 4)),
+        ({"AcquisitionDate": "00000000", "StudyDate": "202103"}, None),
+    ],
+)
+def test_a_header_gives_the_day_that_it_states_and_no_other(header, expected):
+    (dataset := Dataset()).update(header)
+    assert patients.taken_at(dataset) == expected
+
+
+@pytest.mark.parametrize("word", ["unknown", "Anonymous", "REMOVED", "ANONYMIZED_ID", "no id", "XXXX"])
+def test_a_word_for_no_id_joins_no_films_and_a_manifest_may_count_from_0(manifest, report, word):
+    _, shown = report(manifest("day", (word, 1, 0.7), (word, 2, 0.9), (0, 3, 0.7), (0, 4, 0.9)))
+    assert shown == [["Day 3 · 70%", "Day 4 · 90%"]]
+
+
+def test_an_unread_film_makes_no_trend_and_does_not_lower_its_patient(manifest, report):
+    mild, grave = [("a", 0, 0.3), ("a", 1, 0.2)], [("b", 0, 0.7), ("b", 1, 0.9), ("b", 2, 0)]
+    _, shown = report(manifest("day", *mild, *grave, ("c", 0, 0.9), ("c", 0.001, 0)))
+    assert shown == [["Day 0 · 70%", "Day 1 · 90%", "Day 2"], ["Day 0 · 30%", "Day 1 · 20%"]]
 
 
 def test_past_the_limits_the_most_urgent_patients_keep_their_latest_films(manifest, report, monkeypatch):

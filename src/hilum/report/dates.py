@@ -30,7 +30,8 @@ def _both_ways(date: str) -> list[datetime | None]:
 
     def moment(year: str, month: str, day: str) -> datetime | None:
         with suppress(ValueError):
-            return datetime(int(year) + 2000 * (len(year) == 2), int(month), int(day), hour, minute, seconds)
+            date = datetime.strptime(f"{year} {month} {day}", "%y %m %d" if len(year) == 2 else "%Y %m %d")
+            return date.replace(hour=hour, minute=minute, second=seconds)
         return None
 
     if len(first) == 4:

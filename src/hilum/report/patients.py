@@ -5,8 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, time
 from hashlib import sha256
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -29,7 +30,11 @@ MAX_PATIENTS = 100
 MAX_FILMS = 60
 
 _DATE_COLUMN = re.compile(r"(acquisition|study)?[ _-]?date([ _-]?time)?|taken", re.IGNORECASE)
-NOBODY = re.compile(r"anon[a-z]*|unknown|none|n/?a|[\W0]*", re.IGNORECASE)  # what anonymisers leave as an id
+_NO_ID = re.compile(
+    r"(anon[a-z]*|unknown|no|none|null|n/?a|removed|redacted|de-?identified|xx+)[ _-]?(patient|id)?", re.I
+)
+_NO_NUMBER = re.compile(r"[\W_0]*")
+_OLD_DATE = re.compile(r"^(\d{4})[./-](\d\d)[./-](\d\d)")  # as ACR-NEMA and careless anonymisers write it
 
 
 @dataclass(frozen=True)
@@ -45,18 +50,20 @@ class Trends:
 
 
 def find_trends(run: Run, films: Iterable[Entry], headers: Iterable[Facts]) -> Trends:
-    """The trends among a run's `films`, of the patients with films at two or more times."""
+    """The trends among a run's `films`, of the patients with films that were read at two or more times."""
     timed, undated = _by_patient(zip(films, headers, strict=True))
     timed = [each for each in timed if len({*each.values()}) > 1]
-    latest = {max(reversed(each), key=each.__getitem__): each for each in timed}
-    ranks = sorted(
-        (urgency(each), number) for number, each in enumerate(run if timed else ()) if number in latest
-    )
-    chosen = [latest[number] for _, number in ranks[:MAX_PATIENTS]]
+    ranks = {number: urgency(each) for number, each in enumerate(run if timed else ()) if each.status == "ok"}
+    latest = {}
+    for each in timed:
+        read = {number: when for number, when in each.items() if number in ranks}
+        if len({*read.values()}) > 1:
+            latest[max(reversed(read), key=read.__getitem__)] = each
+    chosen = [latest[number] for number in sorted(latest, key=lambda n: (ranks[n], n))[:MAX_PATIENTS]]
     wanted = {number for each in chosen for number in each}
-    readings = {number: each for number, each in enumerate(run if timed else ()) if number in wanted}
+    readings = {number: each for number, each in enumerate(run if chosen else ()) if number in wanted}
     shown = [trend((when, readings[number], number) for number, when in each.items()) for each in chosen]
-    return Trends([points[-MAX_FILMS:] for points in shown], len(timed), undated)
+    return Trends([points[-MAX_FILMS:] for points in shown], len(latest), undated)
 
 
 def _by_patient(films: Iterable[tuple[Entry, Facts]]) -> tuple[list[dict[int, When]], int]:
@@ -64,7 +71,7 @@ def _by_patient(films: Iterable[tuple[Entry, Facts]]) -> tuple[list[dict[int, Wh
     patients: dict[tuple[str, bool], dict[int, When]] = defaultdict(dict)
     written: dict[Path, list[tuple[str, int, str]]] = defaultdict(list)
     for number, (film, header) in enumerate(films):
-        row = film.row if film.row and not is_unknown(film.row.patient or "") else None
+        row = film.row if film.row and film.row.patient and not _NO_ID.fullmatch(film.row.patient) else None
         patient = row and _digest(row.manifest, row.patient)
         if row and patient and (day := row.number("day")) is not None:
             patients[patient, False][number] = day
@@ -86,6 +93,11 @@ def _date_cell(row: "Row") -> str | None:
     return next((cell for cell in cells if not is_unknown(cell)), None)
 
 
+def names_nobody(patient_id: str | None) -> bool:
+    """Whether a header's patient id is absent, or is what an anonymiser leaves in its place."""
+    return not patient_id or bool(_NO_ID.fullmatch(patient_id) or _NO_NUMBER.fullmatch(patient_id))
+
+
 def header_facts(path: Path) -> Facts:
     with suppress(Exception):  # whatever is wrong with a file, its reading says so
         if is_dicom(path):
@@ -98,7 +110,7 @@ def header_facts(path: Path) -> Facts:
                 for tag in ("PatientID", "IssuerOfPatientID", "PatientBirthDate")
             ]
             facts = {
-                "patient": None if NOBODY.fullmatch(who[0]) else _digest(*who),
+                "patient": None if names_nobody(who[0]) else _digest(*who),
                 "taken": taken_at(header),
                 "study": header.get("StudyInstanceUID"),
             }
@@ -107,16 +119,24 @@ def header_facts(path: Path) -> Facts:
 
 
 def taken_at(header: "Dataset") -> datetime | None:
-    """When a DICOM film was taken, by the most exact of the header's dates that is valid."""
-    from pydicom.valuerep import DT
-
+    """When a DICOM film was taken: its most exact valid date, at the first time given for that day."""
     stamps = [header.get("AcquisitionDateTime")] + [
         (date := header.get(f"{event}Date")) and f"{date}{header.get(f'{event}Time') or ''}"
         for event in ("Acquisition", "Content", "Series", "Study")
     ]
-    for stamp in filter(None, stamps):
+    moments = [moment for stamp in stamps if stamp and (moment := _moment(str(stamp)))]
+    timed = (each for each in moments if each.date() == moments[0].date() and each.time() != time.min)
+    return next(chain(timed, moments), None)
+
+
+def _moment(stamp: str) -> datetime | None:
+    """A whole date, with its time if that is valid. pydicom would take `2021.03.04` for 1 January."""
+    from pydicom.valuerep import DT
+
+    stamp = _OLD_DATE.sub(r"\1\2\3", stamp).replace(":", "")
+    for text in (stamp, stamp[:8]) if re.match(r"\d{8}", stamp) else ():
         with suppress(ValueError):
-            moment = DT(str(stamp).replace(":", ""))
+            moment = DT(text)
             return datetime.combine(moment.date(), moment.time())
     return None
 

@@ -2,20 +2,23 @@
 
 import hashlib
 import json
+import sqlite3
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from pydicom import Dataset, uid
+from pydicom.encaps import generate_fragments
 
 from hilum.film import FilmError
 from hilum.film.formats.dicom.header import read_header
 from hilum.report.dicom import is_own_result
 from hilum.report.dicom.header import header_at, value_of
-from hilum.report.patients import NOBODY, taken_at
+from hilum.report.patients import names_nobody, taken_at
 
 _LONGEST_TEXT = 200
+_ENCAPSULATED = 0xFFFFFFFF
 _TEXTS = {
     "patient_id": "PatientID",
     "patient_name": "PatientName",
@@ -50,13 +53,20 @@ def describe(path: Path, patient_id: str | None, taken: datetime | None) -> dict
     return about
 
 
-def is_same_image(new: Path, stored: Path) -> bool:
-    """Whether two files of one identity are one film. Careless anonymisers give many films one UID."""
-    try:
-        one, other = _pixel_data(new), _pixel_data(stored)
-    except Exception:  # no DICOM image, so only the same bytes are the same film
-        return new.read_bytes() == stored.read_bytes()
-    return one.size == other.size and (one.data == other.data or one.encoding != other.encoding)
+def is_repeat(new: Path, about: dict[str, Any], stored: Path, known: sqlite3.Row) -> bool:
+    """Whether a file is the `known` film of its identity, and has not been mended since that went unread.
+
+    Careless anonymisers give many films one UID, so the pixels must agree where they can be compared.
+    """
+    if not stored.exists():
+        return False
+    if known["outcome"] in ("skipped", "unsuitable") and any(about[code] != known[code] for code in _CODES):
+        return False
+    if known["outcome"] != "error":
+        with suppress(Exception):  # without a DICOM image, only the same bytes are the same film
+            one, other = _pixel_data(new), _pixel_data(stored)
+            return one.size == other.size and (one.data == other.data or one.encoding != other.encoding)
+    return new.read_bytes() == stored.read_bytes()
 
 
 class _Pixels(NamedTuple):
@@ -70,8 +80,14 @@ def _pixel_data(path: Path) -> _Pixels:
         header, rest = read_header(file)
         syntax = header.file_meta.TransferSyntaxUID
         native = syntax in uid.UncompressedTransferSyntaxes and syntax.is_little_endian
-        rest.read(8 if header.original_encoding[0] else 12)  # the element's own tag and length
-        return _Pixels((header.Rows, header.Columns), "native" if native else syntax, rest.read())
+        element = rest.read(8 if header.original_encoding[0] else 12)  # its tag, and last its length
+        length = int.from_bytes(element[-4:], "little" if header.original_encoding[1] else "big")
+        if length == _ENCAPSULATED:
+            _offsets, *fragments = generate_fragments(rest.read())
+            data = b"".join(fragments)
+        else:
+            data = rest.read()[:length]  # what follows is padding, or private
+        return _Pixels((header.Rows, header.Columns), "native" if native else syntax, data)
 
 
 def plain(text: object) -> str | None:
@@ -90,6 +106,6 @@ def _key(*parts: str | None) -> str:
 
 def _patient(patient_id: str | None, header: Dataset) -> str | None:
     """Films are one patient's on the terms of the report: an anonymiser's stand-in for an id joins none."""
-    if not patient_id or NOBODY.fullmatch(patient_id):
+    if names_nobody(patient_id):
         return None
     return _key(patient_id, _text(header, "IssuerOfPatientID"), _text(header, "PatientBirthDate"))

@@ -16,6 +16,7 @@ from typing import Any, BinaryIO, Self
 from hilum.errors import HilumError
 from hilum.film import film_size
 from hilum.reading import Reading
+from hilum.report.patients import names_nobody
 from hilum.service import arrival, database, disk
 from hilum.service.derived import stored_reading
 from hilum.service.entry import Entry, Origin, Page, Query, find, searchable, tally, urgency
@@ -160,7 +161,7 @@ class Store:
         row["received"] = time.time()
         with self.transaction() as connection:
             for known in connection.execute("SELECT * FROM films WHERE identity = :identity", row).fetchall():
-                if arrival.is_same_image(draft / FILM, self.path(known["id"])):
+                if arrival.is_repeat(draft / FILM, row, self.path(known["id"]), known):
                     return Entry.of(_sent_again(connection, known, row)), False
             insert = f"INSERT INTO films ({', '.join(row)}) VALUES (:{', :'.join(row)}) RETURNING *"
             entry = Entry.of(connection.execute(insert, row).fetchone())
@@ -184,7 +185,8 @@ class Store:
     def patient_films(self, film: int) -> list[Entry]:
         """All films of this film's patient, the earliest first; only itself if it names no patient."""
         with self.connection() as connection:
-            patient = _row(connection, film)["patient"]
+            row = _row(connection, film)
+            patient = None if names_nobody(row["patient_id"]) else row["patient"]  # a stored key may be older
             rows = connection.execute("SELECT * FROM films WHERE patient = ? OR id = ?", (patient, film))
             entries = list(map(Entry.of, rows))
         return sorted(entries, key=lambda e: (e.taken or e.received.astimezone().replace(tzinfo=None), e.id))

@@ -68,6 +68,14 @@ def test_an_upload_is_stored_once_and_its_name_chooses_no_path(ward):
     assert not list(ward.folder.rglob("x.png"))
 
 
+def test_a_date_in_dicoms_form_is_no_count_of_seconds(ward):
+    client = ward.client()
+    assert client.post("/api/films?taken=20200401", content=png()).json()["taken"] == "2020-04-01T00:00:00"
+    for date in ("2020", "04/03/2020"):
+        answer = client.post(f"/api/films?taken={date}", content=png(1))
+        assert answer.status_code == 422 and "taken" in answer.json()["detail"]
+
+
 def test_an_upload_can_wait_for_its_reading(ward):
     def read_when_there():
         revision = ward.store.revision

@@ -10,7 +10,7 @@ from typing import Annotated, Literal
 import anyio
 from fastapi import APIRouter, Header, HTTPException, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, BeforeValidator, Field
 from starlette.requests import ClientDisconnect
 
 from hilum.report.wording import VERDICTS
@@ -20,6 +20,7 @@ from hilum.service.settings import Settings
 from hilum.service.store import NoRoom, Store
 
 Outcome = Literal[entries.OUTCOMES]  # type: ignore[valid-type]
+_Date = Annotated[datetime, BeforeValidator(datetime.fromisoformat)]  # or 20200401 would be seconds from 1970
 
 _VERDICTS = VERDICTS | {"waiting": "waiting to be read", "skipped": "skipped"}
 _FILE = {"requestBody": {"content": {"application/octet-stream": {"schema": {"type": "string"}}}}}
@@ -91,7 +92,7 @@ def routes(store: Store, settings: Settings) -> APIRouter:
         content_type: Annotated[str, Header(include_in_schema=False)] = "",
         name: Annotated[str | None, Query(description="Shown in the worklist; never a path")] = None,
         patient_id: Annotated[str | None, Query(description="For a film whose header has none")] = None,
-        taken: Annotated[datetime | None, Query(description="For a film whose header has no date")] = None,
+        taken: Annotated[_Date | None, Query(description="For a film whose header has no date")] = None,
         wait: Annotated[float, Query(ge=0, le=120, description="Seconds to wait for the reading")] = 0,
     ) -> Line:
         """Store the DICOM, PNG, JPEG or TIFF file in the body, to be read. One already stored gives 200."""
