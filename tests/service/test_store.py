@@ -13,9 +13,9 @@ from dicom_peers import NAME, PATIENT, content, film
 from pydicom import uid
 from read_phantoms import phantom_reading, save_film
 
-from hilum import HilumError
+from hilum import HilumError, load
 from hilum.film import FilmError
-from hilum.reading import Severity
+from hilum.reading import Reading, Severity
 from hilum.reading.reading import Explanation
 from hilum.reading.run import urgency
 from hilum.service import database
@@ -107,6 +107,52 @@ def test_films_that_only_share_a_uid_are_all_kept(store):
     assert [add(store, each) for each in films * 2] == [1, 2, 3] * 2
 
 
+@pytest.mark.parametrize("compressed", [False, True])
+def test_padding_after_the_pixels_makes_no_other_film(store, compressed):
+    dataset = film()
+    if compressed:
+        dataset.compress(uid.RLELossless)
+    first = add(store, dataset)
+    dataset.DataSetTrailingPadding = bytes(64)
+    assert add(store, dataset) == first
+
+
+def test_a_film_that_could_not_be_read_is_read_when_it_comes_in_another_syntax(store):
+    plain, packed = film(), film()
+    packed.update(plain)
+    packed.compress(uid.RLELossless, generate_instance_uid=False)
+    record(store, add(store, packed), Reading(source="film", status="error", reason="not decodable"))
+    assert [add(store, each) for each in (packed, plain) * 2] == [1, 2] * 2
+    assert store.get(2).outcome == "waiting"
+
+
+@pytest.mark.parametrize("rules", [None, Rules(views=("PA",))])
+def test_a_film_whose_wrong_view_is_corrected_is_read_with_its_new_header(store, rules):
+    dataset = film(ViewPosition="LL")
+    add(store, dataset, rules=rules)
+    if not rules:
+        record(store, 1, Reading(source="film", status="unsuitable", reason="lateral"))
+    assert add(store, dataset, rules=rules) == 1
+    dataset.ViewPosition = "PA"
+    entry = store.get(add(store, dataset, rules=rules))
+    assert (entry.outcome, entry.view, load(store.path(entry.id)).view) == ("waiting", "PA", "PA")
+
+
+def test_a_film_whose_file_was_removed_by_hand_can_come_again(store):
+    dataset = film()
+    store.path(add(store, dataset)).unlink()
+    assert store.path(add(store, dataset)).exists()
+
+
+def test_a_folder_that_has_lost_its_database_is_refused_and_keeps_its_films(tmp_path):
+    with Store(tmp_path) as store:
+        add(store)
+    (tmp_path / "hilum.sqlite").unlink()
+    with pytest.raises(HilumError, match=r"no hilum\.sqlite"):
+        Store(tmp_path)
+    assert store.path(1).exists()
+
+
 def test_a_film_waits_again_only_when_more_is_asked_of_it(store):
     hand, chest = film(BodyPartExamined="HAND"), Rules(body_parts=("CHEST",))
     assert store.get(add(store, hand, rules=chest, answer=True)).outcome == "skipped"
@@ -196,9 +242,9 @@ def test_a_patients_films_come_in_the_order_taken(store, tmp_path):
     with save_film(tmp_path / "a.png").open("rb") as picture:
         middle = store.add(picture, patient_id=PATIENT, taken=datetime(2020, 3, 10))[0].id
     elsewhere = add(store, film(IssuerOfPatientID="another hospital"))
-    nameless = [add(store, film(PatientID=nobody)) for nobody in ("", "ANONYMOUS") * 2]
+    nameless = [add(store, film(PatientID=nobody)) for nobody in ("", "ANONYMOUS", "REMOVED") * 2]
     assert [entry.id for entry in store.patient_films(late)] == [early, middle, late]
-    assert [len(store.patient_films(each)) for each in (elsewhere, *nameless)] == [1] * 5
+    assert [len(store.patient_films(each)) for each in (elsewhere, *nameless)] == [1] * 7
 
 
 def test_deleting_leaves_no_trace_in_any_file(store):

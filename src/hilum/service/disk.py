@@ -19,6 +19,8 @@ def claim(folder: Path) -> BinaryIO:
     names = {path.name for path in folder.iterdir()} - {"lost+found", ".DS_Store"}
     if names and not names & {DATABASE, _LOCK}:
         raise HilumError(f"{folder} holds other files; give --data a new or empty folder")
+    if DATABASE not in names and any(folder.glob("films/*/*")):  # new films would take their numbers
+        raise HilumError(f"{folder} holds films but no {DATABASE}; restore that, or choose another --data")
     folder.chmod(0o700)
     lock = (folder / _LOCK).open("ab")
     try:
