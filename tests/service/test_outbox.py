@@ -68,6 +68,20 @@ def test_what_a_pacs_refuses_is_sent_again_and_holds_up_nothing_else(store, capl
     assert "does not accept Grayscale Softcopy" in caplog.text and "out of resources" in caplog.text
 
 
+def test_a_damaged_result_holds_up_no_other(store, tmp_path, caplog):
+    (store.folder(1) / "capture.dcm").write_bytes(b"damaged")
+    with storescp(tmp_path / "pacs", port := free_port()), sending(store, port):
+        wait_until(lambda: store.counts().unsent_results == 1 or "Unexpected" in caplog.text)
+    assert len(arrived(tmp_path / "pacs")) == 3 and "InvalidDicomError" in caplog.text
+
+
+def test_results_that_are_no_longer_asked_for_leave_the_queue(store, tmp_path):
+    with storescp(tmp_path / "pacs", port := free_port()), sending(store, port, results=("report",)):
+        wait_until_unsent(store, 0)
+    assert [each.Modality for each in arrived(tmp_path / "pacs")] == ["SR"]
+    assert not list(store.folder(1).glob("*.dcm")) and store.counts().unsent_webhooks == 1
+
+
 def test_over_tls_results_go_only_to_a_pacs_that_the_ca_vouches_for(store, tmp_path, caplog):
     (cert, key), (pacs_cert, pacs_key) = (certificate(tmp_path, name) for name in ("node", "pacs"))
     tls, port = {"send_tls": True, "tls_cert": cert, "tls_key": key}, free_port()

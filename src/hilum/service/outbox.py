@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import NamedTuple, Protocol
 
+from hilum.report.wording import plural
 from hilum.service.derived import result_name
 from hilum.service.rounds import IDLE, repeating
 from hilum.service.store import Store
@@ -28,10 +29,11 @@ class Parcel(NamedTuple):
 
 
 class Courier(Protocol):
-    """`name` says in the log where parcels go."""
+    """`name` says in the log where parcels go. Those of the `unwanted` kinds are no longer asked for."""
 
     name: str
     takes_webhooks: bool
+    unwanted: tuple[str, ...]
 
     def deliver(self, parcels: Sequence[Parcel]) -> Iterator[tuple[Parcel, str | None]]:
         """Each parcel that was tried, and why it was refused. Raises `HilumError` if nobody answers."""
@@ -58,6 +60,10 @@ def _deliver_due(store: Store, courier: Courier) -> float:
     due = [Parcel(*row[:3]) for row in rows if not 0 < row["due"] - now <= _LONGEST_WAIT]  # clocks jump
     if not due:
         return rows[0]["due"] - now if rows else IDLE
+    if dropped := [parcel for parcel in due if parcel.kind in courier.unwanted]:
+        _record(store, dict.fromkeys(dropped))  # a kind that is never taken would be tried for ever
+        log.info("Dropped %s of a kind that is not among --results", plural(len(dropped), "queued result"))
+        return 0
     tried: dict[Parcel, str | None] = {}
     try:
         tried.update(courier.deliver(due))

@@ -4,7 +4,7 @@ import socket
 from collections.abc import Iterator, Sequence
 from typing import cast
 
-from pydicom import dcmread, uid
+from pydicom import Dataset, dcmread, uid
 from pynetdicom import Association, evt
 from pynetdicom.status import STORAGE_SERVICE_CLASS_STATUS, code_to_category
 
@@ -12,7 +12,7 @@ from hilum.errors import HilumError
 from hilum.service import wire
 from hilum.service.derived import result_name
 from hilum.service.outbox import Parcel
-from hilum.service.settings import Peer, Settings
+from hilum.service.settings import RESULT_KINDS, Peer, Settings
 from hilum.service.store import Store
 
 RESULT_CLASSES = (
@@ -32,6 +32,7 @@ class Sender:
 
     def __init__(self, store: Store, settings: Settings, peer: Peer) -> None:
         self.name, self._store = str(peer), store
+        self.unwanted = tuple(kind for kind in RESULT_KINDS if kind not in settings.results)
         self._title, self._host, self._port = peer.title, cast(str, peer.host), cast(int, peer.port)
         self._tls = wire.tls_context(settings, listening=False) if settings.send_tls else None
         self._entity = wire.application_entity(settings)
@@ -86,8 +87,13 @@ class Sender:
     def _send(self, association: Association, parcel: Parcel) -> str | None:
         try:
             result = dcmread(self._store.folder(parcel.film) / result_name(parcel.kind))
+            return self._offer(association, result)
         except FileNotFoundError:
             return "its file is gone"
+        except Exception as error:  # or one result would stand at the head of the queue for ever
+            return f"its file cannot be sent ({type(error).__name__})"
+
+    def _offer(self, association: Association, result: Dataset) -> str | None:
         if result.SOPClassUID not in (context.abstract_syntax for context in association.accepted_contexts):
             return f"it does not accept {result.SOPClassUID.name}; choose others with --results"
         try:

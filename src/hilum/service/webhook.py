@@ -29,6 +29,7 @@ class Webhook:
     """A `Courier`. Its address can hold a token, so only the host is ever logged."""
 
     takes_webhooks = True
+    unwanted: tuple[str, ...] = ()
 
     def __init__(self, store: Store, url: str) -> None:
         self._store, self._url, self._stopped = store, url, False
