@@ -30,6 +30,10 @@ def test_by_default_only_this_machine_is_served_and_nothing_leaves_it():
         ({"host_names": ("https://a.example",), "secret": SECRET}, "a name alone"),
         ({"send_to": Peer("PACS", "pacs")}, "AET@HOST:PORT"),
         ({"callers": (Peer("PACS", "pacs", 104),)}, "without a port"),
+        ({"callers": (Peer("PACS", "192.0.2.0/24"),)}, "no host's name or address"),
+        ({"send_to": Peer("PACS", "192.0..2.1", 104)}, "no host's name or address"),
+        ({"rules": Rules(body_parts=("CHEST;THORAX",))}, "between commas"),
+        ({"rules": Rules(modalities=("CR DX",))}, "between commas"),
         ({"port": 5000, "dicom_port": 5000}, "must differ"),
         ({"tls_key": Path("key")}, "--tls-cert"),
         ({"tls_ca": Path("ca")}, "--tls-cert"),
@@ -50,7 +54,7 @@ def test_secrets_are_not_printed():
 
 
 def test_a_secret_file_may_be_saved_by_any_editor(tmp_path, monkeypatch):
-    monkeypatch.setenv("HILUM_SECRET", "from the environment")
+    monkeypatch.setenv("HILUM_SECRET", "from the environment\r")
     (tmp_path / "secret").write_text(f"{SECRET}\r\n", encoding="utf-8-sig")
     assert (login_secret(tmp_path / "secret"), login_secret(None)) == (SECRET, "from the environment")
 

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -15,6 +16,7 @@ SHORTEST_SECRET = 12
 RESULT_KINDS = ("capture", "presentation", "segmentation", "report")
 
 _PEER = re.compile(r"(?P<title>[^@]+)(@(?P<host>\[[^\]]+\]|[^:@\s]+)(:(?P<port>\d{1,5}))?)?")
+_HOST = re.compile(r"([\w-]{1,63}\.)*[\w-]{1,63}\.?|[\da-fA-F.]*:[\da-fA-F:.]+(%\S+)?")
 
 
 def is_loopback(host: str) -> bool:
@@ -33,7 +35,7 @@ def listed(options: Iterable[str] | None, case: Callable[[str], str] = str.lower
 def login_secret(file: Path | None) -> str | None:
     """From a file or the environment. On a command line, every user of the machine could see it."""
     if file is None:
-        return os.environ.get("HILUM_SECRET") or None
+        return os.environ.get("HILUM_SECRET", "").strip() or None
     try:
         return file.read_text(encoding="utf-8-sig").strip()
     except OSError as error:
@@ -81,6 +83,11 @@ class Rules:
     body_parts: tuple[str, ...] = ()
     views: tuple[str, ...] = ()
     modalities: tuple[str, ...] = ()
+
+    def run_together(self) -> str | None:
+        """A value that is plainly a list with the wrong separator. Body parts and views can hold spaces."""
+        listing = (each for each in (*self.body_parts, *self.views) if re.search(r"[;|]", each))
+        return next(chain(listing, (each for each in self.modalities if re.search(r"\W", each))), None)
 
     def objection(self, body_part: str | None, view: str | None, modality: str | None) -> str | None:
         """Why a film is not to be read, if it is not."""
@@ -159,6 +166,11 @@ class Settings:
             return f"--send-to needs AET@HOST:PORT, such as PACS@10.0.0.5:104, not {self.send_to}"
         if any(caller.port for caller in self.callers):
             return "--caller takes AET or AET@HOST, without a port"
+        for peer in filter(None, (self.send_to, *self.callers)):
+            if peer.host and not _HOST.fullmatch(peer.host):
+                return f"{peer.host!r}, in {peer}, is no host's name or address"
+        if joined := self.rules.run_together():
+            return f"give the values of {joined!r} between commas, or every film would be skipped"
         if self.port == self.dicom_port != 0:
             return "--port and --dicom-port must differ"
         if self.send_tls and not self.send_to:
