@@ -10,6 +10,7 @@ from hilum import load
 from hilum.data import Box, read_manifest, write_manifest
 from hilum.errors import HilumError
 from hilum.film import load_mask
+from hilum.reading import Reading
 from hilum.service.store import Store
 
 MANIFEST, WORKLIST = "/api/review/manifest", "/api/review/worklist"
@@ -63,6 +64,38 @@ def test_the_next_open_film_skips_those_done_and_goes_round(ward):
     save(client, key["c"], done=True)
     place = client.get(f"{MANIFEST}/films/{key['b']}/place").json()
     assert (place["previous"], place["next"], place["next_open"]) == (key["a"], key["c"], key["a"])
+
+
+def test_the_worklists_queue_and_places_follow_urgency_and_leave_out_unread_films(ward):
+    found = [reading("negative", 0), reading(involved=0.1), reading(involved=0.8), reading(involved=0.1)]
+    clear, mild, grave, also_mild, failed = map(ward.admit, [*found, reading()])
+    order, client = [str(each) for each in (grave, mild, also_mild, clear)], ward.client()
+    for film in (grave, also_mild, failed):
+        save(client, film, base=WORKLIST, done=True)
+    ward.report(failed, Reading(source="film", status="error", reason="damaged"))
+
+    places = [client.get(f"{WORKLIST}/films/{key}/place").json() for key in order]
+    assert [(each["number"], each["total"], each["done"]) for each in places] == [
+        (n, 4, 2) for n in (1, 2, 3, 4)
+    ]
+    assert [each["previous"] for each in places] == [None, *order[:-1]]
+    assert [each["next"] for each in places] == [*order[1:], None]
+    assert [int(each["next_open"]) for each in places] == [mild, clear, clear, mild]
+    for key in (failed, 99, "x", "01", "9" * 30):
+        assert client.get(f"{WORKLIST}/films/{key}/place").status_code == 404
+    queue = client.get(f"{WORKLIST}/films?offset=1&limit=2").json()
+    assert [film["key"] for film in queue.pop("films")] == order[1:3]
+    assert queue == {"total": 4, "begun": 2, "done": 2, "next_open": order[1]}
+    assert client.get(f"{WORKLIST}/films?offset={10**30}").json()["films"] == []
+
+
+def test_a_reviewed_film_is_exported_while_it_waits_to_be_read_again(ward):
+    film, client = ward.admit(), ward.client()
+    save(client, film, base=WORKLIST, boxes=[MINE], done=True)
+    with ward.store.path(film).open("rb") as again:
+        assert ward.store.add(again, answer=True)[0].outcome == "waiting"
+    [row] = ward.unpacked(client.get(f"{WORKLIST}/export").raise_for_status().content)
+    assert row.boxes[0].rater == "Ada"
 
 
 def test_a_save_over_a_version_that_was_not_seen_is_refused_and_names_the_other(ward):

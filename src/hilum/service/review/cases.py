@@ -3,6 +3,7 @@
 import hashlib
 import json
 import math
+import sqlite3
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +17,7 @@ from hilum.film import FilmError, load_mask
 from hilum.reading import Reading
 from hilum.report.overlay import turns_to_upright
 from hilum.service.review.marks import Mask
+from hilum.service.review.order import ByUrgency, Listed, Order
 from hilum.service.store import NoSuchFilm, Store
 
 
@@ -46,8 +48,8 @@ class Cases(Protocol):
 
     collection: str
 
-    def in_order(self) -> list[str]:
-        """The keys, in the order of review."""
+    def order(self, connection: sqlite3.Connection) -> Order:
+        """The order of review, as the store's `connection` sees it."""
 
     def case(self, key: str) -> Case:
         """Raises `NoSuchFilm`."""
@@ -61,11 +63,9 @@ class WorklistCases:
     def __init__(self, store: Store, blinded: bool = False) -> None:
         self.store, self.blinded = store, blinded
 
-    def in_order(self) -> list[str]:
-        left_out = "'error', 'skipped'" if self.blinded else "'error', 'skipped', 'waiting'"
-        query = f"SELECT CAST(id AS TEXT) FROM films WHERE outcome NOT IN ({left_out}) ORDER BY urgency, id"
-        with self.store.connection() as connection:
-            return [key for (key,) in connection.execute(query)]
+    def order(self, connection: sqlite3.Connection) -> Order:
+        left_out = "('error', 'skipped')" if self.blinded else "('error', 'skipped', 'waiting')"
+        return ByUrgency(connection, left_out)
 
     def case(self, key: str) -> Case:
         if not (key.isdecimal() and len(key) < 19):
@@ -112,9 +112,9 @@ class ManifestCases:
                 kind = digest(film, row.label("rater"), row.mask_origin)
                 seen[kind] += 1
                 self.rows[digest(kind, seen[kind])] = row
-        self._order = sorted(self.rows, key=lambda key: -_priority(self.rows[key]))
+        self._order = Listed(sorted(self.rows, key=lambda key: -_priority(self.rows[key])))
 
-    def in_order(self) -> list[str]:
+    def order(self, connection: sqlite3.Connection) -> Order:
         return self._order
 
     def case(self, key: str) -> Case:

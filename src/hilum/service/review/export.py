@@ -31,7 +31,7 @@ def export_review(ledger: Ledger, out: IO[bytes], *, only_done: bool = False) ->
     """Write `reviewed.csv`: every row of a manifest, or the worklist's films that someone has begun."""
     cases, standings = ledger.cases, ledger.standings()
     whole = isinstance(cases, ManifestCases)
-    keys = cases.rows if isinstance(cases, ManifestCases) else cases.in_order()
+    keys = cases.rows if isinstance(cases, ManifestCases) else sorted(standings, key=int)
 
     def lines() -> Iterator[_Line]:
         for key in keys:

@@ -3,12 +3,15 @@
 import sqlite3
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 
 from hilum.errors import HilumError
 from hilum.service.review.cases import Case, Cases, digest
 from hilum.service.review.marks import Marks
+from hilum.service.review.order import Listed, Order
 from hilum.service.store import NoRoom, NoSuchFilm, Store
 
 _ONE = "SELECT * FROM reviews WHERE collection = ? AND seat = ? AND key = ?"
@@ -46,10 +49,12 @@ class Ledger:
     cases: Cases
     seat: str = ""
 
-    def in_order(self) -> list[str]:
+    @contextmanager
+    def order(self) -> Iterator[Order]:
         """Each seat has its own shuffle, which tells nothing of urgency or of the manifest's order."""
-        keys = self.cases.in_order()
-        return sorted(keys, key=lambda key: digest(self.seat, key)) if self.seat else keys
+        with self.store.connection() as connection:
+            order = self.cases.order(connection)
+            yield Listed(sorted(order.onward(0), key=partial(digest, self.seat))) if self.seat else order
 
     def standings(self) -> dict[str, Standing]:
         """Of each film that someone has begun."""
@@ -89,8 +94,8 @@ class Ledger:
 def finished_ratings(store: Store, cases: Cases) -> Iterator[tuple[str, Review]]:
     """Every seat's finished reviews of those cases that are still there."""
     query = "SELECT * FROM reviews WHERE collection = ? AND seat != '' AND done ORDER BY seat, key"
-    present = set(cases.in_order())
     with store.connection() as connection:
+        present = cases.order(connection)
         for row in connection.execute(query, (cases.collection,)):
             if row["key"] in present:
                 yield row["seat"], Review.of(row)

@@ -1,10 +1,13 @@
 """The order of review, and how far it has come."""
 
+from collections.abc import Iterable
+from itertools import chain, islice
 from typing import Literal
 
 from pydantic import BaseModel
 
-from hilum.service.review.ledger import Ledger
+from hilum.service.review.ledger import Ledger, Standing
+from hilum.service.review.order import Order
 from hilum.service.store import NoSuchFilm
 
 
@@ -40,8 +43,10 @@ class Place(BaseModel):
 
 
 def queue_of(ledger: Ledger, offset: int, limit: int) -> Queue:
-    keys, standings = ledger.in_order(), ledger.standings()
-    unfinished = [key for key in keys if not (key in standings and standings[key].done)]
+    with ledger.order() as order:
+        standings, total = _standings(ledger, order), len(order)
+        keys = list(islice(order.onward(min(offset, total)), limit))
+        next_open = _first_open(order.onward(0), standings)
 
     def queued(number: int, key: str) -> Queued:
         case, standing = ledger.cases.case(key), standings.get(key)
@@ -54,26 +59,35 @@ def queue_of(ledger: Ledger, offset: int, limit: int) -> Queue:
         )
 
     return Queue(
-        films=[queued(number, key) for number, key in enumerate(keys[offset : offset + limit], offset + 1)],
-        total=len(keys),
-        begun=len(standings.keys() & keys),
-        done=len(keys) - len(unfinished),
-        next_open=next(iter(unfinished), None),
+        films=[queued(number, key) for number, key in enumerate(keys, offset + 1)],
+        total=total,
+        begun=len(standings),
+        done=sum(each.done for each in standings.values()),
+        next_open=next_open,
     )
 
 
 def place_of(ledger: Ledger, key: str) -> Place:
-    keys = ledger.in_order()
-    if key not in keys:
-        raise NoSuchFilm("the film is not among those to review")
-    done = {each for each, standing in ledger.standings().items() if standing.done}
-    index = keys.index(key)
-    before, after = keys[:index], keys[index + 1 :]
-    return Place(
-        number=index + 1,
-        total=len(keys),
-        done=len(done.intersection(keys)),
-        previous=before[-1] if before else None,
-        next=after[0] if after else None,
-        next_open=next((each for each in after + before if each not in done), None),
-    )
+    with ledger.order() as order:
+        if key not in order:
+            raise NoSuchFilm("the film is not among those to review")
+        standings, index = _standings(ledger, order), order.index(key)
+        onward = order.onward(max(index - 1, 0))
+        previous = next(onward) if index else None
+        following = list(islice(onward, 1, 2))
+        return Place(
+            number=index + 1,
+            total=len(order),
+            done=sum(each.done for each in standings.values()),
+            previous=previous,
+            next=next(iter(following), None),
+            next_open=_first_open(chain(following, onward, islice(order.onward(0), index)), standings),
+        )
+
+
+def _standings(ledger: Ledger, order: Order) -> dict[str, Standing]:
+    return {key: standing for key, standing in ledger.standings().items() if key in order}
+
+
+def _first_open(keys: Iterable[str], standings: dict[str, Standing]) -> str | None:
+    return next((key for key in keys if not (key in standings and standings[key].done)), None)

@@ -1,0 +1,70 @@
+"""Films in the order of review: from a list, or from the store's index, which is never loaded whole."""
+
+import sqlite3
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
+
+
+class Order(Protocol):
+    def __len__(self) -> int: ...
+
+    def __contains__(self, key: str) -> bool: ...
+
+    def index(self, key: str) -> int:
+        """How many films come before this one, which is among them."""
+
+    def onward(self, start: int) -> Iterator[str]:
+        """The keys from that index on."""
+
+
+@dataclass(frozen=True)
+class Listed:
+    keys: list[str]
+
+    @cached_property
+    def _present(self) -> set[str]:
+        return set(self.keys)
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._present
+
+    def index(self, key: str) -> int:
+        return self.keys.index(key)
+
+    def onward(self, start: int) -> Iterator[str]:
+        return iter(self.keys[start:])
+
+
+@dataclass(frozen=True)
+class ByUrgency:
+    """The store's films but those whose outcome is `left_out`, which is a list in SQL."""
+
+    connection: sqlite3.Connection
+    left_out: str
+
+    def __len__(self) -> int:
+        return self._count("films") - self._count(f"films WHERE outcome IN {self.left_out}")
+
+    def __contains__(self, key: str) -> bool:
+        one = f"films WHERE id = ?1 AND CAST(id AS TEXT) = ?1 AND outcome NOT IN {self.left_out}"
+        return bool(self._count(one, key))
+
+    def index(self, key: str) -> int:
+        before = "(urgency, id) < (SELECT urgency, id FROM films WHERE id = ?)"
+        return self._count(f"{self._films} AND {before}", key)
+
+    def onward(self, start: int) -> Iterator[str]:
+        query = f"SELECT CAST(id AS TEXT) FROM {self._films} ORDER BY urgency, id LIMIT -1 OFFSET ?"
+        return (key for (key,) in self.connection.execute(query, (start,)))
+
+    @property
+    def _films(self) -> str:
+        return f"films INDEXED BY films_by_urgency WHERE outcome NOT IN {self.left_out}"
+
+    def _count(self, rows: str, *values: str) -> int:
+        return self.connection.execute(f"SELECT count(*) FROM {rows}", values).fetchone()[0]
