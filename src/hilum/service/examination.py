@@ -42,6 +42,9 @@ def open_reader(models: Sequence[str]) -> Reader:
 
 def start(models: Sequence[str]) -> Callable[[Request | None], Examined | None]:
     """Rehearse on the sample, which loads all that the first film would wait for."""
+    from hilum.report.dicom.standard import lighten_highdicom
+
+    lighten_highdicom()
     reader = open_reader(models)
     examine(reader, Request(0, _SAMPLE, RESULT_KINDS))
     return partial(examine, reader)
