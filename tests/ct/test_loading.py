@@ -105,6 +105,24 @@ def test_a_mask_that_misses_the_ct_is_refused(phantom, tmp_path):
         load_labels(saved(image, tmp_path / "mask.nii"), phantom)
 
 
+def test_a_mask_saved_as_a_bare_array_is_refused_even_if_it_falls_within_the_ct(phantom, tmp_path):
+    image = as_image(phantom)
+    image.SetOrigin((0, 0, 0))
+    bare = sitk.GetImageFromArray(sitk.GetArrayFromImage(as_image(as_mask([LESION]))))
+    mask = saved(bare, tmp_path / "mask.nii")
+    with pytest.raises(HilumError, match="saved without"):
+        load_labels(mask, load_ct(saved(image, tmp_path / "ct.nii")))
+    image.SetSpacing((1, 1, 1))
+    loaded = load_labels(mask, load_ct(saved(image, tmp_path / "ct.nii")))
+    assert np.array_equal(loaded.voxels, as_mask([LESION]).voxels)
+
+
+def test_a_map_of_probabilities_is_not_taken_for_a_lesion_of_the_whole_chest(phantom, tmp_path):
+    chances = phantom.holding(np.where(as_mask([LESION]).voxels, 0.9, 0.001))
+    with pytest.raises(HilumError, match="background must be zero"):
+        load_labels(saved(as_image(chances), tmp_path / "mask.nii"), phantom)
+
+
 def test_an_absent_label_is_refused(phantom, phantom_files):
     with pytest.raises(HilumError, match="no voxel with the label 7"):
         load_labels(phantom_files / "lungs.nii", phantom, [7])

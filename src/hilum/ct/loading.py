@@ -16,6 +16,7 @@ from hilum.work import Progress, silent
 
 _FROM_LPS = np.array([(0, 0, -1, 0), (0, 1, 0, 0), (1, 0, 0, 0), (0, 0, 0, 1)])
 _ALIGNED = 0.05  # grids that part by less than this share of a voxel are the same
+_MOST_FILLED = 0.9  # more than lungs can fill of a CT, even of one that is cropped to them
 
 
 def load_ct(path: Path | str, *, series: int | None = None, progress: Progress = silent) -> Volume:
@@ -47,7 +48,14 @@ def load_labels(path: Path | str, ct: Volume, labels: Sequence[int] = ()) -> Vol
         raise HilumError(f"{path} has no voxel with the label {' or '.join(map(str, labels))}")
     affine = _FROM_LPS @ affine
     _check_overlap(inside, affine, ct, path)
-    return ct.holding(_resample(inside, affine, ct, order=0, outside=0))
+    _check_placed(inside, affine, ct, path)
+    mask = _resample(inside, affine, ct, order=0, outside=0)
+    if (share := np.count_nonzero(mask) / mask.size) > _MOST_FILLED:
+        raise HilumError(
+            f"{path} marks {share:.0%} of the CT. A mask's background must be zero: "
+            "threshold a map of probabilities, or choose the mask's labels"
+        )
+    return ct.holding(mask)
 
 
 def _check_hounsfield(voxels: np.ndarray, path: Path) -> None:
@@ -84,6 +92,17 @@ def _check_overlap(inside: np.ndarray, affine: np.ndarray, ct: Volume, path: Pat
         raise HilumError(
             f"{path} misses the CT: {1 - share:.0%} of the mask lies outside it. "
             "Is it another scan's, or was it saved without its origin and orientation?"
+        )
+
+
+def _check_placed(inside: np.ndarray, affine: np.ndarray, ct: Volume, path: Path | str) -> None:
+    """An array that is saved without a header gets 1 mm voxels at the origin, which may lie in the CT."""
+    bare = not affine[:3, 3].any() and np.allclose(np.abs(affine[:3, :3]).max(axis=0), 1)
+    fits = np.allclose(_upright_grid(inside.shape, affine).corners, ct.corners, atol=0.5)
+    if bare and not fits and sorted(inside.shape) == sorted(ct.voxels.shape) and inside.any():
+        raise HilumError(
+            f"{path} has the CT's shape, but was saved without its voxel size, origin and orientation. "
+            "Save it with the CT's affine"
         )
 
 
