@@ -38,7 +38,7 @@ def test_the_band_holds_few_films_of_the_hardest_source():
     hard, easy = random.beta(4, 4, 500), random.beta(0.1, 0.1, 5000)
     low, high = uncertain_band(0.4, np.concatenate([hard, easy]), ["hard"] * 500 + ["easy"] * 5000)
     assert low < 0.4 < high
-    assert 0.08 < ((low < hard) & (hard < high)).mean() < 0.13
+    assert 0.1 < ((low < hard) & (hard < high)).mean() < 0.15
 
 
 def test_the_command_refits_for_a_site_and_refuses_too_few_films(tmp_path, shared, hilum_command):

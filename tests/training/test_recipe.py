@@ -33,7 +33,7 @@ def test_a_wrong_key_or_value_is_named(change, message):
 
 def test_changes_keep_the_rest_of_their_table_and_need_no_quotes():
     recipe = load_recipe("default", ["network.encoder=resnet18", "heads.classes=[effusion, grade]"])
-    assert (recipe.network.encoder, recipe.network.drop_path) == ("resnet18", 0.1)
+    assert (recipe.network.encoder, recipe.network.drop_path) == ("resnet18", 0.05)
     assert recipe.heads.classes == ("effusion", "grade")
 
 

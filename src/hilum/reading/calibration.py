@@ -25,7 +25,7 @@ from hilum.work import Progress, silent, threaded
 
 LEAST_FILMS = 10  # of each class, for a threshold; true boxes, for the lesions' threshold and types
 
-_UNCERTAIN = 0.1  # the share of any source's films that the band may hold, leaving room for other doubts
+_UNCERTAIN = 0.125  # the share of any source's films that the band may hold, leaving room for other doubts
 _WIDEST = 1.0  # the band's reach on each side of the threshold, in log odds
 _LARGE_SOURCE = 100
 

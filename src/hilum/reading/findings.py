@@ -12,7 +12,8 @@ from hilum.reading.ensemble import Opinion
 from hilum.reading.lungs import Lungs
 from hilum.reading.reading import Decision, Pneumonia
 
-_SUSPECT = 0.25  # an opacity is looked for above this share of the film's highest probability
+_SUSPECT = 0.35  # an opacity is looked for above this share of the film's highest probability
+_EDGE = 0.45  # and ends at this share of its own; lower fits masks better, and overstates extent
 _FAINT = 0.1  # with no pixel above this probability, the mask shows nothing
 _SPECK = 0.005  # pieces of the mask under this share of the lungs are dropped
 _PLAIN_MASK = 0.02  # a negative film is in doubt if this share of its lungs is more likely opaque than not
@@ -105,13 +106,13 @@ def _decide(probability: float | None, calibration: Calibration) -> tuple[Decisi
 def _opacity(chance: np.ndarray, field: np.ndarray, expected: bool) -> np.ndarray:
     """Where an opacity is `expected`, the question is only where, so the level follows the film's peak.
 
-    Each piece ends at half its own peak: one level for all would lose a faint piece or swell a plain one.
+    Each piece ends by its own peak: one level for all would lose a faint piece or swell a plain one.
     """
     region = chance > (max(_SUSPECT * chance[field].max(initial=0), _FAINT) if expected else 0.5)
-    halves, least = np.zeros_like(region), _SPECK * field.sum()
+    cores, least = np.zeros_like(region), _SPECK * field.sum()
     for piece in pieces(region & field, least):
-        halves |= piece & (chance > chance[piece].max() / 2)
-    inside = np.any([np.zeros_like(region), *pieces(halves, least)], 0)
+        cores |= piece & (chance > _EDGE * chance[piece].max())
+    inside = np.any([np.zeros_like(region), *pieces(cores, least)], 0)
     return inside | (
         region & ~field & cv2.dilate(inside.view(np.uint8), np.ones((5, 5), np.uint8)).view(bool)
     )

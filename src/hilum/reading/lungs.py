@@ -30,7 +30,8 @@ class Lungs:
 
 
 def find_lungs(probability: np.ndarray) -> Lungs:
-    """Drop specks, and tell the lungs apart: the patient's right is on the image's left."""
+    """Smooth edges, drop specks, and tell the lungs apart: the patient's right is on the image's left."""
+    probability = cv2.medianBlur(probability.astype(np.float32), 5)
     found = pieces(probability > 0.5)
     found = [piece for piece in found if piece.sum() >= _SPECK * found[0].sum()]
     mask = np.any([np.zeros(probability.shape, bool), *found], 0)
