@@ -203,6 +203,9 @@ def test_uids_repeat_for_one_film_and_model_and_differ_otherwise(film_file):
     assert not {*first} & {*uids(film_file(), model="phantom@111111")}
     assert not {*first} & {*uids(film_file(), status="error", reason="cut short")}
     assert not {*first} & {*uids(film_file(SOPInstanceUID="1.2.4"))}
+    assert not {*first} & {*uids(film_file(PatientID="corrected"))}
+    other_pixels = phantom_reading().pneumonia.model_copy(update={"probability": 0.777})
+    assert not {*first} & {*uids(film_file(), pneumonia=other_pixels)}
 
 
 @pytest.mark.parametrize(

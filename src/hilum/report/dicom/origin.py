@@ -115,7 +115,13 @@ def origin_of(path: Path, reading: Reading) -> Origin:
 
     # A PACS keeps the first object of a UID, so a film that is mended and sent again needs new ones.
     model = reading.model or "unknown"
-    shown = [reading.status, len(reading.lesions or ()), reading.explanation and reading.explanation.subject]
+    shown = [
+        text_of(header, "PatientID"),
+        reading.status,
+        reading.pneumonia and round(reading.pneumonia.probability, 3),
+        len(reading.lesions or ()),
+        reading.explanation and reading.explanation.subject,
+    ]
     key = f"{image.StudyInstanceUID}/{film}/{model}/{shown}"
     return Origin(header, image, sop_class, stored, key, label(model), _identity(header, reading, film))
 
