@@ -174,3 +174,11 @@ def test_a_table_on_a_later_sheet_is_explained(tmp_path):
     book.save(tmp_path / "m.xlsx")
     with pytest.raises(HilumError, match="first sheet"):
         read_manifest(tmp_path / "m.xlsx")
+
+
+def test_two_spellings_of_a_column_are_written_as_one(tmp_path):
+    (tmp_path / "a.csv").write_text("file,Lesion mL\na.png,1\nb.png,2")
+    (tmp_path / "b.csv").write_text("file,lesion-ml\nc.png,3")
+    (first, second), (third,) = (read_manifest(tmp_path / name) for name in ("a.csv", "b.csv"))
+    write_manifest(tmp_path / "all.csv", [first, second.updated(lesion_ml=9), third])
+    assert [row.cells["Lesion mL"] for row in read_manifest(tmp_path / "all.csv")] == ["1", "9", "3"]

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from hilum.data.box import check_boxes
+from hilum.data.table import plain_name
 
 PATH_COLUMNS = ("file", "lung_mask", "opacity_mask", "depth_mask")
 
@@ -79,7 +80,7 @@ def is_yes(cell: str) -> bool:
 
 def column_named(name: str) -> str:
     """hilum's spelling of one of its columns, such as `lung_mask` for `Lung Mask`; any other as it is."""
-    plain = re.sub(r"[\s-]+", "_", name.lower())
+    plain = plain_name(name)
     return plain if plain in COLUMNS else name
 
 

@@ -10,7 +10,7 @@ from pathlib import Path, PureWindowsPath
 
 from hilum.data.columns import COLUMNS, PATH_COLUMNS, column_named, normalise
 from hilum.data.row import Row, positions_of
-from hilum.data.table import Problem, Table, TableError, read_table, write_table
+from hilum.data.table import Problem, Table, TableError, plain_name, read_table, write_table
 from hilum.errors import HilumError
 
 
@@ -111,13 +111,19 @@ def write_manifest(path: str | Path, rows: Iterable[Row], *, order: Iterable[str
     columns: dict[str, str] = {}
     for header in dict.fromkeys(row.columns for row in rows) or [("file",)]:
         for column in header:
-            columns.setdefault(column.lower(), column)
+            columns.setdefault(plain_name(column), column)
     columns = {key: columns[key] for key in order if key in columns} | columns
     paths = [index for index, column in enumerate(columns) if column in PATH_COLUMNS]
     prefix = cache(partial(_prefix, path.parent.resolve()))
 
+    @cache
+    def places(header: tuple[str, ...]) -> list[int | None]:
+        """Of two spellings in one row, the later was set by hilum, and wins."""
+        own = {plain_name(column): place for place, column in enumerate(header)}
+        return [own.get(key) for key in columns]
+
     def cells(row: Row) -> list[str]:
-        written = [row.values[row.positions[key]] if key in row.positions else "" for key in columns]
+        written = ["" if place is None else row.values[place] for place in places(row.columns)]
         for index in paths:
             if written[index]:
                 folder, slash, name = written[index].replace("\\", "/").rpartition("/")

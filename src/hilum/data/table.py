@@ -226,6 +226,11 @@ def _read_rows(path: Path, lines: Iterable[str], separator: str, first: int) -> 
     return _name_columns(Table(path, separator, header, rows, numbers, problems), first)
 
 
+def plain_name(column: str) -> str:
+    """The same for all spellings of a column, such as `Lung Mask` and `lung-mask`."""
+    return re.sub(r"[\s-]+", "_", column.lower())
+
+
 def _name_columns(table: Table, header_row: int) -> Table:
     """Drop the empty columns that spreadsheets leave, name the other nameless ones, and refuse twins."""
     names = {
@@ -233,7 +238,7 @@ def _name_columns(table: Table, header_row: int) -> Table:
         for index, name in enumerate(table.columns)
         if name or any(row[index] for row in table.rows)
     }
-    counts = Counter(re.sub(r"[\s-]+", "_", name.lower()) for name in names.values())
+    counts = Counter(map(plain_name, names.values()))
     twins = [Problem(header_row, name, "two columns have this name") for name in counts if counts[name] > 1]
     rows = table.rows
     if len(names) < len(table.columns):
