@@ -172,8 +172,8 @@ def main(folder, quick, scratch):
 
     apart(write_large, films[0], scratch)
     for name in LARGE:
-        batch = links([scratch / f"{name}.dcm"], 2 * few, scratch / name)
-        compare(f"3000 px 16-bit DICOM, {name}", apart(time_hilum, batch, out), batch[:few])
+        batch = links([scratch / f"{name}.dcm"], many // 4, scratch / name)
+        compare(f"3000 px 16-bit DICOM, {name}", apart(time_hilum, batch, out), batch[: 2 * few])
 
     cold = seconds(repeats, "-m", "hilum", "read", films[0], "--out", out)
     peer = seconds(repeats, "-c", PEER_ONE_FILM, films[0])
