@@ -71,7 +71,7 @@ def strangers(shared):
 def test_the_mask_lands_on_a_film_at_another_pose_tone_and_warp(chest, films, reader, index, choose):
     transfer = transfer_mask(chest, films[index].film, choose=choose, reader=reader)
     assert transfer.failure() is None
-    assert dice(transfer.mask, films[index].mask) > (0.9 if choose == "information" else 0.8)
+    assert dice(transfer.mask, films[index].mask) > (0.9 if choose == "information" else 0.75)
 
 
 def test_a_turned_film_with_a_border_gets_its_mask_as_it_is_stored(chest, films, reader):

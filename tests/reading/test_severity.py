@@ -47,3 +47,11 @@ def test_specks_are_no_lungs_and_joined_or_lone_lungs_get_their_sides():
     assert find_lungs(rectangles((10, 40), (60, 80), (95, 96))).mask.sum() == 3000
     for columns, areas in (([(20, 80)], [1800, 1800]), ([(60, 80)], [0, 1200])):
         assert [side.sum() for side in find_lungs(rectangles(*columns)).sides.values()] == areas
+
+
+def test_a_fine_masks_ragged_edge_is_smoothed():
+    smooth = rectangles((10, 40), (60, 80)).repeat(2, 0).repeat(2, 1)
+    ragged = smooth.copy()
+    ragged[50:150:5, 81:84], ragged[50:150:5, 21:24] = 1, 0
+    wrong = find_lungs(ragged).mask != smooth
+    assert wrong[50:150].sum() <= (ragged != smooth).sum() / 3

@@ -115,7 +115,7 @@ def test_weights_that_cannot_be_had_give_way_to_random_ones_only_on_request(monk
     assert encoder.with_weights_settled(recipe, notes.append).network.pretrained is False
     assert "starts from random ones" in notes[0]
     with pytest.raises(HilumError, match="no connection"):
-        encoder.new_encoder(load_recipe("multi-modal-paper").network, 1)
+        encoder.new_encoder(load_recipe("multi-modal-paper").network, 1, 64)
 
 
 def test_the_upscaling_decoder_makes_480_pixels_of_1024_and_its_map_is_grad_cam():

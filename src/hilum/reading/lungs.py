@@ -10,6 +10,7 @@ from hilum.reading.reading import Level, Side
 
 LEVELS: tuple[Level, ...] = ("upper", "middle", "lower")
 
+_FINE = 160  # pixels a side; smoothing a coarser mask would cut off the tips of the lungs
 _SPECK = 0.08  # a piece under this share of the largest one is no lung
 _APART = 0.15  # the centres of two lungs lie at least this share of the film's width apart
 
@@ -31,7 +32,8 @@ class Lungs:
 
 def find_lungs(probability: np.ndarray) -> Lungs:
     """Smooth edges, drop specks, and tell the lungs apart: the patient's right is on the image's left."""
-    probability = cv2.medianBlur(probability.astype(np.float32), 5)
+    if len(probability) >= _FINE:
+        probability = cv2.medianBlur(probability.astype(np.float32), 5)
     found = pieces(probability > 0.5)
     found = [piece for piece in found if piece.sum() >= _SPECK * found[0].sum()]
     mask = np.any([np.zeros(probability.shape, bool), *found], 0)
