@@ -1,7 +1,6 @@
 """What does a model lose on a hospital that it never saw, and on the openly licensed films alone?"""
 
 import random
-from itertools import product
 
 from trial import Trial, finished, print_table
 
@@ -11,28 +10,32 @@ LEFT_OUT = {
     "rsna": {"rsna", "nih", "quex"},
     "kermany": {"kermany", "quex"},
 }
-MOST = {"train": 1000, "val": 150}  # films of each source
+MOST_VAL = 200  # films of each source
 FIGURES = ["pneumonia.auc", "pneumonia.sensitivity", "pneumonia.specificity", "pneumonia.ece"]
+# With quex goes nearly every lung mask, so no arm learns masks.
+PLAIN = ["teachers={}", "compile=false", "heads.masks=[]", "heads.box_types=[]", "batch_size=32"]
+PLAIN += ["network.drop_path=0.1", "optimiser.learning_rate=1e-3", "sources.siim_unlabelled.weight=0"]
+
+
+def arms(films) -> dict[str, tuple[str, list[str], list]]:
+    """Each arm's recipe, the changes to it, and its films."""
+    chance, learn = random.Random(0), list(films.select("train"))
+    for source in sorted({row.source for row in films}):
+        rows = [row for row in films.select("val") if row.source == source]
+        learn += chance.sample(rows, min(MOST_VAL, len(rows)))
+    return {"all-sources": ("default", PLAIN, learn), "default-open": ("default-open", [], learn)} | {
+        f"no-{source}": ("default", PLAIN, [row for row in learn if row.source not in gone])
+        for source, gone in LEFT_OUT.items()
+    }
 
 
 def main() -> None:
-    trial = Trial.from_arguments(__doc__, steps=500, size=192)
-    chance, learn = random.Random(0), []
-    for source, split in product(sorted({row.source for row in trial.films}), MOST):
-        rows = [row for row in trial.films.select(split) if row.source == source]
-        learn += chance.sample(rows, min(MOST[split], len(rows)))
-    # With quex goes nearly every lung mask, so no arm learns masks.
-    shared = ["teachers={}", "heads.masks=[]", "heads.checks=false", "heads.box_types=[]"]
-    shared += ["batch_size=16", "optimiser.learning_rate=1e-3", "sources.siim_unlabelled.weight=0"]
-    seen, open_only = (trial.models(name, name, shared, learn) for name in ("default", "default-open"))
-    unseen = {
-        source: trial.models(f"no-{source}", "default", shared, [r for r in learn if r.source not in gone])
-        for source, gone in LEFT_OUT.items()
-    }
+    trial = Trial.from_arguments(__doc__, steps=2000, size=384, encoder="tf_efficientnetv2_b0.in1k")
+    models = {name: trial.models(name, *arm) for name, arm in arms(trial.films).items()}
     for source in LEFT_OUT:
         test = [row for row in trial.films.select("test") if row.source == source]
-        arms = {"all-sources": seen, "left-out": unseen[source], "default-open": open_only}
-        scored = {arm: trial.score(f"{source}-{arm}", finished(each), test) for arm, each in arms.items()}
+        names = ("all-sources", f"no-{source}", "default-open")
+        scored = {arm: trial.score(f"{source}-{arm}", finished(models[arm]), test) for arm in names}
         print_table(source, scored, FIGURES + ["boxes.ap50"] * (source != "kermany"))
 
 

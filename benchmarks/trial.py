@@ -16,6 +16,8 @@ from hilum.evaluation.bootstrap import interval
 from hilum.reading.card import CARD, MEMBERS
 from hilum.training import Recipe, load_recipe, train
 
+SMALL = "mobilenetv3_small_100.lamb_in1k"
+
 
 @dataclass(frozen=True)
 class Trial:
@@ -30,7 +32,7 @@ class Trial:
 
     @classmethod
     def from_arguments(
-        cls, about: str, steps: int, size: int, more: Callable = lambda parser: None
+        cls, about: str, steps: int, size: int, more: Callable = lambda parser: None, encoder: str = SMALL
     ) -> "Trial":
         """`more` adds a script's own options to the parser; their values are in `given`."""
         parser = argparse.ArgumentParser(description=about)
@@ -40,7 +42,7 @@ class Trial:
         parser.add_argument("--jobs", type=int, default=1, help="models to train at once")
         parser.add_argument("--steps", type=int, default=steps)
         parser.add_argument("--size", type=int, default=size)
-        parser.add_argument("--encoder", default="mobilenetv3_small_100.lamb_in1k")
+        parser.add_argument("--encoder", default=encoder)
         parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
         more(parser)
         given = parser.parse_args()
