@@ -8,6 +8,7 @@ from dicom_peers import HOST, PATIENT, arrived, certificate, closed_port, conten
 from loopback_cluster import wait_until
 from pydicom import uid
 from pynetdicom import AE, evt
+from pynetdicom.dimse import DIMSEServiceProvider
 from read_phantoms import PhantomReader
 
 from hilum.service.examination import Request, examine
@@ -66,6 +67,20 @@ def test_what_a_pacs_refuses_is_sent_again_and_holds_up_nothing_else(store, capl
     server.shutdown()
     assert taken == [("OT", 0xA700), ("SEG", 0), ("SR", 0), ("OT", 0xB000)]
     assert "does not accept Grayscale Softcopy" in caplog.text and "out of resources" in caplog.text
+
+
+def test_an_answer_is_not_lost_to_pynetdicoms_thread_if_that_wakes_late(store, tmp_path, monkeypatch):
+    send = DIMSEServiceProvider.send_msg
+
+    def send_and_poll(dimse, *arguments):
+        send(dimse, *arguments)
+        wait_until(dimse.msg_queue.qsize)
+        dimse.get_msg(block=False)
+
+    monkeypatch.setattr(DIMSEServiceProvider, "send_msg", send_and_poll)
+    with storescp(tmp_path / "pacs", port := free_port()), sending(store, port):
+        wait_until_unsent(store, 0)
+    assert len(arrived(tmp_path / "pacs")) == 4
 
 
 def test_a_damaged_result_holds_up_no_other(store, tmp_path, caplog):

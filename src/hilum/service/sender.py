@@ -75,6 +75,7 @@ class Sender:
 
     def _opened(self, event: evt.Event) -> None:
         self._open = event.assoc
+        wire.keep_answers(event.assoc)
         wire.tune(cast(socket.socket, wire.socket_of(event.assoc)))
 
     def _probe(self) -> str:

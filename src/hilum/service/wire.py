@@ -33,6 +33,14 @@ def tune(connection: socket.socket) -> None:
     connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
 
+def keep_answers(association: Association) -> None:
+    """For an association that only asks. pynetdicom's own thread polls for requests, and on a busy machine
+    may wake late, take an answer and drop it. The sender would wait out `SILENCE`, and then send again.
+    """
+    take = association.dimse.get_msg
+    association.dimse.get_msg = lambda block=False: take(block) if block else (None, None)  # type: ignore[method-assign]
+
+
 def hang_up(association: Association) -> None:
     """End an association at once, from any thread. An A-ABORT would wait behind a stalled transfer."""
     if connection := socket_of(association):
