@@ -21,7 +21,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("films", type=Path, help="the corpus's manifest")
     parser.add_argument("--recipe", default="quick")
-    parser.add_argument("--steps", type=int, default=20)
+    parser.add_argument("--steps", type=int, default=50)
     given = parser.parse_args()
     recipe = load_recipe(given.recipe, [f"max_steps={given.steps + WARM_UP}", "network.pretrained=false"])
     whole = plan(recipe, read_manifest(given.films), None, print)
