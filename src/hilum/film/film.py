@@ -30,6 +30,7 @@ class Film:
 
     `pixels` is float32 `(row, column)`, 0 to 1, bone bright. `spacing` is the size of a pixel in mm,
     between rows and between columns. The other fields come from a DICOM header, where there is one.
+    `mirrored` is its word that the pixels, once upright, have the patient's left on the left.
     """
 
     pixels: np.ndarray = field(repr=False)
@@ -38,6 +39,7 @@ class Film:
     modality: str | None = None
     view: str | None = None
     body_part: str | None = None
+    mirrored: bool = False
 
     @property
     def width(self) -> int:

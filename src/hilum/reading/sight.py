@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from hilum.film import Film, frame_of, preprocess
+from hilum.film.mirror import MirroredFrame, heart_lies_as_usual
 from hilum.geometry import Frame
 from hilum.reading.card import CHECKS, Input
 from hilum.reading.lungs import Lungs, find_lungs
@@ -17,6 +18,8 @@ _OTHER_MODALITIES = {"CT", "MR", "US", "PT", "NM", "MG"}
 _SIDE_VIEWS = {"LL", "RL", "LAT", "LATERAL"}
 _LEAST_SIDE = 64
 TURNED = {1: "turned 90° clockwise", 2: "turned 180°", 3: "turned 90° anticlockwise"}
+MIRRORED = "mirrored, as its header asks"
+NOT_MIRRORED = "not mirrored as its header asks, since the heart lies as usual: check left and right"
 _SURE = 0.9  # how sure the network must be of a film that was set right, or that shows only one lung
 _LEAST_LUNGS, _MOST_LUNGS = 0.03, 0.75  # shares of the film
 _LEAST_CLARITY = 0.8
@@ -58,6 +61,17 @@ class Sight:
 
 def look(models: Sequence[Model], film: Film) -> Sight:
     """The film set right, by the first of the models or their guides that can tell. Raises `Unsuitable`."""
+    sight = _screened(models, film)
+    if not film.mirrored:
+        return sight
+    lungs = next(filter(None, map(sight.lungs, models)), None)
+    if lungs and heart_lies_as_usual(*lungs.sides.values()):  # a device may write one orientation on all
+        sight.corrections += (NOT_MIRRORED,)
+        return sight
+    return Sight(sight.pixels, MirroredFrame(**vars(sight.frame)), (*sight.corrections, MIRRORED))
+
+
+def _screened(models: Sequence[Model], film: Film) -> Sight:
     _check_header(film)
     sight = Sight(film.pixels, frame_of(film.pixels))
     x0, y0, x1, y1 = sight.frame.crop

@@ -8,9 +8,10 @@ from PIL import Image, ImageDraw, ImageFont
 
 from hilum.errors import HilumError
 from hilum.film import Film
+from hilum.film.mirror import MirroredFrame
 from hilum.geometry import Frame, resize
 from hilum.reading.reading import Lesion, Reading
-from hilum.reading.sight import TURNED
+from hilum.reading.sight import MIRRORED, TURNED
 from hilum.report.wording import percent, verdict
 
 # Blue, orange and yellow stay apart for colour-blind readers, and from any grey.
@@ -23,8 +24,8 @@ _WHITE, _GREY = (255, 255, 255), (175, 182, 190)
 def overlay(reading: Reading, size: int = 1024, *, caption: bool = True) -> np.ndarray:
     """The film as uint8 RGB, `size` pixels on its long side: lungs outlined, opacity tinted, lesions boxed.
 
-    A film that was turned to be read is shown upright. `caption` adds a strip below, with the decision,
-    a key and the research-only notice.
+    A film that was turned or mirrored to be read is shown so. `caption` adds a strip below, with the
+    decision, a key and the research-only notice.
     """
     if (film := reading.film) is None:
         raise HilumError("this reading holds no film to draw on; read the film again with hilum.read")
@@ -32,9 +33,9 @@ def overlay(reading: Reading, size: int = 1024, *, caption: bool = True) -> np.n
 
 
 def _drawn(reading: Reading, film: Film, size: int, caption: bool) -> Image.Image:
-    turns = turns_to_upright(reading)
+    turns, mirrored = turns_to_upright(reading), was_mirrored(reading)
     em, line = max(round(size / 44), 10), max(round(size / 500), 1)
-    picture = Image.fromarray(np.rot90(_paint(reading, film, size, line), turns))
+    picture = Image.fromarray(np.rot90(_paint(reading, film, size, line), turns)[:, :: -1 if mirrored else 1])
 
     # A narrow film gets black margins, which leave room for the words.
     width, height = max(picture.width, (28 if caption else 12) * em), max(picture.height, 6 * em)
@@ -42,7 +43,8 @@ def _drawn(reading: Reading, film: Film, size: int, caption: bool) -> Image.Imag
     canvas = Image.new("RGB", (width, height + (round(3.2 * em) if caption else 0)))
     canvas.paste(picture, origin)
     draw = ImageDraw.Draw(canvas)
-    frame = Frame(film.width, film.height, (0, 0, film.width, film.height), turns)
+    whole = 0, 0, film.width, film.height
+    frame = (MirroredFrame if mirrored else Frame)(film.width, film.height, whole, turns)
     for number, lesion in reversed(list(enumerate(reading.lesions or (), 1))):  # the best lies on top
         box = frame.take_boxes(np.array([lesion.box]))[0] * np.tile(picture.size, 2) + np.tile(origin, 2)
         _draw_box(draw, box, lesion_label(number, lesion), width, em, line)
@@ -60,6 +62,11 @@ def overlay_png(reading: Reading) -> bytes:
 def turns_to_upright(reading: Reading) -> int:
     """The quarter turns, anticlockwise as for `np.rot90`, that set the stored film upright."""
     return next((-turns for turns, words in TURNED.items() if words in (reading.corrections or ())), 0)
+
+
+def was_mirrored(reading: Reading) -> bool:
+    """Whether left and right change places, after those turns, to show the film the usual way round."""
+    return MIRRORED in (reading.corrections or ())
 
 
 def lesion_label(number: int, lesion: Lesion) -> str:

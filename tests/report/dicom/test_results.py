@@ -16,6 +16,7 @@ from read_phantoms import PhantomReader, phantom_reading, save_film
 from hilum.film import load
 from hilum.reading import Lesion, Reading
 from hilum.reading.inputs import gather_inputs
+from hilum.reading.sight import MIRRORED
 from hilum.report.batch import read_batch
 from hilum.report.dicom import concepts, dicom_results, is_own_result
 
@@ -175,6 +176,9 @@ SQUARES = np.rint(np.linspace(0, 1, 4096) ** 2 * 65535).astype(np.uint16)
         (np.rot90(levels(12), 1), {}, ("turned 90° clockwise",)),
         (np.rot90(levels(12), 2), {}, ("turned 180°",)),
         (np.rot90(levels(12), -1), {}, ("turned 90° anticlockwise",)),
+        (levels(12)[:, ::-1], {}, (MIRRORED,)),
+        (np.rot90(levels(12)[:, ::-1], 1), {}, ("turned 90° clockwise", MIRRORED)),
+        (np.rot90(levels(12)[:, ::-1], -1), {}, ("turned 90° anticlockwise", MIRRORED)),
     ],
 )
 def test_dcmtk_shows_the_film_upright_and_bone_bright_under_the_presentation_state(
@@ -188,7 +192,7 @@ def test_dcmtk_shows_the_film_upright_and_bone_bright_under_the_presentation_sta
     # The stored pixels that the state puts at the corners are the upright film's corners.
     area = pydicom.dcmread(state).DisplayedAreaSelectionSequence[0]
     corners = area.DisplayedAreaTopLeftHandCorner, area.DisplayedAreaBottomRightHandCorner
-    if corrections and "turned" in corrections[0]:
+    if corrections and "inverted" not in corrections[0]:
         assert [values[y - 1, x - 1] for x, y in corners] == [levels(12)[0, 0], levels(12)[-1, -1]]
 
 
@@ -204,6 +208,7 @@ def test_uids_repeat_for_one_film_and_model_and_differ_otherwise(film_file):
     assert not {*first} & {*uids(film_file(), status="error", reason="cut short")}
     assert not {*first} & {*uids(film_file(SOPInstanceUID="1.2.4"))}
     assert not {*first} & {*uids(film_file(PatientID="corrected"))}
+    assert not {*first} & {*uids(film_file(), corrections=(MIRRORED,))}
     other_pixels = phantom_reading().pneumonia.model_copy(update={"probability": 0.777})
     assert not {*first} & {*uids(film_file(), pneumonia=other_pixels)}
 

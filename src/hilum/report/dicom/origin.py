@@ -14,6 +14,7 @@ from pydicom.valuerep import validate_value
 from hilum.reading.reading import Reading
 from hilum.reading.signed import SOFTWARE
 from hilum.report.dicom.header import header_at, text_of, value_of
+from hilum.report.overlay import was_mirrored
 
 _NAMESPACE = uuid.UUID("6f1d0c0e-8a0b-4c53-9d6b-2f6a1b7c41e9")
 _SERIES = {
@@ -121,6 +122,7 @@ def origin_of(path: Path, reading: Reading) -> Origin:
         reading.pneumonia and round(reading.pneumonia.probability, 3),
         len(reading.lesions or ()),
         reading.explanation and reading.explanation.subject,
+        *["mirrored"] * was_mirrored(reading),
     ]
     key = f"{image.StudyInstanceUID}/{film}/{model}/{shown}"
     return Origin(header, image, sop_class, stored, key, label(model), _identity(header, reading, film))

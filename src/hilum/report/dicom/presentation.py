@@ -12,7 +12,7 @@ from hilum.film.formats.dicom.header import code, number, numbers
 from hilum.reading.reading import Lesion, Reading
 from hilum.report.dicom.header import value_of
 from hilum.report.dicom.origin import Origin, label
-from hilum.report.overlay import BOXES, lesion_label, turns_to_upright
+from hilum.report.overlay import BOXES, lesion_label, turns_to_upright, was_mirrored
 from hilum.report.wording import verdict
 
 _LAYER = "HILUM"
@@ -119,13 +119,15 @@ def _decimal(value: float) -> str:
 
 
 def _set_area(state: Dataset, reading: Reading) -> None:
-    """The displayed area names the stored pixels that lie top left and bottom right after the rotation."""
+    """The displayed area names the stored pixels that lie top left and bottom right after turn and flip."""
     area = state.DisplayedAreaSelectionSequence[0]
     if reading.film and (spacing := reading.film.spacing) and spacing[0] != spacing[1]:
         area.PresentationPixelAspectRatio = [round(10_000 * mm) for mm in spacing]
-    if turns := turns_to_upright(reading) % 4:
-        state.ImageRotation, state.ImageHorizontalFlip = 360 - 90 * turns, "N"
+    turns, mirrored = turns_to_upright(reading) % 4, was_mirrored(reading)
+    if turns or mirrored:
+        state.ImageRotation, state.ImageHorizontalFlip = -90 * turns % 360, "Y" if mirrored else "N"
     width, height = area.DisplayedAreaBottomRightHandCorner
     clockwise = [[1, 1], [width, 1], [width, height], [1, height]]
-    area.DisplayedAreaTopLeftHandCorner = clockwise[turns]
-    area.DisplayedAreaBottomRightHandCorner = clockwise[turns - 2]
+    first = (turns + mirrored) % 4
+    area.DisplayedAreaTopLeftHandCorner = clockwise[first]
+    area.DisplayedAreaBottomRightHandCorner = clockwise[first - 2]

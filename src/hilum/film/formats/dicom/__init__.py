@@ -6,7 +6,7 @@ import numpy as np
 
 from hilum.film.film import Film
 from hilum.film.formats.dicom.display import shown
-from hilum.film.formats.dicom.header import code, read_header, spacing
+from hilum.film.formats.dicom.header import code, is_mirrored, read_header, spacing
 from hilum.film.formats.dicom.stored import stored_values
 from hilum.film.formats.samples import grey
 
@@ -24,6 +24,7 @@ def film(file: BinaryIO, detail: int | None = None) -> Film:
         modality=code(header, "Modality"),
         view=code(header, "ViewPosition"),
         body_part=code(header, "BodyPartExamined"),
+        mirrored=is_mirrored(header),
     )
 
 

@@ -8,6 +8,7 @@ from typing import BinaryIO
 from pydicom import Dataset, dcmread, uid
 from pydicom.errors import BytesLengthException
 from pydicom.filereader import read_dataset, read_preamble
+from pydicom.multival import MultiValue
 
 from hilum.film.film import FilmError, check_size
 
@@ -15,6 +16,7 @@ _SPACING_MM = (0.02, 5.0)  # finer than any detector, to coarser than any thumbn
 _ADULT_FIELD_MM = 220
 _INFLATED_HEADER = 16_000_000
 _SENSIBLE = (1e-38, 1e38)  # sums and products of such numbers cannot overflow
+_MIRRORED = {"RF", "LH", "FL", "HR"}  # the usual L\F turns into H\L, R\H and F\R
 
 
 def read_header(file: BinaryIO) -> tuple[Dataset, BinaryIO]:
@@ -67,6 +69,14 @@ def number(header: Dataset, keyword: str, default: float) -> float:
 def code(header: Dataset, keyword: str) -> str | None:
     """A coded attribute in capitals, such as `MONOCHROME1`; None if it is absent or empty."""
     return str(header.get(keyword) or "").strip().upper() or None
+
+
+def is_mirrored(header: Dataset) -> bool:
+    """By Patient Orientation: the directions along a row and down a column, each with its main one first."""
+    directions = header.get("PatientOrientation")
+    if not isinstance(directions, MultiValue):
+        return False
+    return "".join(str(each).strip()[:1] for each in directions).upper() in _MIRRORED
 
 
 def spacing(header: Dataset) -> tuple[float, float] | None:

@@ -69,8 +69,13 @@ def _decompressed(header: Dataset, detail: int | None) -> np.ndarray:
 
 def _take_frame(header: Dataset) -> bytes:
     """The compressed image. It leaves the header, so that it is held once, and only while it is decoded."""
-    _offsets, *fragments = generate_fragments(header.PixelData)
-    del header.PixelData
+    return joined_fragments(header.pop("PixelData").value)
+
+
+def joined_fragments(pixel_data: bytes) -> bytes:
+    """Encapsulated pixel data without its table of offsets and its items' tags."""
+    _offsets, *fragments = generate_fragments(pixel_data)
+    del pixel_data  # freed before the join, unless the caller holds it
     return b"".join(fragments)
 
 
