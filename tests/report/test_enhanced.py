@@ -27,6 +27,7 @@ def test_the_command_writes_each_picture_and_goes_on_after_a_bad_film(hilum_comm
     assert "'films/0.png': the file is empty" in result.stderr
     assert "2 of 3 film(s); skipped 1" in result.stdout
     bad, *good = csv.DictReader((tmp_path / "out/local-phase.csv").read_text().splitlines())
+    assert bad.pop("path") == str(films.resolve() / "0.png")
     assert bad == {"source": "films/0.png", "picture": "", "reason": "the file is empty"}
     assert [row["picture"] for row in good] == ["a.local-phase.png", "a-2.local-phase.png"]
     for row in good:
@@ -64,6 +65,34 @@ def test_runs_share_a_folder_without_losing_a_picture_or_a_row(films):
         expected = ENHANCEMENTS["lce"](load(source).pixels)
         np.testing.assert_allclose(Image.open(films / picture), expected * 255, atol=0.51)
     assert len(enhance_batch([films], films, "clahe")[0]) == 2
+
+
+def listed(path):
+    return list(csv.DictReader(path.read_text().splitlines()))
+
+
+@pytest.mark.parametrize("together", [False, True])
+def test_two_manifests_with_one_name_for_two_films_give_two_pictures(tmp_path, together):
+    sites = {tmp_path / "north": phantom(), tmp_path / "south": phantom()[::-1]}
+    for site, pixels in sites.items():
+        save_image(site / "a.png", pixels)
+        (site / "films.csv").write_text("file\na.png\n")
+    north, south = (site / "films.csv" for site in sites)
+    for manifests in ([north, south] if together else [north], [south], [tmp_path / "south/../south/a.png"]):
+        enhance_batch(manifests, tmp_path / "out", "lce")
+    for row, site in zip(listed(tmp_path / "out/lce.csv"), sites, strict=True):
+        expected = ENHANCEMENTS["lce"](load(site / "a.png").pixels)
+        np.testing.assert_allclose(Image.open(tmp_path / "out" / row["picture"]), expected * 255, atol=0.51)
+    assert len([*(tmp_path / "out").glob("*.png")]) == 2
+
+
+def test_a_list_without_paths_goes_by_source_and_keeps_its_reasons(films, tmp_path):
+    out = tmp_path / "out"
+    save_image(out / "a.lce.png", phantom())
+    (out / "lce.csv").write_text(f"source,picture,reason\n{films / 'a.dcm'},a.lce.png,\nb.png,,it is empty\n")
+    enhance_batch([films / "a.dcm"], out, "lce")
+    rows = [(row["picture"], row["reason"]) for row in listed(out / "lce.csv")]
+    assert rows == [("", "it is empty"), ("a.lce.png", "")]
 
 
 def test_a_folder_of_pictures_alone_can_be_enhanced_again(films, tmp_path):

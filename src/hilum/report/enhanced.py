@@ -19,11 +19,15 @@ _COLUMNS = ("source", "picture", "reason")
 
 @dataclass(frozen=True)
 class Enhanced:
-    """A film's picture, by its name in the folder, or the reason that it has none."""
+    """A film's picture, by its name in the folder, or the reason that it has none.
+
+    `path` is the film's whole path, since two manifests can give two films one `source`.
+    """
 
     source: str
     picture: str | None = None
     reason: str | None = None
+    path: str | None = None
 
 
 def enhance_batch(
@@ -52,7 +56,12 @@ def enhance_batch(
     films = [film for film in inputs.films if film.path not in earlier]
     replaceable = {path.name for path in earlier}
     sources = {printable(film.source) for film in films}
-    others = [each for each in _listed(listing) if each.source not in sources]
+    places = set(map(_place, films))
+    others = [
+        each
+        for each in _listed(listing)
+        if not (each.path in places if each.path else each.source in sources)
+    ]
     taken = {str(each.picture).casefold() for each in others}
 
     def is_free(name: str) -> bool:
@@ -64,9 +73,9 @@ def enhance_batch(
         try:
             pixels = load(film.path).pixels
         except FilmError as error:
-            return Enhanced(printable(film.source), reason=str(error))
+            return Enhanced(printable(film.source), reason=str(error), path=_place(film))
         save_image(out / f"{name}.{method}.png", ENHANCEMENTS[method](pixels))
-        return Enhanced(printable(film.source), f"{name}.{method}.png")
+        return Enhanced(printable(film.source), f"{name}.{method}.png", path=_place(film))
 
     results: list[Enhanced] = []
     progress("Enhancing", 0, len(films))
@@ -75,8 +84,13 @@ def enhance_batch(
     ):
         results.append(result)
         progress("Enhancing", len(results), len(films))
-    write_table(listing, _COLUMNS, map(vars, [*others, *results]))
+    write_table(listing, [*_COLUMNS, "path"], map(vars, [*others, *results]))
     return results, inputs.strays
+
+
+def _place(film: Entry) -> str:
+    """A link is a film of its own, so only the folder is resolved."""
+    return printable(film.path.parent.resolve() / film.path.name)
 
 
 def _is_listing(path: Path) -> bool:
@@ -84,13 +98,15 @@ def _is_listing(path: Path) -> bool:
 
 
 def _listed(listing: Path) -> list[Enhanced]:
-    """The pictures in an earlier run's list that are still there."""
+    """An earlier run's list, less the pictures that are gone. An older hilum wrote no `path`."""
     if not _is_listing(listing):
         return []
     table = read_table(listing, _COLUMNS)
     rows = (dict(zip(map(str.lower, table.columns), cells, strict=True)) for cells in table.rows)
     return [
-        Enhanced(row["source"], row["picture"]) for row in rows if (listing.parent / row["picture"]).is_file()
+        Enhanced(row["source"], row["picture"], row["reason"], row.get("path"))
+        for row in rows
+        if row["reason"] or (listing.parent / row["picture"]).is_file()
     ]
 
 
