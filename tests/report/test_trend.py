@@ -12,6 +12,7 @@ from read_phantoms import PhantomReader, phantom_reading, save_film
 from hilum.reading import Reading, Severity
 from hilum.report import patients
 from hilum.report.batch import read_batch
+from hilum.report.dates import parse_dates
 from hilum.report.trend import change_in_words, day_ticks, trend
 
 
@@ -124,6 +125,20 @@ def test_ambiguous_dates_are_not_guessed(manifest, report):
     assert shown == [] and "Left out: 3 films" in page
 
 
+def test_a_short_year_that_may_come_first_is_not_taken_for_the_day():
+    assert parse_dates(["21/03/04", "21/04/02"]) == [None, None]
+    assert parse_dates(["14/03/21", "02/04/21"]) == [datetime(2021, 3, 14), datetime(2021, 4, 2)]
+
+
+def test_a_database_s_empty_date_is_no_date():
+    assert parse_dates(["2021-03-04T10:00-05:00", "0001-01-01T00:00:00Z"]) == [datetime(2021, 3, 4, 10), None]
+
+
+def test_times_in_several_zones_keep_their_order():
+    before, after = parse_dates(["2021-10-31T02:40+02:00", "2021-10-31T02:10+01:00"])
+    assert (after - before).total_seconds() == 1800
+
+
 def test_dicom_films_join_by_patient_id_and_are_ordered_by_acquisition(tmp_path, report):
     def save(name, share, **attributes):
         pixels = np.full((80, 80), round(250 * share), np.uint8)
@@ -158,6 +173,11 @@ def test_dicom_films_join_by_patient_id_and_are_ordered_by_acquisition(tmp_path,
         ({"ContentDate": "20210305", "StudyDate": "20210304", "StudyTime": "23"}, datetime(2021, 3, 5)),
         ({"AcquisitionDateTime": "20210304153000.5-0500"}, datetime(2021, 3, 4, 15, 30, 0, 500_000)),
         ({"AcquisitionDateTime": "20210304+0100"}, datetime(2021, 3, 4)),
+        ({"StudyDate": "2021", "StudyTime": "101500"}, None),
+        (
+            {"AcquisitionDate": "202103", "AcquisitionTime": "1530", "StudyDate": "20210304"},
+            datetime(2021, 3, 4),
+        ),
         ({"AcquisitionDate": "00000000", "StudyDate": "202103"}, None),
     ],
 )
