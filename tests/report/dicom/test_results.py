@@ -64,6 +64,7 @@ def test_real_films_get_valid_results_on_their_own_pixels(shared, tmp_path, hilu
         {"PatientID": None, "Modality": None},
         {"FrameOfReferenceUID": "1.2.9", "PixelSpacing": [0.2, 0.3]},
         {"PatientSex": "male", "StudyDate": "2020.03.01", "PatientBirthDate": "unknown", "StudyTime": "9h"},
+        {"StudyDate": "20200301-", "StudyTime": "10-11"},
         {"SOPClassUID": uid.CTImageStorage},
         {"SOPClassUID": uid.MultiFrameGrayscaleWordSecondaryCaptureImageStorage, "NumberOfFrames": 1},
         {"values": rgb(levels(8)), "SOPClassUID": uid.SecondaryCaptureImageStorage},

@@ -157,9 +157,10 @@ def _is_sound(element: DataElement) -> bool:
     """Names and ids are copied as they are, to match in a PACS; a malformed date, age or sex is left out."""
     if element.keyword == "PatientSex":
         return element.value in ("M", "F", "O")
+    if element.VR not in ("DA", "TM", "AS"):
+        return True
     try:
-        if element.VR in ("DA", "TM", "AS"):
-            validate_value(element.VR, str(element.value), config.RAISE)
+        validate_value(element.VR, str(element.value), config.RAISE)
     except ValueError:
         return False
-    return True
+    return "-" not in str(element.value)  # pydicom passes a range, which only a query may hold
