@@ -13,8 +13,9 @@ from PIL import Image
 
 import hilum
 from hilum import HilumError
-from hilum.ct import Beam, Pose, project_ct, project_scans, read_scans, sweep
-from hilum.data import read_manifest
+from hilum.ct import Beam, Pose, Sweep, project_ct, project_scans, read_scans
+from hilum.data import Row, read_manifest, write_manifest
+from hilum.data.splitting import SplitOptions, split_manifest
 
 
 def pixels(path):
@@ -95,7 +96,7 @@ def test_runs_share_a_folder_and_a_repeated_one_gives_the_same_film(phantom, pha
     assert first != run(phantom_files / "ct.nii", 1) != run(tmp_path / "Jane Doe.nii", 0)
     assert first == run(phantom_files / "ct.nii", 0)
     rows = read_manifest(tmp_path / "set/films.csv").rows
-    assert (len(rows), len({row.patient for row in rows})) == (3, 2)
+    assert (len(rows), len({row.path.name[:15] for row in rows})) == (3, 2)
     assert [(row.label("truncated"), row.label("cut_sides")) for row in rows[:2]] == [
         ("0", None),
         ("1", "right"),
@@ -144,13 +145,13 @@ def table(phantom, phantom_files, tmp_path):
 
 
 def test_a_cluster_writes_what_a_local_run_writes(table, cluster, hilum_command, tmp_path):
-    poses = sweep(34)  # two tasks for each CT
+    poses = Sweep(34)  # two tasks for each CT
     rows = project_scans(read_scans(table), tmp_path / "here", poses=poses, size=64)
     assert [(row.label("triage"), row.label("pneumonia")) for row in rows[::34]] == [
         ("covid", "1"),
         (None, None),
     ]
-    assert (rows[0].patient, rows[-1].patient[:3]) == ("p1", "ct-")
+    assert (rows[0].patient, rows[-1].patient) == ("p1", "unknown")
     options = ["--sweep", 34, "--size", 64, "--out", "there", "--cluster", cluster.address]
     assert hilum_command("ct", "project", "cts.csv", *options, cwd=tmp_path).returncode == 0
     here, there = (
@@ -195,6 +196,23 @@ def test_a_dicom_ct_has_the_patient_that_importing_gives_the_real_films(hilum_co
     (real,), (made,) = read_manifest(tmp_path / "real.csv"), project_ct(tmp_path / "ct", tmp_path, size=64)
     assert made.patient == real.patient
     assert "MRN" not in made.manifest.read_text()
+
+
+def test_cts_that_name_no_patient_are_never_on_both_sides_of_a_split(table, tmp_path):
+    table.write_text("ct\ncts/a.nii\ncts/b.nii\n")
+    first, second = project_scans(read_scans(table), tmp_path / "set", size=64)
+    others = [Row.of(f"{n}.png", patient=n) for n in range(4)]
+    held_out = Row.of("transferred.png", patient=second.patient, split="test")
+    write_manifest(tmp_path / "all.csv", [first, held_out, *others])
+    split_manifest(tmp_path / "all.csv", tmp_path / "split.csv", SplitOptions(keep_test=True, copies=False))
+    assert not any(row.synthetic for row in read_manifest(tmp_path / "split.csv"))
+
+
+def test_each_ct_draws_its_own_poses_and_the_same_alone_as_in_a_table(table, tmp_path):
+    first, second = project_scans(read_scans(table), tmp_path / "set", poses=Sweep(1), size=64)
+    (alone,) = project_ct(tmp_path / "cts/b.nii", tmp_path / "alone", poses=Sweep(1), size=64)
+    assert first.number("rotation") != second.number("rotation")
+    assert alone.path.read_bytes() == second.path.read_bytes()
 
 
 def test_simulated_lesions_take_away_the_labels_of_a_clear_ct(table, tmp_path):

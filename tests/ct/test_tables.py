@@ -56,3 +56,10 @@ def test_a_table_that_would_be_misread_is_refused(folder, text, cause):
     (folder / "cts.csv").write_text(text)
     with pytest.raises(HilumError, match=cause):
         read_scans(folder / "cts.csv")
+
+
+def test_a_path_is_found_whether_its_accents_are_joined_or_apart(folder):
+    (folder / "a").rename(folder / "u\u0308")
+    (folder / "pairs.csv").write_text("ct,film,mask\nct,\u00fc/e\u0301.dcm,m.nii\n", "utf-8")
+    (pair,) = read_pairs(folder / "pairs.csv")
+    assert pair.film.samefile(folder / "u\u0308/\u00e9.dcm")

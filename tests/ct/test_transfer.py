@@ -101,6 +101,7 @@ def test_the_command_writes_a_proposal_and_refuses_a_stranger(files, films, hilu
     assert result.returncode == 1
     (row,) = read_manifest(tmp_path / "out/films.csv")
     assert row.path.samefile(files / "own.png")
+    assert row.patient == "unknown"
     assert (row.mask_origin, row.synthetic, row.boxes, row.label("triage")) == (
         "transferred",
         False,

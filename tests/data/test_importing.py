@@ -187,3 +187,15 @@ def test_a_mapping_that_cannot_apply_is_not_ignored(picture, imported, tmp_path)
     picture("set/sick/1.png"), picture("set/well/2.png")
     with pytest.raises(HilumError, match="only to a spreadsheet"):
         imported(tmp_path / "set", values={"finding": {"sick": "pneumonia"}})
+
+
+def test_a_grade_says_which_films_without_boxes_have_no_lesion(text_file, imported):
+    table = text_file("t.csv", "file,grade,x0,y0,x1,y1", "a.png,negative,,,,", "b.png,typical,,,,")
+    for options in ({}, {"unmarked_negative": True}):
+        assert [row.boxes for row in imported(table, **options)[0]] == [(), None]
+
+
+def test_a_footer_is_left_out_even_if_no_film_is_at_hand(text_file, imported):
+    rows, notes = imported(text_file("t.csv", "Filename,Age", "a.png,40", "Total: 1"))
+    assert [row.path.name for row in rows] == ["a.png"]
+    assert "'Total: 1', left out" in notes

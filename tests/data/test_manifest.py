@@ -182,3 +182,16 @@ def test_two_spellings_of_a_column_are_written_as_one(tmp_path):
     (first, second), (third,) = (read_manifest(tmp_path / name) for name in ("a.csv", "b.csv"))
     write_manifest(tmp_path / "all.csv", [first, second.updated(lesion_ml=9), third])
     assert [row.cells["Lesion mL"] for row in read_manifest(tmp_path / "all.csv")] == ["1", "9", "3"]
+
+
+def test_a_film_is_found_whether_its_accents_are_joined_or_apart(text_file, picture):
+    film = picture("e\u0301.png")
+    (row,) = read_manifest(text_file("m.csv", "file", "\u00e9.png"))
+    assert row.path.samefile(film)
+    assert row.file == "\u00e9.png"
+
+
+@pytest.mark.parametrize("last", ["IM0002", "1.2.840.4", "ward 3/IM0002", "Jane Doe", "film 2.png"])
+def test_an_oddly_named_film_is_no_footer(text_file, last):
+    text_file("Jane Doe")
+    assert [row.file for row in read_manifest(text_file("m.csv", "file", "a.png", last))] == ["a.png", last]

@@ -2,6 +2,7 @@ import random
 from collections import Counter
 
 import pytest
+from film.phantoms import levels, save_dicom
 from PIL import Image
 
 from hilum.data import patients_across_splits, read_manifest
@@ -151,3 +152,22 @@ def test_a_source_is_left_out_however_it_is_typed(split):
 def test_a_workbook_s_name_is_not_taken_for_a_folder(cohort, text_file, tmp_path):
     with pytest.raises(HilumError, match="written as CSV"):
         split_manifest(text_file("m.csv", HEADER, *cohort), tmp_path / "split.xlsx")
+
+
+@pytest.mark.parametrize("footer", ["Total: 120", "Summe,120", "Exported 01/02/2024 by IT"])
+def test_a_footer_is_not_dealt_out_as_a_film(split, footer):
+    with pytest.raises(HilumError, match=rf"row 8, column file: '{footer[:5]}.* names no film"):
+        split([*(f"{n}.png" for n in range(5)), "", footer])
+
+
+def test_a_film_with_a_transferred_mask_stays_with_the_others_that_its_header_names(split, tmp_path):
+    for name in ("paired", "later"):
+        save_dicom(tmp_path / f"{name}.dcm", levels(12), PatientID="MRN-1")
+    lines = ["paired.dcm,unknown,0.8,", "later.dcm,,,test", *(f"{n}.png,p{n},," for n in range(4))]
+    (manifest,) = split(lines, "file,patient,transfer_score,split", keep_test=True)
+    assert "paired.dcm" not in assignment(manifest)
+
+
+def test_a_header_alone_is_named_as_the_cause(split):
+    with pytest.raises(HilumError, match="lists no film"):
+        split([])

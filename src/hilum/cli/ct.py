@@ -22,7 +22,7 @@ MaskLabels = Annotated[list[int] | None, Option(help="Only this label of --mask;
 LungLabels = Annotated[list[int] | None, Option(help="Only this label of --lungs; repeatable.")]
 Series = Annotated[int | None, Option(help="Which of a folder's series; 1 has the most slices.")]
 Patient = Annotated[
-    str | None, Option(help="Id for the manifest; by default a hash of its DICOM id, or of the CT.")
+    str | None, Option(help="Id for the manifest; by default a hash of its DICOM id, or 'unknown'.")
 ]
 
 
@@ -47,7 +47,7 @@ def project(
         Option(case_sensitive=False, help="By default PA, and both in a sweep."),
     ] = None,
     size: Annotated[int, Option(help="Pixels on a film's longer side.")] = 1024,
-    seed: Annotated[int, Option(min=0, help="Draws the sweep, simulated lesions and grain.")] = 0,
+    seed: Annotated[int, Option(min=0, help="Draws each CT's own sweep, lesions and grain.")] = 0,
     series: Series = None,
     patient: Patient = None,
     raw: Annotated[
@@ -65,10 +65,7 @@ def project(
         scans = library.read_scans(ct, *labels)
     else:
         scans = [library.Scan(ct, mask, lungs, *labels, series, patient)]
-    if sweep:
-        poses = library.sweep(sweep, seed, [view] if view else ["PA", "AP"])
-    else:
-        poses = [library.Pose(view or "PA")]
+    poses = library.Sweep(sweep, [view] if view else ["PA", "AP"]) if sweep else [library.Pose(view or "PA")]
     with progress_bar() as progress:
         written = library.project_scans(
             scans,

@@ -3,7 +3,7 @@
 from hilum.ct.chest import Chest, Projection, prepare
 from hilum.ct.film_set import project_ct, project_scans
 from hilum.ct.loading import load_ct, load_labels
-from hilum.ct.pose import Beam, Pose, sweep
+from hilum.ct.pose import Beam, Pose, Sweep, sweep
 from hilum.ct.projector import line_integrals
 from hilum.ct.scan import Pair, Scan
 from hilum.ct.tables import read_pairs, read_scans
@@ -17,6 +17,7 @@ __all__ = [
     "Pose",
     "Projection",
     "Scan",
+    "Sweep",
     "Transfer",
     "Volume",
     "line_integrals",

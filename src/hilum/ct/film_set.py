@@ -11,7 +11,7 @@ import numpy as np
 from hilum.cluster import clustered
 from hilum.ct.chest import Chest, LesionMethod, Projection, check_size
 from hilum.ct.loading import load_ct
-from hilum.ct.pose import Pose
+from hilum.ct.pose import Pose, Sweep
 from hilum.ct.scan import Scan, fingerprint, name_of
 from hilum.data import Box, Row, read_manifest, write_manifest
 from hilum.errors import HilumError
@@ -22,6 +22,7 @@ from hilum.geometry.masks import bounds, pieces
 from hilum.work import Progress, cores, silent, threaded
 
 _SPECK = 1e-5  # of a film: 10 pixels at 1024
+_STRAIGHT = (Pose(),)
 _WHITE = 2**16 - 1
 _RAW_LEVELS = 4096  # grey levels for each unit of optical depth
 _FILMS_A_TASK = 32  # each task on a cluster prepares its CT anew, which takes as long as a dozen films
@@ -33,7 +34,7 @@ _Task = tuple[Scan, range]
 class _Settings(NamedTuple):
     out: Path
     lesions: LesionMethod | None
-    poses: list[Pose]
+    poses: Sequence[Pose] | Sweep
     size: int
     seed: int
     raw: bool
@@ -60,7 +61,7 @@ def project_scans(
     out: Path | str,
     *,
     lesions: LesionMethod | None = None,
-    poses: Sequence[Pose] = (Pose(),),
+    poses: Sequence[Pose] | Sweep = _STRAIGHT,
     size: int = 1024,
     seed: int = 0,
     raw: bool = False,
@@ -78,7 +79,7 @@ def project_scans(
     need_folder(Path(out))
     manifest = Path(out, "films.csv")
     _earlier_rows(manifest)  # refuses before the work, not after it
-    settings = _Settings(Path(out).absolute(), lesions, list(poses), size, seed, raw)
+    settings = _Settings(Path(out).absolute(), lesions, poses, size, seed, raw)
     rows: dict[str, Row] = {}
     scans, held_out = _for_training(scans)
     refusals = dict.fromkeys(held_out)
@@ -146,7 +147,9 @@ def _films(
         progress("Preparing", 0, 2)
         ct = load_ct(scan.ct, series=scan.series, progress=progress)
         progress("Preparing", 1, 2)
-        chest, name = scan.chest(ct, settings.lesions, settings.seed, settings.raw), name_of(ct)
+        name = name_of(ct)
+        seed = int(fingerprint(name, settings.seed)[:16], 16)  # the same alone and anywhere in a table
+        chest = scan.chest(ct, settings.lesions, seed, settings.raw)
         progress("Preparing", 2, 2)
     except HilumError as error:
         yield from [str(error) if str(scan.ct) in str(error) else f"{scan.ct}: {error}"] * len(indices)
@@ -157,10 +160,11 @@ def _films(
     affordable = max(ct.voxels.size // (_VOXELS_A_PIXEL * settings.size**2), 2)
     del ct
     place = chest.lesions and chest.lesions.corners.tolist()
-    run = fingerprint(chest.lungs, chest.lesions, place, *settings[1:])[:8]
+    poses = settings.poses.draw(seed) if isinstance(settings.poses, Sweep) else list(settings.poses)
+    run = fingerprint(chest.lungs, chest.lesions, place, settings.lesions, poses, *settings[3:])[:8]
 
     def write(index: int) -> Row:
-        projection = chest.project(settings.poses[index], size=settings.size, seed=(settings.seed, index))
+        projection = chest.project(poses[index], size=settings.size, seed=(seed, index))
         files = _save(projection, settings.out, f"{name}-{run}-{index:03}", settings.raw)
         return Row.of(files.pop("file"), **shared | files | _film_cells(projection))
 

@@ -86,3 +86,17 @@ def sweep(count: int, seed: int = 0, views: Sequence[View] = ("PA", "AP")) -> li
         Pose(views[index % len(views)], rotation, tilt, (1800.0, 1000.0)[index // len(views) % 2])
         for index, (rotation, tilt) in enumerate(angles)
     ]
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """A `sweep` that is drawn anew for each CT."""
+
+    count: int
+    views: Sequence[View] = ("PA", "AP")
+
+    def __len__(self) -> int:
+        return self.count
+
+    def draw(self, seed: int) -> list[Pose]:
+        return sweep(self.count, seed, self.views)

@@ -6,6 +6,7 @@ from typing import Any
 
 from hilum.ct.scan import Pair, Scan
 from hilum.data.columns import PATH_COLUMNS, column_named, is_unknown, normalise, parse_number
+from hilum.data.paths import on_disk
 from hilum.data.row import positions_of
 from hilum.data.table import Problem, TableError, read_table
 from hilum.errors import HilumError
@@ -85,7 +86,7 @@ def _value(column: str, cell: str, folder: Path, required: bool) -> object:
         if column == "series" and not number.is_integer():
             raise ValueError(f"{cell} is not a whole number")
         return int(number) if column == "series" else abs(number)
-    path = folder / cell.replace("\\", "/")
+    path = on_disk(folder, cell)
     if column in _PATHS and not path.exists():
-        raise ValueError(f"{path} does not exist")
+        raise ValueError(f"{path.as_posix()!r} does not exist")
     return path

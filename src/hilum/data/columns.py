@@ -31,6 +31,9 @@ LOOKALIKES = {
 }
 """Other people's usual names for some of the columns, which `lookalike` finds however they are typed."""
 
+UNNAMED = "unknown"
+"""The one `patient` of all CTs that name none, since any two of them may be one person's."""
+
 INITIALS = {"y": "yes", "n": "no"}
 
 _UNKNOWN = {"", "na", "n/a", "#n/a", "nan", "null", "-", "?"}
@@ -76,6 +79,13 @@ def is_unknown(cell: str) -> bool:
 def is_yes(cell: str) -> bool:
     """Whether a cell says yes, in any spelling. Words that say neither yes nor no do not."""
     return _BINARY.get(_WHOLE.sub("", cell).lower()) == "1"
+
+
+def pneumonia_of(cell: object, grade: object) -> str | None:
+    """`1` or `0`: a film's cell for `pneumonia` or, without one, whether its `grade` is not negative."""
+    if cell not in (None, ""):
+        return str(cell)
+    return str(int(grade != "negative")) if grade else None
 
 
 def column_named(name: str) -> str:

@@ -7,6 +7,7 @@ from functools import cache
 from hashlib import sha256
 from pathlib import Path
 
+from hilum.data.columns import UNNAMED
 from hilum.data.copies import find_copies, linked_groups
 from hilum.data.header import header_cells
 from hilum.data.row import Row
@@ -19,15 +20,20 @@ def group_rows(
     """The indices of rows that a patient, a file, a value in `columns` or a copy joins; and notes on them."""
     paths = [os.path.abspath(row.path) for row in rows]  # noqa: PTH100 - it also folds ".."
     patients = [row.patient or header_cells(row.path).get("patient") for row in rows]
-    keys: list[Sequence[str | None]] = [
-        paths,
-        patients,
-        *([row.label(column) for row in rows] for column in columns),
+    # A film with a transferred mask goes by its CT's patient, and the person's other films by the header's.
+    aliases = [
+        (index, header_cells(row.path).get("patient"))
+        for index, row in enumerate(rows)
+        if row.label("transfer_score")
     ]
-    links = [link for values in keys for link in _equal_pairs(values, fold=values is not paths)]
+    links = [*_equal_pairs(enumerate(paths), fold=False), *_equal_pairs([*enumerate(patients), *aliases])]
+    for column in columns:
+        links += _equal_pairs(enumerate(row.label(column) for row in rows))
     notes = []
     if unnamed := patients.count(None):
         notes.append(f"rows without a patient, taken for different people: {unnamed:,}")
+    if pooled := patients.count(UNNAMED):
+        notes.append(f"rows whose patient is {UNNAMED!r}, taken for one person: {pooled:,}")
     if copies:
         links += _copies(paths, notes, progress)
     groups = linked_groups(links)
@@ -37,9 +43,9 @@ def group_rows(
     return groups, [*notes, f"groups kept together: {len(groups):,}, rows in the largest: {largest:,}"]
 
 
-def _equal_pairs(values: Sequence[str | None], fold: bool) -> Iterable[tuple[int, int]]:
+def _equal_pairs(values: Iterable[tuple[int, str | None]], fold: bool = True) -> Iterable[tuple[int, int]]:
     first: dict[str, int] = {}
-    for index, value in enumerate(values):
+    for index, value in values:
         if value and (other := first.setdefault(value.casefold() if fold else value, index)) != index:
             yield other, index
 

@@ -13,6 +13,7 @@ from hilum.data.lesions import PNEUMONIA_LIKE, consensus
 from hilum.data.locate import bare_name, locate
 from hilum.data.manifest import patients_across_splits, write_manifest
 from hilum.data.outcome import Outcome, spare_inputs
+from hilum.data.paths import footer_length
 from hilum.data.placing import Placed, kaggle_sizes, place, read_sizes
 from hilum.data.row import Row
 from hilum.errors import HilumError
@@ -103,7 +104,7 @@ def _choose_boxes(labels: Labels, options: ImportOptions) -> None:
             entry.boxes = [box for box in entry.boxes if box.type.lower() in kept] or (
                 [] if labels.exhaustive else None
             )
-        if entry.boxes is None and options.unmarked_negative and str(entry.cells.get("pneumonia")) != "1":
+        if entry.boxes is None and options.unmarked_negative and entry.pneumonia != "1":
             entry.boxes = []
     types = ", ".join(sorted(dropped))
     labels.note(
@@ -153,7 +154,11 @@ def _find_films(labels: Labels, names: Collection[str], images: Path | None) -> 
     if images or any(entry.size == FRACTIONS for entry in labels.entries):
         raise HilumError(f"{absent}. Give their folder with --images")
     labels.notes.append(f"{absent}: all are listed, but no box is scaled and no mask drawn without --images")
-    return {name: labels.home / (name.replace("\\", "/") + labels.suffix) for name in names}, False
+    listed = [*names]
+    footer = footer_length(labels.home, listed)
+    labels.note(footer, f"last rows that name no film, such as {listed[-1]!r}, left out")
+    listed = listed[: len(listed) - footer]
+    return {name: labels.home / (name.replace("\\", "/") + labels.suffix) for name in listed}, False
 
 
 def _set_sizes(labels: Labels, films: Mapping[str, Path], options: ImportOptions) -> None:

@@ -9,6 +9,7 @@ from functools import cache, partial
 from pathlib import Path, PureWindowsPath
 
 from hilum.data.columns import COLUMNS, PATH_COLUMNS, column_named, normalise
+from hilum.data.paths import footer_length
 from hilum.data.row import Row, positions_of
 from hilum.data.table import Problem, Table, TableError, plain_name, read_table, write_table
 from hilum.errors import HilumError
@@ -72,6 +73,11 @@ def _checked(table: Table) -> Manifest:
             column, meanings.get(index), [row[index] for row in table.rows], table.numbers, problems
         )
         for index, column in enumerate(columns)
+    ]
+    files = cells[positions["file"]]
+    problems += [
+        Problem(table.numbers[-back], "file", f"{files[-back][:60]!r} names no film; delete a footer's row")
+        for back in range(1, footer_length(table.path.parent, files) + 1)
     ]
     if problems:
         raise TableError(table.path, problems)

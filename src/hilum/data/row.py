@@ -6,7 +6,8 @@ from functools import lru_cache
 from pathlib import Path
 
 from hilum.data.box import Box, format_boxes, parse_boxes
-from hilum.data.columns import INITIALS, is_unknown, is_yes, lookalike, normalise, parse_number
+from hilum.data.columns import INITIALS, is_unknown, is_yes, lookalike, normalise, parse_number, pneumonia_of
+from hilum.data.paths import on_disk
 from hilum.data.table import Problem, TableError
 from hilum.errors import HilumError
 
@@ -75,9 +76,9 @@ class Row:
         A cell that is one of a head's `classes` stays as it is, and `Y` is `yes` if only that is one.
         Without a label for `pneumonia`, a film's `grade` says whether it has it.
         """
+        if column == "pneumonia":
+            return pneumonia_of(self.label(column), self.label("grade"))
         cell = (self.label(column) or "").casefold()
-        if not cell and column == "pneumonia" and (grade := self.label("grade")):
-            return str(int(grade != "negative"))
         if cell in classes:
             return cell
         if INITIALS.get(cell) in classes:
@@ -146,4 +147,4 @@ class Row:
         return is_yes(self.label("synthetic") or "")
 
     def _locate(self, cell: str) -> Path:
-        return self.manifest.parent / cell.replace("\\", "/")
+        return on_disk(self.manifest.parent, cell)

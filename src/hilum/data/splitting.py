@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from hilum.data.columns import UNNAMED
 from hilum.data.grouping import deal_groups, group_rows, strata_of
 from hilum.data.manifest import Manifest, read_manifest, write_manifest
 from hilum.data.outcome import Outcome, spare_inputs
@@ -77,6 +78,8 @@ def split_manifest(
 
 
 def _check(manifest: Manifest, options: SplitOptions) -> None:
+    if not manifest.rows:
+        raise HilumError(f"{manifest.path} lists no film")
     manifest.require([*options.stratify, *options.group])
     sources = {_folded(row, "source") for row in manifest}
     if options.leave_source_out and ("" in sources or len(sources) < 2):
@@ -173,7 +176,7 @@ class _Dealer:
         if len(groups) < len(shares):
             raise HilumError(
                 "too few patients to give each split one, once the films of a patient and copies of a film "
-                "are kept together. Check the patient column"
+                f"are kept together. Check the patient column; all rows with {UNNAMED!r} count as one person"
             )
         parts = deal_groups(self.rows, groups, self.strata, list(shares.values()), self.options.seed)
         return dict(zip(shares, parts, strict=True))

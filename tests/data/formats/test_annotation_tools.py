@@ -144,3 +144,29 @@ def test_yolo_labels_in_pixels_are_refused_by_line(text_file, imported, tmp_path
     text_file("labels/a.txt", "0 0.5 0.5 0.1 0.1", "0 50 50 10 10")
     with pytest.raises(HilumError, match=r"a\.txt, line 2: .* from 0 to 1"):
         imported(tmp_path)
+
+
+def test_yolo_files_may_have_their_suffixes_in_capitals(text_file, picture, imported, tmp_path):
+    picture("set/images/a.png")
+    text_file("set/labels/a.TXT", "0 0.5 0.5 0.2 0.5")
+    text_file("set/data.YAML", "names: [ggo]")
+    (row,), _ = imported(tmp_path / "set")
+    assert row.boxes == (Box(40, 20, 60, 60, "ggo"),)
+    with pytest.raises(HilumError, match="a class's name is empty"):
+        imported(text_file("set/data.YAML", "names:", "  0:"))
+
+
+def test_coco_names_are_trimmed_and_missing_values_refused(text_file, imported):
+    def coco(name, x):
+        document = {
+            "images": [{"id": 1, "file_name": "a.png"}],
+            "categories": [{"id": 1, "name": name}],
+            "annotations": [{"image_id": 1, "category_id": 1, "bbox": [x, 2, 10, 10]}],
+        }
+        return imported(text_file("coco.json", json.dumps(document)))[0]
+
+    assert coco(" ggo ", 1)[0].boxes == (Box(1, 2, 11, 12, "ggo"),)
+    with pytest.raises(HilumError, match="a class's name is empty"):
+        coco(None, 1)
+    with pytest.raises(HilumError, match="not a finite number"):
+        coco("ggo", float("inf"))

@@ -181,3 +181,13 @@ def test_non_covid_is_not_called_a_disease_where_it_may_include_the_healthy(pict
     picture("set/COVID/1.png"), picture("set/non-COVID/1.png")
     rows, _ = imported(tmp_path / "set")
     assert [row.label("triage") for row in rows] == ["covid", None]
+
+
+def test_a_vindr_box_without_a_type_does_not_make_a_healthy_film(text_file, imported):
+    with pytest.raises(HilumError, match="row 2, column class_name: is empty"):
+        imported(text_file("train.csv", "image_id,class_name,x_min,y_min,x_max,y_max", "a,,1,2,30,40"))
+
+
+def test_an_nih_patient_is_the_same_once_pandas_has_made_the_id_a_float(text_file, imported):
+    lines = ["Image Index,Finding Labels,Patient ID", "a.png,No Finding,10", "b.png,No Finding,10.0"]
+    assert [row.patient for row in imported(text_file("entries.csv", *lines))[0]] == ["nih-10"] * 2

@@ -1,5 +1,6 @@
 """COCO's JSON: boxes, polygons and run-length masks."""
 
+import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 from hilum.data.box import Box, box_notes, corner_and_size, parse_box
 from hilum.data.coco_ids import coco_ids
 from hilum.data.columns import split_of
-from hilum.data.formats.labels import Entry, Labels, checking
+from hilum.data.formats.labels import Entry, Labels, checking, type_named
 from hilum.data.formats.outline import Outline, Runs, polygons, unpack_counts
 from hilum.data.formats.picture import Picture
 
@@ -25,7 +26,7 @@ def read(path: Path, document: dict[str, Any]) -> Labels:
     split = split_of(path)
     with checking(path) as at:
         with at("categories"):
-            types = {str(item["id"]): str(item["name"]) for item in document.get("categories", [])}
+            types = {str(item["id"]): type_named(item["name"]) for item in document.get("categories", [])}
         for number, image in enumerate(document["images"], 1):
             with at(f"image {number}"):
                 if str(image["id"]) in entries:
@@ -64,6 +65,8 @@ def _mark(annotation: dict[str, Any], entries: dict[str, Entry], types: dict[str
     outline = _outline(annotation.get("segmentation"))
     if annotation.get("bbox") or outline is None:
         x, y, width, height = map(float, annotation["bbox"])
+        if not math.isfinite(x + y + width + height):
+            raise ValueError(f"bbox {annotation['bbox']} holds a value that is not a finite number")
         corners = x, y, x + width, y + height
     else:
         corners = outline.bounds()

@@ -10,7 +10,7 @@ from typing import Any
 from pydantic_core import from_json
 
 from hilum.data.box import Box
-from hilum.data.columns import normalise
+from hilum.data.columns import normalise, pneumonia_of
 from hilum.data.formats.outline import Outline
 from hilum.errors import HilumError
 
@@ -35,6 +35,10 @@ class Entry:
     study: str | None = None
     lesion_outlines: dict[Box, Outline] = field(default_factory=dict)
     lung_outlines: list[Outline] = field(default_factory=list)
+
+    @property
+    def pneumonia(self) -> str | None:
+        return pneumonia_of(self.cells.get("pneumonia"), self.cells.get("grade"))
 
     def mark(self, box: Box, outline: Outline | None = None) -> bool:
         """Add a lesion or, given the outline of one, a lung. False if it has no area and is left out."""
@@ -89,6 +93,13 @@ class Labels:
         """Tell the user a count, unless it is zero."""
         if count:
             self.notes.append(f"{what}: {count:,}")
+
+
+def type_named(name: object) -> str:
+    """A lesion type from a list of classes."""
+    if name is None or isinstance(name, list | dict):  # YAML's aliases can nest without bound
+        raise ValueError(f"a class's name is {'empty' if name is None else 'a list'}")
+    return str(name).strip()
 
 
 def read_json(path: Path) -> Any:

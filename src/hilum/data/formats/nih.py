@@ -45,7 +45,7 @@ def read(tables: dict[str, Path]) -> Labels:
 
 
 def _identity(patient: str) -> dict[str, object]:
-    return {"patient": f"nih-{patient.lstrip('0')}", "frontal": 1}
+    return {"patient": f"nih-{patient.removesuffix('.0').lstrip('0')}", "frontal": 1}
 
 
 def _entry(record: Record) -> Entry:

@@ -33,7 +33,7 @@ def _read(path: Path, columns: Mapping[str, str], values: Mapping[str, Mapping[s
     if path.is_dir():
         is_yolo = yolo.fits(path) or (path.name == "labels" and yolo.fits(path.parent))
         return yolo.read(path) if is_yolo else folders.read(path)
-    if path.suffix.lower() in (".yaml", ".yml", ".names") or path.name == "classes.txt":
+    if path.suffix.lower() in (".yaml", ".yml", ".names") or path.name.lower() == "classes.txt":
         return yolo.read(path)
     if path.suffix.lower() == ".json":
         document = read_json(path)

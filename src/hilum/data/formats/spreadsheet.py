@@ -8,6 +8,7 @@ from hilum.data.box import parse_boxes
 from hilum.data.columns import COLUMNS, LOOKALIKES, PATH_COLUMNS, column_named, lookalike
 from hilum.data.formats.labels import Entry, Labels
 from hilum.data.formats.records import Record, records_of
+from hilum.data.paths import on_disk
 from hilum.data.table import HeaderError, Table, has_columns, read_table
 from hilum.errors import HilumError
 
@@ -51,7 +52,7 @@ def read(path: Path, columns: Mapping[str, str], values: Mapping[str, Mapping[st
             _join(entry, own, record, theirs)
             if found := record.box(box_columns, record[type_column] or "opacity", sized=box == _SIZED):
                 entry.mark(found)
-            elif entry.boxes is None and entry.cells.get("pneumonia") == "0":
+            elif entry.boxes is None and entry.pneumonia == "0":
                 entry.boxes = []
     labels.entries = [*films.values()]
     return labels
@@ -106,6 +107,6 @@ def _entry(record: Record, theirs: Mapping[str, str], spelling: Mapping[str, str
     }
     for column in PATH_COLUMNS[1:]:
         if cells.get(column):
-            cells[column] = home / str(cells[column]).replace("\\", "/")
+            cells[column] = on_disk(home, str(cells[column]))
     name, boxes = str(cells.pop("file")), str(cells.pop("boxes", ""))
     return Entry(name, cells, [*parse_boxes(boxes)] if boxes else None)

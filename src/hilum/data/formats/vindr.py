@@ -28,6 +28,8 @@ def read(tables: dict[str, Path]) -> Labels:
             entries[name, rater] = Entry(name, cells, [], record.size(), study=f"vindr-{name}")
         entry = entries[name, rater]
         kind = record["class_name"].lower().replace("lung opacity", "opacity")
+        if not kind:
+            record.refuse("class_name", "is empty; a row names a lesion's type, or 'No finding'")
         entry.cells["finding"] = "|".join(sorted({kind, *str(entry.cells.get("finding", kind)).split("|")}))
         if kind != "no finding" and (box := record.box(_BOX, kind)):
             entry.mark(box._replace(origin="person", rater=rater or None))

@@ -7,7 +7,7 @@ import yaml
 
 from hilum.data.box import Box
 from hilum.data.columns import split_named
-from hilum.data.formats.labels import FRACTIONS, Entry, Labels, checking
+from hilum.data.formats.labels import FRACTIONS, Entry, Labels, checking, type_named
 from hilum.data.formats.outline import polygons
 from hilum.data.formats.picture import Picture
 from hilum.errors import HilumError
@@ -19,16 +19,23 @@ _OTHER_TEXT = ("readme", "license", "train", "val", "valid", "test")
 
 def class_list(folder: Path) -> Path | None:
     """The file in a folder that names YOLO's classes."""
-    files = (path for pattern in _CLASS_LISTS for path in sorted(folder.glob(pattern)))
-    return next(
-        (path for path in files if path.suffix not in (".yaml", ".yml") or b"names" in path.read_bytes()),
-        None,
-    )
+    files = (path for pattern in _CLASS_LISTS for path in _glob(folder, pattern))
+    return next((path for path in files if not _is_yaml(path) or b"names" in path.read_bytes()), None)
+
+
+def _glob(folder: Path, pattern: str) -> list[Path]:
+    """The matches of a pattern, whose suffix may be in any letter case."""
+    stem, _, suffix = pattern.rpartition(".")
+    return sorted(folder.glob(f"{stem}." + "".join(f"[{letter}{letter.upper()}]" for letter in suffix)))
+
+
+def _is_yaml(path: Path) -> bool:
+    return path.suffix.lower() in (".yaml", ".yml")
 
 
 def fits(folder: Path) -> bool:
     places = ("labels", "labels/*", "*/labels")
-    return bool(class_list(folder)) or any(next(folder.glob(f"{place}/*.txt"), None) for place in places)
+    return bool(class_list(folder)) or any(_glob(folder, f"{place}/*.txt") for place in places)
 
 
 def read(path: Path) -> Labels:
@@ -61,7 +68,7 @@ def read(path: Path) -> Labels:
 
 def _label_files(home: Path) -> list[Path]:
     """The text files in `labels` folders or, if there are none, those that lie beside the films."""
-    texts = [file for file in sorted(home.rglob("[!.]*.txt")) if file.name != "classes.txt"]
+    texts = [file for file in _glob(home, "**/[!.]*.txt") if file.stem != "classes"]
     filed = [file for file in texts if "labels" in file.relative_to(home).parts]
     return filed or [file for file in texts if file.name.split(".")[0].lower() not in _OTHER_TEXT]
 
@@ -76,13 +83,9 @@ def _entry(relative: Path) -> Entry:
 def _types(path: Path) -> dict[int, str]:
     try:
         text = path.read_text(encoding="utf-8-sig")
-        names = (
-            yaml.safe_load(text)["names"] if path.suffix in (".yaml", ".yml") else text.strip().splitlines()
-        )
+        names = yaml.safe_load(text)["names"] if _is_yaml(path) else text.strip().splitlines()
         named = names if isinstance(names, dict) else dict(enumerate(names))
-        if any(isinstance(name, list | dict) for name in named.values()):  # aliases can nest without bound
-            raise ValueError("a class's name is a list")
-        return {int(key): str(name).strip() for key, name in named.items()}
+        return {int(key): type_named(name) for key, name in named.items()}
     except (yaml.YAMLError, KeyError, TypeError, ValueError, OverflowError, RecursionError) as error:
         raise HilumError(f"{path} does not list YOLO's classes under 'names': {error}") from error
 
