@@ -6,7 +6,7 @@ from sklearn import metrics
 from sklearn.calibration import calibration_curve
 
 from hilum import HilumError
-from hilum.evaluation import evaluate
+from hilum.evaluation import evaluate, worst_cases
 
 
 def score(folder, rows, findings, **options):
@@ -149,3 +149,20 @@ def test_a_column_of_ones_own_is_scored_as_it_is_trained(tmp_path, classes, cell
     findings = [{"classes": {"own": {no: 1 - chance, yes: chance}}} for chance in (0.1, 0.7, 0.6, 0.9, 0, 1)]
     values = score(tmp_path, [{"own": cell} for cell in cells.split()], findings).overall.values
     assert (values["own.accuracy"], values["own.auc"]) == approx((0.75, 0.75))
+
+
+def test_a_grade_stands_in_for_a_missing_pneumonia_and_never_overrules_one(tmp_path):
+    rows = [{"grade": grade} for grade in GRADES] + [{"grade": "atypical", "pneumonia": 0}]
+    probability = [0.6, 0.9, 0.2, 0.7, 0.1]
+    result = score(tmp_path, rows, map(said, probability))
+    assert result.overall.values["pneumonia.auc"] == approx(
+        metrics.roc_auc_score([0, 1, 1, 1, 0], probability)
+    )
+    assert any("from the grade on 4 films" in note for note in result.notes)
+    assert [mistake.case.row.file for mistake in worst_cases(result)["Pneumonia missed"]] == ["2.png"]
+
+
+def test_grades_that_disagree_on_pneumonia_are_no_truth(tmp_path):
+    rows = [{"file": "0.png", "grade": grade} for grade in ("negative", "typical")]
+    with pytest.raises(HilumError, match="different values of pneumonia"):
+        score(tmp_path, rows, [said(0.5)])

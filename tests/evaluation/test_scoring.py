@@ -56,7 +56,7 @@ def test_scoring_training_films_and_model_labelled_boxes_is_pointed_out(tmp_path
 )
 def test_what_cannot_be_scored_is_named(tmp_path, options, cause):
     with pytest.raises(HilumError, match=cause):
-        evaluate(readings([said(0.5)]), manifest(tmp_path, [{"grade": "typical"}]), **options)
+        evaluate(readings([said(0.5)]), manifest(tmp_path, [{"grade": "", "triage": "covid"}]), **options)
 
 
 @pytest.mark.filterwarnings("error")

@@ -74,7 +74,7 @@ def test_people_are_scored_against_the_truth_where_the_model_gives_no_such_findi
     ("rated", "cause"),
     [
         ([{"rating": 1}], "no column 'rater'"),
-        ([{"rater": "", "rating": 1}], "row 2: name the rater"),
+        ([{"rater": "", "rating": 1}], "row 2: name the rater; the cell is empty"),
         ([{"rater": "A", "rating": "high"}], "not a number"),
         ([{"rater": "A"}], "nothing to compare"),
         ([{"rater": "A", "file": "other.png"}], "no film"),
@@ -85,3 +85,11 @@ def test_wrong_ratings_are_named(tmp_path, rated, cause):
     evaluation = evaluate(readings([said(0.5)]), manifest(tmp_path, [{"pneumonia": 1}]))
     with pytest.raises(HilumError, match=cause):
         reader_study(evaluation, manifest(tmp_path, rated, "ratings.csv"))
+
+
+def test_grades_alone_score_a_rater_on_pneumonia(tmp_path):
+    truth = manifest(tmp_path, [{"grade": grade} for grade in ("negative", "typical", "atypical")])
+    rated = [{"rater": "A", "grade": grade} for grade in ("negative", "indeterminate", "negative")]
+    evaluation = evaluate(readings(map(said, [0.1, 0.9, 0.8])), truth, resamples=0)
+    figures = reader_study(evaluation, manifest(tmp_path, rated, "ratings.csv")).raters["A"]
+    assert (figures["target.sensitivity"].value, figures["target.specificity"].value) == (0.5, 1)

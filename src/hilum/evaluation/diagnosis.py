@@ -38,9 +38,9 @@ def is_positive(finding: Pneumonia) -> bool:
 
 
 def pneumonia_measure(cases: Sequence[Case]) -> Measure:
-    films = [case for case in cases if case.row.label("pneumonia")]
+    films = [case for case in cases if case.row.class_label("pneumonia")]
     findings = [case.pneumonia for case in films]
-    truth = np.array([case.row.label("pneumonia") == "1" for case in films], bool)
+    truth = np.array([case.row.class_label("pneumonia") == "1" for case in films], bool)
     probability = np.array([finding.probability if finding else np.nan for finding in findings])
     answered = ~np.isnan(probability)
     uncertain = np.array([bool(finding and finding.decision == "uncertain") for finding in findings], bool)

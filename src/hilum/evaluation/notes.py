@@ -48,7 +48,7 @@ def _on_answers(cases: Sequence[Case]) -> Iterator[str]:
             f"No answer: {', '.join(unanswered)}. They count as wrong in decisions, boxes and masks. "
             "AUC, calibration and severity are of the answered films; see auc_worst_case."
         )
-    findings = [case.pneumonia for case in cases if case.pneumonia and case.row.label("pneumonia")]
+    findings = [case.pneumonia for case in cases if case.pneumonia and case.row.class_label("pneumonia")]
     if uncertain := sum(finding.decision == "uncertain" for finding in findings):
         yield (
             f"Uncertain: {_films(uncertain)}. They count by their side of the threshold, "
@@ -71,6 +71,9 @@ def _on_truth(cases: Sequence[Case], scope: Scope) -> Iterator[str]:
         yield f"Without a patient: {_films(anonymous)}. Each counts as one, so intervals may be too narrow."
     if others := sum(row.label("frontal") == "0" for row in rows):
         yield f"Labelled as not frontal: {_films(others)}. They count only in frontal.others_refused."
+    graded = sum(bool(row.label("grade") and not row.label("pneumonia")) for row in rows)
+    if graded and "pneumonia" in scope.findings:
+        yield f"Pneumonia is taken from the grade on {_films(graded)}: any grade but negative counts."
     for head, classes in scope.classes.items():
         given = {name for case in cases for name in case.classes.get(head, ())}
         if unknown := [name for name in classes if name not in given]:

@@ -39,9 +39,8 @@ def ratings_by_rater(
     for row in ratings:
         rater = row.label("rater")
         if rater in (None, MODEL, TRUTH):
-            raise HilumError(
-                f"{ratings.path}, row {row.line}: name the rater, as neither {MODEL} nor {TRUTH}"
-            )
+            why = f"{rater!r} is taken" if rater else "the cell is empty"
+            raise HilumError(f"{ratings.path}, row {row.line}: name the rater; {why}")
         if match := index.find(row.file if film_key(row.file) in cases else str(row.path.absolute())):
             raters.setdefault(str(rater), {}).setdefault(match[0], []).append(row)
     if not raters:
@@ -58,7 +57,7 @@ def ratings_by_rater(
 def opinion_of_row(row: Row, target: Grouping, columns: list[str]) -> Opinion:
     """Without a `rating`, the yes or no is the score."""
     sides = target.positive + target.negative
-    labels = {name: label for name in filter(row.label, columns) if (label := row.class_label(name, sides))}
+    labels = {name: label for name in columns if (label := row.class_label(name, sides))}
     called = labels[target.column] in target.positive if target.column in labels else None
     rating = row.number("rating") if "rating" in map(str.lower, row.columns) else called
     return Opinion(

@@ -44,7 +44,7 @@ def require_agreement(films: Mapping[str, list[Row]], columns: Collection[str], 
     """Refuse to choose among rows that give a film different truths."""
     for rows in films.values():
         for column in columns if len(rows) > 1 else ():
-            if len({row.label(column) for row in rows} - {None}) > 1:
+            if len({row.class_label(column) for row in rows} - {None}) > 1:
                 lines = ", ".join(str(row.line) for row in rows)
                 raise HilumError(
                     f"{rows[0].manifest}: rows {lines} give {rows[0].file} "

@@ -33,7 +33,7 @@ def worst_cases(evaluation: Evaluation, count: int = 8) -> dict[str, list[Mistak
 
 
 def _mistakes(case: Case) -> Iterator[tuple[str, Mistake]]:
-    truth, finding = case.row.label("pneumonia"), case.pneumonia
+    truth, finding = case.row.class_label("pneumonia"), case.pneumonia
     if truth and finding and is_positive(finding) != (truth == "1"):
         kind = "Pneumonia missed" if truth == "1" else "Pneumonia called wrongly"
         yield (
