@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pydicom import Dataset, uid
-from pydicom.encaps import generate_fragments
 
 from hilum.film import FilmError
 from hilum.film.formats.dicom.header import read_header
+from hilum.film.formats.dicom.stored import joined_fragments
 from hilum.report.dicom import is_own_result
 from hilum.report.dicom.header import header_at, value_of
 from hilum.report.patients import names_nobody, taken_at
@@ -83,8 +83,7 @@ def _pixel_data(path: Path) -> _Pixels:
         element = rest.read(8 if header.original_encoding[0] else 12)  # its tag, and last its length
         length = int.from_bytes(element[-4:], "little" if header.original_encoding[1] else "big")
         if length == _ENCAPSULATED:
-            _offsets, *fragments = generate_fragments(rest.read())
-            data = b"".join(fragments)
+            data = joined_fragments(rest.read())
         else:
             data = rest.read()[:length]  # what follows is padding, or private
         return _Pixels((header.Rows, header.Columns), "native" if native else syntax, data)

@@ -69,7 +69,7 @@ def _decompressed(header: Dataset, detail: int | None) -> np.ndarray:
 
 def _take_frame(header: Dataset) -> bytes:
     """The compressed image. It leaves the header, so that it is held once, and only while it is decoded."""
-    return joined_fragments(header.pop("PixelData").value)
+    return joined_fragments(header.pop("PixelData").value)  # type: ignore[arg-type]
 
 
 def joined_fragments(pixel_data: bytes) -> bytes:
