@@ -11,6 +11,7 @@ from pynetdicom import AE, evt
 from pynetdicom.dimse import DIMSEServiceProvider
 from read_phantoms import PhantomReader
 
+from hilum.service import database, outbox
 from hilum.service.examination import Request, examine
 from hilum.service.outbox import WEBHOOK, delivering
 from hilum.service.sender import Sender
@@ -134,3 +135,19 @@ def test_the_webhook_is_called_until_it_answers_and_learns_of_no_patient(store, 
     assert json.loads(calls[1][1])["film"] == 1 and store.counts().unsent_results == 4
     for private in ("Quentin", PATIENT, "ACC-9", entry.study_uid, entry.instance_uid, entry.patient):
         assert private not in calls[1][1]
+
+
+def test_the_webhook_does_not_read_through_results_that_wait_for_the_pacs(store, monkeypatch):
+    with store.transaction() as connection:
+        connection.execute("DELETE FROM outbox")
+        connection.executemany("INSERT INTO outbox (film, kind) VALUES (1, ?)", zip(map(str, range(2000))))
+    connect, steps = database.connect, []
+
+    def counting(path):
+        connection = connect(path)
+        connection.set_progress_handler(lambda: steps.append(1), 1)
+        return connection
+
+    monkeypatch.setattr(database, "connect", counting)
+    outbox._deliver_due(store, Webhook(store, f"http://{HOST}"))  # nothing is due, so it calls nobody
+    assert 0 < len(steps) < 1000

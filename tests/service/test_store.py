@@ -75,7 +75,7 @@ def test_the_folder_is_private_ours_alone_and_held_by_one_service(tmp_path):
 def test_a_later_version_migrates_whole_or_not_at_all_and_an_earlier_one_refuses(tmp_path, monkeypatch):
     with Store(tmp_path / "data") as store:
         number = add(store)
-    step = tmp_path / "2.sql"
+    step = tmp_path / "next.sql"
     with monkeypatch.context() as later:
         later.setattr(database, "MIGRATIONS", [*database.MIGRATIONS, (step,)])
         step.write_text("ALTER TABLE films ADD ward TEXT; DELETE FROM films; SELECT * FROM nothing_")
@@ -87,6 +87,23 @@ def test_a_later_version_migrates_whole_or_not_at_all_and_an_earlier_one_refuses
             assert connection.execute("PRAGMA journal_mode").fetchone()[0] == "wal"
     with pytest.raises(HilumError, match="from a newer hilum"):
         Store(tmp_path / "data")
+
+
+def test_a_store_of_schema_1_opens_with_every_row(tmp_path, monkeypatch):
+    def contents(store):
+        with store.connection() as connection:
+            return [line for line in connection.iterdump() if line.startswith("INSERT")]
+
+    with monkeypatch.context() as released:
+        released.setattr(database, "MIGRATIONS", database.MIGRATIONS[:1])
+        with Store(tmp_path / "data") as store:
+            add(store)
+            with store.transaction() as connection:
+                connection.execute("INSERT INTO outbox VALUES (1, 'report', 3, 9), (1, 'webhook', 0, 0)")
+                connection.execute("INSERT INTO reviews VALUES ('worklist', '', '1', 1, 1, 'A', 9, 1, '{}')")
+            before = contents(store)
+    with Store(tmp_path / "data") as store:
+        assert contents(store) == before and len(before) == 5
 
 
 def test_a_film_that_comes_again_is_one_film_in_any_syntax_and_from_any_thread(store):

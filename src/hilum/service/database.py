@@ -8,7 +8,10 @@ from hilum.errors import HilumError
 
 _HERE = Path(__file__).parent
 
-MIGRATIONS: list[tuple[Path, ...]] = [(_HERE / "schema.sql", _HERE / "review" / "schema.sql")]
+MIGRATIONS: list[tuple[Path, ...]] = [
+    (_HERE / "schema.sql", _HERE / "review" / "schema.sql"),
+    (_HERE / "schema-2.sql",),
+]
 """The scripts that make version 1, then version 2, and so on. Those of a released version never change."""
 
 
