@@ -11,6 +11,7 @@ from hilum.data import read_manifest
 from hilum.evaluation import evaluate, reader_study
 from hilum.film import load_mask
 from hilum.reading import Reading
+from hilum.service.review import ledger
 
 
 def queue(client, rater):
@@ -70,6 +71,25 @@ def test_each_rater_has_their_own_lasting_order_and_sees_only_their_own_marks(wa
     ada, ben = (client.get(f"/api/study/films/{order[0]}?rater={name}").json() for name in ("Ada", "Ben"))
     assert ada["marks"]["rating"] == 5
     assert (ben["marks"]["rating"], ben["marks"]["mask"], ben["rater"]) == (None, None, None)
+
+
+def test_a_raters_order_is_shuffled_anew_only_when_a_film_comes_or_goes(ward, monkeypatch):
+    client, digest, hashed = ward.client(blinded=True), ledger.digest, []
+    monkeypatch.setattr(ledger, "digest", lambda *parts: hashed.append(parts) or digest(*parts))
+    for _ in range(4):
+        ward.admit()
+    order = queue(client, "Ada")
+    assert order == sorted("1234", key=lambda key: digest("ada", key))
+    rate(client, "Ada", order[0], 1)
+    assert client.get(f"/api/study/films/{order[2]}/place?rater=Ada").json()["next"] == order[3]
+    assert len(hashed) == 4
+
+    ward.store.delete(1), ward.admit()
+    assert sorted(queue(client, "Ada")) == list("2345")
+    ward.report(2, Reading(source="film", status="error", reason="damaged"))
+    assert sorted(queue(client, "Ada")) == list("345")
+    ward.store.delete(3)
+    assert sorted(queue(client, "Ada")) == list("45")
 
 
 @pytest.mark.parametrize(

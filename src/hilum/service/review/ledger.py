@@ -2,9 +2,9 @@
 
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import partial
 
@@ -41,20 +41,28 @@ class Standing:
     rater: str
 
 
-@dataclass(frozen=True)
+@dataclass
 class Ledger:
     """The reviews of some cases: those that all share, or a `seat`'s own in a reader study."""
 
     store: Store
     cases: Cases
     seat: str = ""
+    _shuffle: tuple[Hashable, Listed] | None = field(default=None, init=False, repr=False)
 
     @contextmanager
     def order(self) -> Iterator[Order]:
         """Each seat has its own shuffle, which tells nothing of urgency or of the manifest's order."""
         with self.store.connection() as connection:
             order = self.cases.order(connection)
-            yield Listed(sorted(order.onward(0), key=partial(digest, self.seat))) if self.seat else order
+            yield self._shuffled(order) if self.seat else order
+
+    def _shuffled(self, order: Order) -> Listed:
+        """Kept until a film comes or goes."""
+        kept, edition = self._shuffle, order.edition()
+        if not kept or kept[0] != edition:
+            kept = self._shuffle = edition, Listed(sorted(order.onward(0), key=partial(digest, self.seat)))
+        return kept[1]
 
     def standings(self) -> dict[str, Standing]:
         """Of each film that someone has begun."""

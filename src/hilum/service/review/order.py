@@ -1,7 +1,7 @@
 """Films in the order of review: from a list, or from the store's index, which is never loaded whole."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
@@ -18,26 +18,32 @@ class Order(Protocol):
     def onward(self, start: int) -> Iterator[str]:
         """The keys from that index on."""
 
+    def edition(self) -> Hashable:
+        """Differs from that of an earlier order of the same cases if a film has come or gone."""
+
 
 @dataclass(frozen=True)
 class Listed:
     keys: list[str]
 
     @cached_property
-    def _present(self) -> set[str]:
-        return set(self.keys)
+    def _indices(self) -> dict[str, int]:
+        return {key: index for index, key in enumerate(self.keys)}
 
     def __len__(self) -> int:
         return len(self.keys)
 
     def __contains__(self, key: str) -> bool:
-        return key in self._present
+        return key in self._indices
 
     def index(self, key: str) -> int:
-        return self.keys.index(key)
+        return self._indices[key]
 
     def onward(self, start: int) -> Iterator[str]:
-        return iter(self.keys[start:])
+        return (self.keys[index] for index in range(start, len(self.keys)))
+
+    def edition(self) -> Hashable:
+        return None
 
 
 @dataclass(frozen=True)
@@ -61,6 +67,12 @@ class ByUrgency:
     def onward(self, start: int) -> Iterator[str]:
         query = f"SELECT CAST(id AS TEXT) FROM {self._films} ORDER BY urgency, id LIMIT -1 OFFSET ?"
         return (key for (key,) in self.connection.execute(query, (start,)))
+
+    def edition(self) -> Hashable:
+        """Ids only grow, so the last one and their number tell which films there are."""
+        last = "SELECT max(id) FROM films"
+        query = f"SELECT ({last}), group_concat(id) FROM films WHERE outcome IN {self.left_out}"
+        return self._count("films"), *self.connection.execute(query).fetchone()
 
     @property
     def _films(self) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import lru_cache, partial
 from tempfile import TemporaryFile
 from typing import IO, Annotated, Literal
 
@@ -24,6 +25,7 @@ from hilum.service.store import NoRoom, NoSuchFilm, Store
 from hilum.service.web.pictures import grey_levels
 
 _TYPES = ("opacity", "ggo", "consolidation")
+_SEATS_KEPT = 16
 
 
 def review_routes(store: Store, settings: Settings, reader: Reader) -> APIRouter:
@@ -51,13 +53,14 @@ def review_routes(store: Store, settings: Settings, reader: Reader) -> APIRouter
 def study_routes(store: Store, settings: Settings) -> APIRouter:
     router = APIRouter(prefix="/api/study", tags=["Reader study"])
     cases = ManifestCases(settings.review, True) if settings.review else WorklistCases(store, True)
+    seated = lru_cache(_SEATS_KEPT)(partial(Ledger, store, cases))  # a ledger keeps its shuffle
 
     def ledger_of(
         rater: Annotated[Name, Query(description="Each rater has their own order and marks")],
     ) -> Ledger:
         if rater.casefold() in (MODEL, TRUTH):
             raise HilumError(f"a rater cannot be called {MODEL} or {TRUTH}")
-        return Ledger(store, cases, rater.casefold())
+        return seated(rater.casefold())
 
     @router.get("/export", response_class=StreamingResponse)
     def export() -> Response:
