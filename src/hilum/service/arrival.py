@@ -82,10 +82,8 @@ def _pixel_data(path: Path) -> _Pixels:
         native = syntax in uid.UncompressedTransferSyntaxes and syntax.is_little_endian
         element = rest.read(8 if header.original_encoding[0] else 12)  # its tag, and last its length
         length = int.from_bytes(element[-4:], "little" if header.original_encoding[1] else "big")
-        if length == _ENCAPSULATED:
-            data = joined_fragments(rest.read())
-        else:
-            data = rest.read()[:length]  # what follows is padding, or private
+        # What follows the element is padding, or private.
+        data = joined_fragments(rest.read()) if length == _ENCAPSULATED else rest.read()[:length]
         return _Pixels((header.Rows, header.Columns), "native" if native else syntax, data)
 
 
