@@ -336,3 +336,116 @@ def test_hilum_serve_reads_a_film_that_is_chosen_in_the_browser(visit, tmp_path_
         page.get_by_role("link", name="SYNTHETIC").click()
         expect(page.locator(".zones td")).to_have_count(6)
         expect(page.get_by_role("button", name="Heat")).to_be_visible()
+
+
+def saved(page, source="manifest"):
+    """The marks that the server has for the film on the page."""
+    expect(page.locator(".status")).to_have_text("Saved")
+    return page.request.get(page.url.replace("#/review/" + source, f"api/review/{source}/films")).json()[
+        "marks"
+    ]
+
+
+def test_a_save_whose_answer_is_lost_can_be_undone_and_is_no_conflict(ward, serve, visit):
+    page = begin(visit(serve(review=ward.manifest(a={"boxes": [proposed()]}))), "Ada")
+    for first, then, types in [("s Delete", "z", ["opacity"]), ("s 2", "3", ["consolidation"])]:
+        page.route("**/films/*", lambda route: (route.fetch(), route.abort()), times=1)
+        press(page, first)
+        expect(page.locator(".status")).to_contain_text("Not saved")
+        press(page, then)
+        assert [box["type"] for box in saved(page)["boxes"]] == types
+
+
+def test_a_save_that_hangs_is_tried_again(ward, serve, visit):
+    page = begin(visit(serve(review=ward.manifest(a={}))), "Ada")
+    page.clock.install()
+    page.route("**/films/*", lambda route: None, times=1)
+    with page.expect_request("**/films/*"):
+        press(page, "n")
+    page.clock.fast_forward(20_000)
+    expect(page.locator(".status")).to_contain_text("Not saved")
+    page.clock.fast_forward(2000)
+    assert saved(page)["boxes"] == []
+
+
+def test_a_key_that_is_pressed_before_the_button_is_let_go_follows_the_drag(ward, serve, visit):
+    manifest = ward.manifest(a={"boxes": [proposed(), proposed(OTHER_LESION)]})
+    page = begin(visit(serve(review=manifest)), "Ada")
+    page.mouse.move(*at(page, 140, 230))
+    page.mouse.down()
+    page.mouse.move(*at(page, 160, 250))
+    press(page, "a")
+    page.mouse.up()
+    boxes = [box["box"] for box in saved(page)["boxes"]]
+    assert boxes == [pytest.approx([60, 150, 160, 250], abs=0.6), list(OTHER_LESION)]
+
+
+def test_a_stroke_shows_its_layer_and_one_beside_the_film_says_nothing(ward, serve, visit):
+    page = begin(visit(serve(review=ward.manifest(a={}))), "Ada")
+    press(page, "p o")
+    drag(page, (100, 100), (120, 100))
+    assert colour(page, 110, 100) != grey(110)
+    press(page, "z")
+    assert colour(page, 110, 100) == grey(110)
+    press(page, "- - -")
+    drag(page, (10, 10), (20, 10))
+    assert saved(page)["mask"] is None
+
+
+def test_a_question_about_a_film_goes_when_the_film_does(ward, serve, visit):
+    page = begin(visit(serve(review=ward.manifest(a={}, b={}))), "Ada")
+    press(page, "j")
+    expect(page.locator(".panel h1")).to_have_text("b.png")
+    press(page, "Enter")
+    expect(page.get_by_role("dialog", name="Nothing is marked")).to_be_visible()
+    page.go_back()
+    expect(page.locator(".panel h1")).to_have_text("a.png")
+    expect(page.get_by_role("dialog")).to_have_count(0)
+
+
+def test_a_late_answer_takes_nobody_from_the_film_that_they_have_opened_since(ward, serve, visit):
+    ward.admit(), ward.admit(patient_id="4711/20")
+    page, held = begin(visit(serve(), "#/review"), "Ada"), []
+    page.evaluate("location.hash = '#/film/2'")
+    expect(page.locator(".zones")).to_be_visible()
+    page.route("**/api/films/2", lambda route: held.append(route))
+    press(page, "Enter r")
+    expect(page.get_by_role("button", name="Confirm")).to_be_visible()
+    with page.expect_response(lambda response: response.request.method == "PATCH"):
+        held[0].continue_()
+    colour(page, 0, 0)
+    assert page.url.endswith("#/review/worklist/2")
+    expect(page.locator(".panel h1")).to_have_text("4711/20")
+
+
+def test_after_a_session_ends_work_goes_on_and_signing_out_still_forgets_the_rater(ward, serve, visit):
+    ward.admit(), ward.admit()
+    page = visit(serve(blinded=True, secret=SECRET))
+    answer(page, "Sign in", SECRET)
+    answer(page, "Who is reading?", "Ada\tL")  # as pasted from a spreadsheet; the server would refuse it
+    answer(page, "Who is reading?", "Ada")
+    page.get_by_role("button", name="Start").click()
+    expect(page.locator("canvas")).to_be_visible()
+    page.context.clear_cookies()
+    press(page, "2")
+    answer(page, "Sign in", SECRET)
+    expect(page.locator(".status")).to_have_text("Saved")
+    press(page, "Alt+1")  # a browser's key for its first tab
+    expect(page.locator(".choice[aria-pressed=true]")).to_contain_text("No sign of pneumonia")
+    page.context.clear_cookies()
+    press(page, "j")
+    answer(page, "Sign in", SECRET)
+    expect(page.locator(".panel h1")).to_have_text("Film 2 of 2")
+    page.context.clear_cookies()
+    with page.expect_event("load"):
+        page.get_by_role("button", name="Sign out").click()
+    answer(page, "Sign in", SECRET)
+    expect(page.get_by_role("dialog", name="Who is reading?")).to_be_visible()
+
+
+def test_a_film_that_did_not_come_can_be_asked_for_again(ward, serve, visit):
+    page = begin(visit(serve(review=ward.manifest(a={}, b={}))), "Ada")
+    page.route("**/pixels", lambda route: route.abort(), times=1)
+    press(page, "j")
+    page.get_by_role("button", name="Try again").click()
+    expect(page.locator(".panel h1")).to_have_text("b.png")

@@ -50,9 +50,13 @@ function shown(key) {
   return key.replace(/[A-Za-z]+$/, (name) => SHOWN[name] ?? name);
 }
 
-/** Such as `Ctrl+Shift+Z`. A sign or digit is named as it is typed, whichever modifiers the layout needs for it. */
+/**
+ * Such as `Ctrl+Shift+Z`. A sign or digit is named as it is typed, whichever modifiers the layout needs for it.
+ * No layout needs Alt for a digit, and browsers change tabs with that.
+ */
 function nameOf({ key, ctrlKey, metaKey, shiftKey, altKey }) {
   const control = (ctrlKey || metaKey) && !altKey ? "Ctrl+" : "";
+  if (altKey && /^\d$/.test(key)) return `Alt+${key}`;
   if (/^[^a-z]$/i.test(key)) return control + key;
   return `${control}${altKey ? "Alt+" : ""}${shiftKey ? "Shift+" : ""}${key.length === 1 ? key.toUpperCase() : key}`;
 }

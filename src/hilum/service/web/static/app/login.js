@@ -30,7 +30,9 @@ async function askUntilRight() {
 }
 
 export async function signOut() {
-  await call("logout", { method: "POST" });
+  await call("logout", { method: "POST" }).catch((error) => {
+    if (error.status !== 401) throw error; // a session that has run out must still forget its rater
+  });
   sessionStorage.clear();
   location.reload();
 }

@@ -10,9 +10,8 @@ import { get } from "./api.js";
 import { button, el, fill } from "./dom.js";
 import { showKeys } from "./keys.js";
 import { signIn, signOut } from "./login.js";
-import { notify } from "./notices.js";
+import { failure, notify } from "./notices.js";
 import { referenceScreen } from "./reference.js";
-import { sentence } from "./words.js";
 
 const OPEN = [
   [/^\/worklist$/, "Worklist", worklistScreen],
@@ -44,6 +43,7 @@ async function show(session) {
     return location.replace(session.blinded ? "#/study" : session.manifest ? "#/review" : "#/worklist");
 
   left.stop.abort();
+  for (const question of document.querySelectorAll("dialog")) question.close();
   const visit = (showing = { hash: location.hash, stop: new AbortController(), mayLeave: async () => true });
   const context = { session, signal: visit.stop.signal, beforeLeaving: (check) => (visit.mayLeave = check) };
   showPlaces(routes, place);
@@ -54,9 +54,13 @@ async function show(session) {
   main.inert = false;
 }
 
-function failure(error) {
-  const again = button("", { onclick: () => location.reload() }, "Try again");
-  return el(".empty", el("p", sentence(error.message)), again);
+/** A screen that was being opened when the session ended is opened anew. */
+async function resume(session) {
+  const opening = main.inert && showing;
+  await signIn();
+  if (opening !== showing) return;
+  showing.hash = null;
+  await show(session);
 }
 
 function showPlaces(routes, current) {
@@ -75,10 +79,10 @@ async function start() {
     session.login && button(".quiet", { onclick: signOut }, "Sign out"),
   );
   addEventListener("hashchange", () => show(session));
+  addEventListener("signed-out", () => resume(session));
   await show(session);
 }
 
-addEventListener("signed-out", signIn);
 addEventListener("unhandledrejection", ({ reason }) => notify(reason.message, "bad"));
 // A film dropped beside the worklist would otherwise take the page's place.
 for (const type of ["dragover", "drop"]) addEventListener(type, (event) => event.preventDefault());

@@ -1,12 +1,18 @@
-// Passing messages, and questions that wait for an answer.
+// Passing messages, failures, and questions that wait for an answer.
 
-import { el } from "./dom.js";
+import { button, el } from "./dom.js";
 import { sentence } from "./words.js";
 
 export function notify(text, tone = "") {
   const notice = el(`.notice.${tone}`, { onclick: () => notice.remove() }, sentence(text));
   document.getElementById("notices").append(notice);
   setTimeout(() => notice.remove(), tone ? 12000 : 4000);
+}
+
+/** In place of a screen that could not be opened. */
+export function failure(error, ...more) {
+  const again = button("", { onclick: () => location.reload() }, "Try again");
+  return el(".empty", el("p", sentence(error.message)), again, more);
 }
 
 /** Resolves to the chosen one of `answers`, or to "" on Escape. The first answer is the default. */

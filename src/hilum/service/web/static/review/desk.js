@@ -3,13 +3,14 @@
 import { get } from "../app/api.js";
 import { el, fill } from "../app/dom.js";
 import { commandButton, useCommands } from "../app/keys.js";
-import { ask, notify } from "../app/notices.js";
-import { fileName, joined, moment, sentence } from "../app/words.js";
+import { ask, failure, notify } from "../app/notices.js";
+import { joined, moment, sentence } from "../app/words.js";
 import { Controls } from "../viewer/controls.js";
 import { loadPicture } from "../viewer/picture.js";
 import { Stage } from "../viewer/stage.js";
 import { Draft } from "./draft.js";
 import { MaskEditor } from "./mask.js";
+import { shortName } from "./queue.js";
 import { rater } from "./rater.js";
 
 /**
@@ -31,7 +32,7 @@ export async function deskScreen({ signal, beforeLeaving }, base, key, furnish) 
   );
   if (!picture) {
     useCommands(Object.values(ways), signal);
-    return el(".empty", el("p", sentence(sheet.message)), navigation);
+    return failure(sheet, navigation);
   }
 
   const stage = new Stage(picture, sheet, signal);
@@ -62,7 +63,7 @@ export async function deskScreen({ signal, beforeLeaving }, base, key, furnish) 
     const note = sheet.note && el("p.caution", sentence(sheet.note));
     const heading = el(
       "section",
-      el("h1", { title: sheet.name }, sheet.name ? fileName(sheet.name) : number),
+      el("h1", { title: sheet.name }, sheet.name ? shortName(base, sheet.name) : number),
       el("p.muted", about),
       note,
       draft.marks.done && el("span.badge.done", "Done"),
@@ -89,10 +90,15 @@ export async function deskScreen({ signal, beforeLeaving }, base, key, furnish) 
   ];
   const onward = { keys: ["Enter"], ...own.finishing, run: finish };
   const brush = { keys: ["[", "]"], does: "Smaller, larger brush", run: resize };
-  useCommands(
-    [onward, ...Object.values(ways), ...history, ...own.commands, brush, ...controls.commands],
-    signal,
-  );
+  const afterDrag = (command) => ({
+    ...command,
+    run(pressed) {
+      controls.release(); // or the drag would end on whichever box or film the key has chosen
+      command.run(pressed);
+    },
+  });
+  const marking = [onward, ...Object.values(ways), ...history, ...own.commands].map(afterDrag);
+  useCommands([...marking, brush, ...controls.commands], signal);
   beforeLeaving(() => mayLeave(draft));
   draft.addEventListener("marks", show);
   show();

@@ -7,6 +7,8 @@ import { el } from "../app/dom.js";
 import { ask } from "../app/notices.js";
 
 const RETRY = 2000;
+const PATIENCE = 20000;
+const REFUSED = [409, 413, 422];
 
 export class Draft extends EventTarget {
   /** How saving stands, in words. The events `marks` and `status` tell of a change in either. */
@@ -15,6 +17,7 @@ export class Draft extends EventTarget {
   #future = [];
   #saving = null;
   #timer;
+  #unanswered = null; // marks that the server may or may not have
 
   constructor(path, query, rater, { marks, version }, signal) {
     super();
@@ -23,7 +26,7 @@ export class Draft extends EventTarget {
   }
 
   get unsaved() {
-    return this.marks !== this.saved;
+    return this.marks !== this.saved || Boolean(this.#unanswered);
   }
 
   change(changes) {
@@ -78,13 +81,18 @@ export class Draft extends EventTarget {
     }
   }
 
+  /** Marks whose answer was lost go again before any newer ones, since only that tells the version. */
   async #send() {
-    const { marks, version, rater, query } = this;
+    const { version, rater, query } = this;
+    const marks = (this.#unanswered ??= this.marks);
     try {
-      const response = await call(this.path, { method: "PUT", query, json: { version, rater, marks } });
+      const [json, signal] = [{ version, rater, marks }, AbortSignal.timeout(PATIENCE)];
+      const response = await call(this.path, { method: "PUT", query, json, signal });
       Object.assign(this, await response.json(), { saved: marks });
+      this.#unanswered = null;
       return true;
     } catch (error) {
+      if (REFUSED.includes(error.status)) this.#unanswered = null;
       if (error.status !== 409) throw error;
       return this.#settle(error);
     }

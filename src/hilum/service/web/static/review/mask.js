@@ -102,7 +102,12 @@ export class MaskEditor {
       this.#shown = undefined;
       this.stage.redraw();
     };
-    const end = () => (ink || this.mask) && this.draft.change({ mask: this.#painted() }); // erasing nothing says nothing
+    const end = () => {
+      const mask = this.#painted();
+      cancel();
+      // A stroke that changes no pixel neither accepts a proposal nor calls the film clear.
+      if (`${mask.runs}` !== `${(this.mask ?? this.blank).runs}`) this.draft.change({ mask });
+    };
     this.#load();
     move(from);
     return { move, cancel, end };

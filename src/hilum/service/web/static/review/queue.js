@@ -57,6 +57,11 @@ export async function queueScreen({ session, signal }, source = session.manifest
   return screen;
 }
 
+/** Only a manifest names its films by path. A patient's id may hold a slash too. */
+export function shortName(base, name) {
+  return base === "review/manifest" ? fileName(name) : name;
+}
+
 function sources(current) {
   const link = ([source, label]) =>
     el("a.button", { href: `#/review/${source}`, "aria-current": source === current }, label);
@@ -74,12 +79,13 @@ function exports(base, { done, begun, total }, study) {
 function table(base, films, study) {
   const line = ({ key, name, note, state, rater }) => {
     const href = `#/${base}/${key}`;
-    const about = joined(capital(note ?? ""), name.slice(0, -fileName(name).length));
+    const short = shortName(base, name);
+    const about = joined(capital(note ?? ""), name.slice(0, -short.length));
     return el(
       "tr",
       { onclick: () => (location.hash = href) },
       el("td", el(`span.badge.${state}`, STATES[state])),
-      el("td.name", el("a", { href }, fileName(name)), el("small", about)),
+      el("td.name", el("a", { href }, short), el("small", about)),
       !study && el("td.muted", rater),
     );
   };

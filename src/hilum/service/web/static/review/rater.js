@@ -3,6 +3,8 @@
 import { el } from "../app/dom.js";
 import { ask } from "../app/notices.js";
 
+const REFUSED = /^(model|truth|)$|\p{Cc}/iu;
+
 export function knownRater() {
   return sessionStorage.getItem("rater");
 }
@@ -15,7 +17,7 @@ export async function rater() {
 
 export async function changeRater() {
   const check = () =>
-    name.setCustomValidity(/^(model|truth|)$/i.test(name.value.trim()) ? "Give your own name." : "");
+    name.setCustomValidity(REFUSED.test(name.value.trim()) ? "Give your own name, without tabs." : "");
   const name = el("input", {
     value: knownRater(),
     required: true,

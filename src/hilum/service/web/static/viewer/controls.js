@@ -16,7 +16,7 @@ export class Controls {
 
   /**
    * `tools` are `{key, label, does, tool, layer?}`, of which `inHand` is the key of the first to be used;
-   * taking one shows its layer. `layers` are `{key, name, draw}`, from the lowest up.
+   * taking or using one shows its layer. `layers` are `{key, name, draw}`, from the lowest up.
    */
   constructor(stage, { tools = [], layers = [], inHand }) {
     const all = [
@@ -39,7 +39,11 @@ export class Controls {
       ),
     );
     stage.layers.push((context) => this.tool.draw?.(context));
-    listen(stage, () => this.tool);
+    const start = (point) => {
+      this.groups[0].find(({ on }) => on()).run();
+      return this.tool.start(point);
+    };
+    this.release = listen(stage, () => ({ ...this.tool, start }));
     this.element = el(
       ".controls",
       { role: "toolbar" },

@@ -31,12 +31,20 @@ export function windowTool(stage) {
   };
 }
 
-/** Whatever the `tool()`, the middle button pans, the right one windows, and the wheel or two fingers zoom. */
+/**
+ * Whatever the `tool()`, the middle button pans, the right one windows, and the wheel or two fingers zoom.
+ * Returns a function that ends any drag, as letting go does.
+ */
 export function listen(stage, tool) {
   const { canvas } = stage;
   const pointers = new Map();
   const at = (event) => ({ x: event.offsetX, y: event.offsetY });
   let drag = null;
+
+  function release(ending = "end") {
+    drag?.[ending]?.();
+    drag = null;
+  }
 
   canvas.addEventListener("pointerdown", (event) => {
     canvas.setPointerCapture(event.pointerId);
@@ -59,8 +67,7 @@ export function listen(stage, tool) {
   ]) {
     canvas.addEventListener(type, (event) => {
       pointers.delete(event.pointerId);
-      drag?.[ending]?.();
-      drag = null;
+      release(ending);
     });
   }
   canvas.addEventListener("pointerleave", () => tool().hover?.(null));
@@ -75,6 +82,7 @@ export function listen(stage, tool) {
     },
     { passive: false },
   );
+  return release;
 }
 
 function pinch(stage, before, after) {

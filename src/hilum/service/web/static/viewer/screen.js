@@ -25,7 +25,7 @@ export async function filmScreen({ signal }, id) {
       viewOf(path, detail, await picture, signal),
     ]);
     if (signal.aborted) return;
-    const actions = actionsOn(detail.film);
+    const actions = actionsOn(detail.film, signal);
     useCommands([...Object.values(actions), ...view.commands], signal);
     fill(screen, view.element, panel(detail, course, actions));
   }
@@ -80,8 +80,8 @@ async function layersOf(path, { lesions: boxes, explanation }, stage) {
   ].filter(Boolean);
 }
 
-function actionsOn(film) {
-  const go = (hash) => (location.hash = hash);
+function actionsOn(film, signal) {
+  const go = (hash) => signal.aborted || (location.hash = hash);
   const onward = (steps) =>
     go(neighbour(film.id, steps) ? `#/film/${neighbour(film.id, steps)}` : "#/worklist");
 
