@@ -3,7 +3,7 @@ import pytest
 
 import hilum
 from hilum.geometry import box_iou
-from hilum.reading.card import SHIPPED, Scaling, load_card
+from hilum.reading.card import SHIPPED, Input, Scaling, load_card, model_folders
 from hilum.reading.model import copy_model
 
 
@@ -47,6 +47,9 @@ def test_with_augmentation_a_mirror_image_gives_the_mirrored_reading(film):
     [
         ({"weights": [1, 2]}, "one weight"),
         ({"weights": [-1]}, "above 0"),
+        ({"weights": np.array([1, 2])}, "one weight"),
+        ({"top": -1}, "at least 1"),
+        ({"model": ""}, "not a model folder"),
         ({"explain": "triage"}, "It has: pneumonia, grade"),
         ({"explain": "grade=severe"}, "no class 'severe'"),
     ],
@@ -61,3 +64,25 @@ def test_heads_with_other_classes_do_not_mix(tmp_path):
     other = heads.model_copy(update={"classes": heads.classes | {"grade": ("a", "b", "c", "d")}})
     with pytest.raises(hilum.HilumError, match="grade have different classes"):
         hilum.Reader(["default", changed_copy(tmp_path, heads=other)])
+
+
+def test_a_model_in_a_folder_named_default_is_not_taken_for_the_shipped_one(tmp_path, monkeypatch):
+    changed_copy(tmp_path / "default", name="mine")
+    monkeypatch.chdir(tmp_path)
+    assert hilum.Reader().card.name == "default"
+
+
+def test_a_card_of_another_size_than_its_graph_is_refused(tmp_path):
+    with pytest.raises(hilum.HilumError, match="do not belong together"):
+        hilum.Reader(changed_copy(tmp_path, input=Input(size=512)))
+
+
+def test_members_are_a_name_to_a_line_as_an_editor_saves_them(tmp_path):
+    folders = [tmp_path / "my model", tmp_path / "b"]
+    for folder in folders:
+        load_card(SHIPPED / "default").save(folder)
+    (tmp_path / "members.txt").write_text("my model \r\n\r\nb", encoding="utf-8-sig")
+    assert model_folders(tmp_path) == folders
+    (tmp_path / "members.txt").write_text("b\n", encoding="utf-16")
+    with pytest.raises(hilum.HilumError, match="UTF-8"):
+        model_folders(tmp_path)

@@ -119,6 +119,11 @@ def test_a_least_score_of_0_only_adds_faint_lesions(reader):
     assert np.array_equal(more.opacity, usual.opacity)
 
 
+def test_a_folder_is_not_a_list_of_films(reader, tmp_path):
+    with pytest.raises(hilum.HilumError, match="takes a list"):
+        reader.read_many(tmp_path)
+
+
 def test_reading_imports_no_torch(shared):
     script = "import hilum, sys; assert hilum.read(sys.argv[1]).status == 'ok' and 'torch' not in sys.modules"
     assert subprocess.run([sys.executable, "-c", script, shared / "dicom/RG1_J2KI"]).returncode == 0

@@ -156,7 +156,7 @@ class Card(Settings):
 
 def named_folder(model: str | Path | None) -> Path:
     """The folder of a model or an ensemble, given as a path or a shipped model's name."""
-    model = model or "default"
+    model = SHIPPED / "default" if model is None else model
     for folder in (Path(model).expanduser(), SHIPPED / model):
         if (folder / CARD).is_file() or (folder / MEMBERS).is_file():
             return folder
@@ -179,9 +179,10 @@ def model_folder(model: str | Path | None) -> Path:
 
 
 def _members(path: Path) -> list[str]:
-    names = path.read_text(encoding="utf-8").split()
-    if not names or any(Path(name).name != name or name == ".." for name in names):
-        raise HilumError(f"{path} must list the names of model folders beside it")
+    lines = path.read_text(encoding="utf-8-sig", errors="surrogateescape").splitlines()
+    names = list(filter(None, map(str.strip, lines)))
+    if not names or any(Path(name).name != name or name == ".." or not name.isprintable() for name in names):
+        raise HilumError(f"{path} must list the names of model folders beside it, one to a line, in UTF-8")
     return names
 
 

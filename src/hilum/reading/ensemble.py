@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ import numpy as np
 
 from hilum.errors import HilumError
 from hilum.geometry import resize
-from hilum.reading.card import Calibration, Card, Heads, model_folders
+from hilum.reading.card import Calibration, Card, Heads, Scaling, model_folders, named_folder
 from hilum.reading.detections import Detections, detect, fuse, inside
 from hilum.reading.lungs import Lungs, find_lungs
 from hilum.reading.model import Model, Outputs
@@ -43,8 +43,8 @@ class Ensemble:
     """
 
     def __init__(self, models: Models, weights: Sequence[float] | None, tta: bool, threads: int) -> None:
-        named = [models] if isinstance(models, str | Path) else models or ["default"]
-        weights = weights or [1.0] * len(named)
+        named = [models] if isinstance(models, str | Path) else models or [named_folder(None)]
+        weights = [1.0] * len(named) if weights is None else list(map(float, weights))
         if len(weights) != len(named) or not all(0 < weight < np.inf for weight in weights):
             raise HilumError(f"give each of the {len(named)} model(s) one weight, above 0")
         groups = [model_folders(each) for each in named]
@@ -82,10 +82,22 @@ class Ensemble:
         """The boxes of the `opinion`, before their scores take in the probability of pneumonia."""
         return self._found(sight)[-1]
 
+    def means(self, outputs: Sequence[Outputs], scalings: Sequence[Mapping[str, Scaling]]) -> Outputs:
+        """Classes' probabilities by each model's `scalings`, and masks and maps at the finest size given."""
+        said = defaultdict(list)
+        for scaling, weight, own in zip(scalings, self.weights, outputs, strict=True):
+            for name, values in own.items():
+                kind, _, head = name.partition(".")
+                if kind == "class":
+                    said[name].append((softmax(values, scaling.get(head)), weight))
+                elif kind in ("mask", "map"):
+                    said[name].append((sigmoid(values) if kind == "mask" else values, weight))
+        return {name: _mean(*zip(*each, strict=True)) for name, each in said.items()}
+
     def _found(self, sight: Sight) -> tuple[list[Outputs], Outputs, Lungs | None, Detections | None]:
         """Each model's outputs, their means, the lungs, and the boxes that hold some lung."""
         outputs = [self._outputs(sight, model) for model in self.models]
-        said = self._means(outputs)
+        said = self.means(outputs, [model.card.calibration.scalings for model in self.models])
         lungs, detections = self._lungs(sight, said), self._detections(outputs)
         return outputs, said, lungs, detections and inside(detections, lungs)
 
@@ -101,18 +113,6 @@ class Ensemble:
             else (each + mirror[name]) / 2
             for name, each in plain.items()
         }
-
-    def _means(self, outputs: Sequence[Outputs]) -> Outputs:
-        """Calibrated probabilities of classes and masks, and the maps, each at the finest size given."""
-        said = defaultdict(list)
-        for model, weight, own in zip(self.models, self.weights, outputs, strict=True):
-            for name, values in own.items():
-                kind, _, head = name.partition(".")
-                if kind == "class":
-                    said[name].append((softmax(values, model.card.calibration.scalings.get(head)), weight))
-                elif kind in ("mask", "map"):
-                    said[name].append((sigmoid(values) if kind == "mask" else values, weight))
-        return {name: _mean(*zip(*each, strict=True)) for name, each in said.items()}
 
     def _lungs(self, sight: Sight, said: Outputs) -> Lungs | None:
         if "mask.lungs" in said and (self.tta or len(self.models) > 1):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from hilum.errors import HilumError
 from hilum.files import replacing
 from hilum.reading.card import CARD, GRAPH, GUIDE, WEIGHTS, load_card, model_folder
 from hilum.reading.graph import fastest_graph
@@ -20,6 +21,11 @@ class Model:
         self.folder = model_folder(model)
         self.card = load_card(self.folder)
         self._graph, self.device_note = fastest_graph(self.folder / GRAPH, threads)
+        if (size := self._graph.get_inputs()[0].shape[-1]) != self.card.input.size:
+            raise HilumError(
+                f"{self.folder}: {CARD} and {GRAPH} do not belong together, as one is for films of "
+                f"{self.card.input.size} px and the other of {size} px"
+            )
         self._outputs = [output.name for output in self._graph.get_outputs()]
         with (self.folder / GRAPH).open("rb") as graph:
             digest = hashlib.file_digest(graph, "sha256")

@@ -46,6 +46,8 @@ class Reader:
     ) -> None:
         if min_score is not None and not 0 <= min_score <= 1:
             raise HilumError(f"the least score of a lesion must be from 0 to 1, not {min_score}")
+        if top is not None and top < 1:
+            raise HilumError(f"the most lesions to list must be at least 1, not {top}")
         self.ensemble = Ensemble(model, weights, tta, threads)
         self.name, self.card = self.ensemble.name, self.ensemble.card
         self.notes = tuple({model.device_note for model in self.ensemble.models if model.device_note})
@@ -69,7 +71,7 @@ class Reader:
 
     def read_many(self, films: Iterable[str | os.PathLike[str] | Film]) -> Iterator[Reading]:
         """The readings, in order, made on all cores as they are asked for."""
-        if isinstance(films, str):
+        if isinstance(films, str | os.PathLike):
             raise HilumError("read_many takes a list of films, such as Path(folder).rglob('*.dcm')")
         return threaded(self.read, films)
 
