@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -5,9 +7,11 @@ from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 
 from hilum import HilumError, Reader
-from hilum.data import read_manifest, write_manifest
+from hilum.data import Box, Row, read_manifest, write_manifest
+from hilum.reading import calibration
 from hilum.reading.calibration import calibrate, fit_scaling, into_gap, threshold_for, uncertain_band
 from hilum.reading.card import SHIPPED, load_card
+from hilum.reading.detections import Detections
 from hilum.reading.model import copy_model
 from hilum.reading.probability import softmax
 
@@ -93,3 +97,54 @@ def test_an_ensembles_own_decision_reaches_the_sensitivity(tmp_path, shared):
 def test_the_command_does_not_choose_among_several_models(tmp_path, hilum_command):
     result = hilum_command("calibrate", "films.csv", "--model", "a", "--model", "b", "--out", tmp_path)
     assert (result.returncode, "members.txt" in result.stderr) == (2, True)
+
+
+@pytest.fixture
+def site(tmp_path, monkeypatch):
+    """Rows of 20 films that need not exist: film N has the margin N - 10, and one box."""
+
+    def see(ensemble, rows, progress):
+        found = Detections(np.array([[0.0, 0, 9, 9]]), np.array([0.9]))
+        margins = (np.array([0, int(row.path.stem) - 10.0]) for row in rows)
+        return [
+            calibration._Seen(r, [{"class.pneumonia": m}], found) for r, m in zip(rows, margins, strict=True)
+        ]
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(calibration, "_see", see)
+    return [Row.of(f"{number}.png", pneumonia=int(number >= 10)) for number in range(20)]
+
+
+def test_a_film_with_several_rows_counts_once_with_all_its_labels(site):
+    again = [row.updated(file=Path(row.file).absolute(), boxes=[Box(0, 0, 9, 9)]) for row in site[10:]]
+    once = calibrate([*site[:10], *again], Path("once")).calibration
+    assert calibrate([*site, *again, *site[:3]], Path("twice")).calibration == once
+    assert once.films == 20
+    with pytest.raises(HilumError, match="has 5 and 5"):
+        calibrate(site[5:15] * 2, Path("few"))
+    with pytest.raises(HilumError, match=r"0\.png has the labels 0 and 1 in the column pneumonia"):
+        calibrate([*site, site[0].updated(pneumonia=1)], Path("torn"))
+
+
+@pytest.mark.parametrize("origin", ["person", "model"])
+def test_boxes_that_a_model_proposed_do_not_set_the_lesion_threshold(site, origin):
+    rows = [row.updated(boxes=[Box(0, 0, 9, 9, origin=origin)]) for row in site]
+    fitted = calibrate(rows, Path("out")).lesion_threshold
+    assert (fitted == load_card(SHIPPED / "default").lesion_threshold) == (origin == "model")
+
+
+@pytest.mark.parametrize(
+    ("file", "message"), [("out", "is a file"), ("out/guide/card.json", "holds a model")]
+)
+def test_what_is_in_the_way_is_refused_before_the_work(site, file, message):
+    Path(file).parent.mkdir(parents=True, exist_ok=True)
+    Path(file).touch()
+    with pytest.raises(HilumError, match=message):
+        calibrate(site, Path("out"))
+
+
+def test_the_command_fits_on_no_patient_of_the_test_split(tmp_path, hilum_command):
+    (tmp_path / "films.csv").write_text("file,patient,split,pneumonia\na.png,p17,val,1\nb.png,p17,test,1\n")
+    result = hilum_command("calibrate", "films.csv", "--out", "out", cwd=tmp_path)
+    assert (result.returncode, "a.png" in result.stderr, "p17" in result.stderr) == (2, True, False)
+    assert "also in the split test" in result.stderr

@@ -26,21 +26,20 @@ def calibrate(
 ) -> None:
     """Refit a model's probabilities and thresholds on your own labelled films."""
     from hilum.data import read_manifest
-    from hilum.reading.calibration import TooFewFilms
+    from hilum.reading.calibration import TooFewFilms, held_apart
     from hilum.reading.calibration import calibrate as refit
 
-    first, *others = model or ["default"]
-    if others:
+    if model and len(model) > 1:
         raise HilumError(
             "--model takes one folder here. To calibrate several models together, put their folders in one, "
             "with a members.txt that has each one's name on a line"
         )
     manifest = read_manifest(films)
     split = split or ("val" if manifest.splits else None)
-    rows = manifest.select(split).rows
+    rows = held_apart(manifest, split)
     try:
         with progress_bar() as progress:
-            fitted = refit(rows, out, first, sensitivity, progress).calibration
+            fitted = refit(rows, out, model[0] if model else None, sensitivity, progress).calibration
     except TooFewFilms as error:
         if split is None:
             raise
@@ -49,7 +48,7 @@ def calibrate(
             "manifest without splits of films that the model has not learnt from"
         ) from error
     low, high = fitted.uncertain
-    print(f"Fitted on {fitted.films} of {len(rows)} films.")
+    print(f"Fitted on {fitted.films} of {len({row.path for row in rows})} films.")
     print(f"The threshold is {fitted.threshold:g}, and from {low:g} to {high:g} the decision is uncertain.")
     for name, each in fitted.type_precision.items():
         print(

@@ -1,24 +1,36 @@
 """Fitting a model's probabilities and thresholds to labelled films."""
 
 import math
+import os
 import shutil
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from statistics import fmean
 
 import numpy as np
 
-from hilum.data import Row
+from hilum.data import Manifest, Row, patients_across_splits
 from hilum.errors import HilumError
+from hilum.files import need_folder
 from hilum.film import FilmError, load
 from hilum.geometry import box_iou
-from hilum.reading.card import CARD, CHECKS, GRAPH, MEMBERS, WEIGHTS, Calibration, Card, Scaling, named_folder
+from hilum.reading.card import (
+    CARD,
+    CHECKS,
+    GRAPH,
+    GUIDE,
+    MEMBERS,
+    WEIGHTS,
+    Calibration,
+    Card,
+    Scaling,
+    named_folder,
+)
 from hilum.reading.detections import Detections
 from hilum.reading.ensemble import Ensemble, joint_card
-from hilum.reading.model import copy_model
-from hilum.reading.probability import sigmoid, softmax
+from hilum.reading.model import Outputs, copy_model
+from hilum.reading.probability import sigmoid
 from hilum.reading.sight import Unsuitable, look
 from hilum.reading.type_precision import HIT, measure_types
 from hilum.work import Progress, silent, threaded
@@ -39,8 +51,23 @@ class _Seen:
     """Each model's class logits for a film, and their boxes in its pixels, scored without regard to those."""
 
     row: Row
-    logits: list[dict[str, np.ndarray]]
+    logits: list[Outputs]
     detections: Detections | None
+
+
+def held_apart(manifest: Manifest, split: str | None) -> Sequence[Row]:
+    """The rows of a split. Refuses one that shares a patient or a film with the split `test`."""
+    rows = manifest.select(split).rows
+    if split is None or (own := rows[0].split) == "test":
+        return rows
+    for leak in patients_across_splits(manifest).values():
+        files = {row.split: row.file for row in leak}
+        if own in files and "test" in files:
+            raise HilumError(
+                f"{manifest.path}: {files[own]} or its patient is also in the split test, whose figures "
+                "would then be too good. hilum data split makes splits by patient"
+            )
+    return rows
 
 
 def calibrate(
@@ -57,10 +84,11 @@ def calibrate(
     source = Ensemble(home, None, tta=False, threads=1)
     places = [each.folder.relative_to(home) for each in source.models]
     for folder in (out, *(out / place for place in places)):
-        if any((folder / name).exists() for name in (CARD, GRAPH, WEIGHTS, MEMBERS)):
+        need_folder(folder)
+        if any((folder / name).exists() for name in (CARD, GRAPH, WEIGHTS, MEMBERS, f"{GUIDE}/{CARD}")):
             raise HilumError(f"{folder} already holds a model: choose another --out")
-    columns = [*source.card.heads.classes, "boxes"]
-    labelled = [row for row in rows if not row.synthetic and any(map(row.class_label, columns))]
+    heads = source.card.heads.classes
+    labelled = [row for row in rows if not row.synthetic and _labels(row, heads)]
     fitted = fit_calibration(source, labelled, sensitivity, progress, insist=True)
     old = [each.card.calibration for each in source.models]
     if all(new.model_copy(update={"films": was.films}) == was for new, was in zip(fitted, old, strict=True)):
@@ -86,17 +114,13 @@ def fit_calibration(
     Scalings are each model's own. Thresholds are fitted to what the models say together, and are given to
     them all, so that their mean, which an ensemble uses, is the fitted one.
     """
-    seen = _see(ensemble, rows, progress)
+    seen = _see(ensemble, _each_film_once(rows, ensemble.card.heads.classes, insist), progress)
     scalings = [dict(model.card.calibration.scalings) for model in ensemble.models]
     fitted: dict[str, object] = {"films": len(seen)}
 
     def chance(film: _Seen) -> float | None:
-        said = [
-            (softmax(logits["pneumonia"], scaling.get("pneumonia"))[1], weight)
-            for logits, scaling, weight in zip(film.logits, scalings, ensemble.weights, strict=True)
-            if "pneumonia" in logits
-        ]
-        return fmean(*zip(*said, strict=True)) if said else None
+        said = ensemble.means(film.logits, scalings)
+        return float(said["class.pneumonia"][1]) if "class.pneumonia" in said else None
 
     for head, classes in ensemble.card.heads.classes.items():
         known = [each for each in seen if each.row.class_label(head, classes) in classes]
@@ -104,8 +128,8 @@ def fit_calibration(
         counts = np.bincount(truth, minlength=len(classes))
         if head not in CHECKS and np.count_nonzero(counts >= LEAST_FILMS) >= 2:
             for index, scaling in enumerate(scalings):
-                if head in known[0].logits[index]:
-                    logits = np.array([each.logits[index][head] for each in known], float)
+                if f"class.{head}" in known[0].logits[index]:
+                    logits = np.array([each.logits[index][f"class.{head}"] for each in known], float)
                     scaling[head] = fit_scaling(logits, truth)
             if head == "pneumonia":
                 chances = np.array([*map(chance, known)])
@@ -130,6 +154,29 @@ def fit_calibration(
     ]
 
 
+def _labels(row: Row, heads: Mapping[str, Sequence[str]]) -> dict[str, str]:
+    """What a row knows of the class heads and of boxes, by column."""
+    labels = {head: row.class_label(head, classes) for head, classes in heads.items()}
+    return {column: label for column, label in (labels | {"boxes": row.label("boxes")}).items() if label}
+
+
+def _each_film_once(rows: Sequence[Row], heads: Mapping[str, Sequence[str]], insist: bool) -> list[Row]:
+    """A film's first row, with the labels that only its others give. With `insist`, classes must agree."""
+    films: dict[str, Row] = {}
+    for row in rows:
+        first = films.setdefault(file := os.path.realpath(row.path), row)
+        known, given = _labels(first, heads), _labels(row, heads)
+        for head in heads:
+            if insist and head in known and known[head] != given.get(head, known[head]):
+                raise HilumError(
+                    f"{row.manifest}: {first.file} has the labels {known[head]} and {given[head]} "
+                    f"in the column {head}; keep one of its rows"
+                )
+        if added := given.keys() - known.keys():
+            films[file] = first.updated(**{column: given[column] for column in sorted(added)})
+    return list(films.values())
+
+
 def _see(ensemble: Ensemble, rows: Sequence[Row], progress: Progress) -> list[_Seen]:
     def see(row: Row) -> _Seen | None:
         try:
@@ -139,7 +186,7 @@ def _see(ensemble: Ensemble, rows: Sequence[Row], progress: Progress) -> list[_S
         except FilmError as error:
             raise HilumError(f"{row.manifest}, row {row.line}, {row.file}: {error}") from error
         logits = [
-            {head: sight.outputs(model)[f"class.{head}"] for head in model.card.heads.classes}
+            {name: each for name, each in sight.outputs(model).items() if name.startswith("class.")}
             for model in ensemble.models
         ]
         found = ensemble.boxes(sight)
@@ -198,11 +245,11 @@ def _log_odds(chances: np.ndarray) -> np.ndarray:
 
 
 def _lesion_threshold(films: Sequence[tuple[Row, Detections]]) -> float | None:
-    """The score that gives the best F1, or None if there are too few true boxes."""
+    """The score that gives the best F1, or None if there are too few true boxes. A model's are not true."""
     scored: list[tuple[float, bool]] = []
     lesions = 0
     for row, found in films:
-        if row.boxes is not None:
+        if row.boxes is not None and all(box.origin != "model" for box in row.boxes):
             truth = np.array([(box.x0, box.y0, box.x1, box.y1) for box in row.boxes]).reshape(-1, 4)
             overlaps = box_iou(found.boxes, truth) >= HIT
             hits = (overlaps & (overlaps.cumsum(0) == 1)).any(1)
