@@ -14,6 +14,7 @@ from read_phantoms import PhantomReader, phantom_reading, save_film
 import hilum
 from hilum.errors import HilumError
 from hilum.reading import Lesion, Reading, Severity
+from hilum.reading.card import model_folder
 from hilum.reading.run import urgency
 from hilum.report import batch, terminal_table, worklist
 from hilum.work import cores
@@ -101,6 +102,32 @@ def test_a_users_own_report_is_not_replaced():
     with pytest.raises(HilumError, match="not from an earlier run"):
         hilum.read_batch("ward", "ward", formats="html")
     assert Path("ward/report.html").read_text() == "mine"
+
+
+@pytest.mark.parametrize("name", ["readings.csv", "report.html", "coco-results.json", "readings.jsonl"])
+def test_a_users_file_is_not_replaced_beside_an_earlier_run_either(name):
+    hilum.read_batch("ward/mild.png", "out")
+    Path("out", name).write_text('[{"source": "mine"}]')
+    with pytest.raises(HilumError, match=f"{name} is in the way"):
+        hilum.read_batch("ward/mild.png", "out", formats=EVERYTHING)
+    assert Path("out", name).read_text() == '[{"source": "mine"}]'
+
+
+def test_a_film_that_is_not_read_keeps_no_picture_of_an_earlier_film_of_its_name():
+    save_film(Path("other/worst.png"), 0)
+    hilum.read_batch(["ward/mild.png", "ward/worst.png"], "out", formats="png,dicom")
+    others = {path: data for path, data in contents("out").items() if "mild" in path.name}
+    hilum.read_batch("other", "out", formats="png,dicom")
+    hilum.read_batch("other", "fresh", formats="png,dicom")
+    left, wanted = ({path.name for path in Path(out).rglob("worst.*")} for out in ("out", "fresh"))
+    assert left == wanted
+    assert others and others.items() <= contents("out").items()
+
+
+def test_a_folder_named_default_does_not_hide_the_shipped_model(monkeypatch):
+    Path("default").mkdir()
+    monkeypatch.setattr(PhantomReader, "__init__", lambda _, model, threads: model_folder(*model) and None)
+    assert hilum.read_batch("ward/mild.png", "out", model="default").read == 1
 
 
 @pytest.mark.parametrize("failure", [KeyboardInterrupt, OSError])

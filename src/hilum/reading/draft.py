@@ -2,14 +2,14 @@
 
 import hashlib
 import shutil
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from hilum.reading.folder import EARLIER, READINGS
 from hilum.reading.journal import JOURNAL, Journal, Record, open_journal, stamp
-from hilum.reading.signed import UNFINISHED
+from hilum.reading.signed import PICTURES, UNFINISHED, is_signed, picture_path
 
 
 @dataclass(frozen=True)
@@ -39,12 +39,20 @@ class Draft:
         tables = (path for path in files if not path.name.startswith((JOURNAL, EARLIER)))
         return sorted(tables, key=lambda path: path.name == READINGS)
 
-    def publish(self) -> list[Path]:
-        """Move the results into place, and return the files and folders that they are."""
+    def publish(self, names: Sequence[str], folders: Collection[str]) -> list[Path]:
+        """Move the results into place, and return the files and folders that they are.
+
+        In `folders`, no earlier picture stays under the films' `names`, where it would pass for theirs.
+        """
         out, filled = self.folder.parent, set()
         if (out / READINGS).exists():
             (out / READINGS).replace(self.folder / EARLIER)  # they must not be seen with this run's masks
         (self.folder / EARLIER).touch()
+        kinds = [kind for kind, folder in PICTURES.items() if folder in folders]
+        for film, record in zip(names, self.journal, strict=True):
+            for name in {picture_path(film, kind) for kind in kinds} - record.files.keys():
+                if is_signed(out / name):
+                    (out / name).unlink()
         for name in (name for record in self.journal for name in record.files):
             if (folder := name.partition("/")[0]) not in filled:
                 (out / folder).mkdir(exist_ok=True)

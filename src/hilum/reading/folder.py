@@ -1,6 +1,7 @@
 """A run's folder: what it may replace there, and the names of its pictures."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -16,6 +17,16 @@ READINGS = "readings.jsonl"
 EARLIER = "earlier-readings.jsonl"
 """In an unfinished run's folder from the moment that its files begin to move into place."""
 
+_STARTS = {
+    READINGS: rb'\{"format":',
+    "report.html": rb"<!DOCTYPE html>.*<title>Chest film readings",
+    "readings.csv": rb"source,status,reason,",
+    "embeddings.npy": rb"\x93NUMPY",
+    "coco-results.json": rb'\[\r?\n(\{"image_id"|\])',
+    "submission.csv": rb"id,PredictionString\r",
+}
+"""How each result begins, so that a user's file of its name is known even beside an earlier run."""
+
 
 def check_folder(out: Path, files: Iterable[str], inputs: Inputs) -> None:
     """Refuse, before any work, a folder in which `files` would replace what is the user's."""
@@ -25,8 +36,14 @@ def check_folder(out: Path, files: Iterable[str], inputs: Inputs) -> None:
     for path in (out / name for name in files):
         if path in inputs:
             raise HilumError(f"the results would replace the input {path}; choose another --out")
-        if path.is_dir() or (path.exists() and not has_run):
+        if path.is_dir() or (path.exists() and not (has_run and _begins_as_result(path))):
             raise HilumError(f"{path} is in the way, and is not from an earlier run; choose another --out")
+
+
+def _begins_as_result(path: Path) -> bool:
+    with path.open("rb") as file:
+        start = file.read(4096)
+    return not start or bool(re.match(_STARTS[path.name], start, re.DOTALL))
 
 
 def free_names(out: Path, inputs: Inputs) -> Iterator[str]:

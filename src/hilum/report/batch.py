@@ -11,7 +11,7 @@ from typing import Any, cast
 from hilum.cluster import clustered
 from hilum.errors import HilumError
 from hilum.reading import Reader
-from hilum.reading.card import Card
+from hilum.reading.card import SHIPPED, Card, named_folder
 from hilum.reading.draft import Draft, drafting
 from hilum.reading.embeddings import write_embeddings
 from hilum.reading.ensemble import Models
@@ -86,14 +86,15 @@ def read_batch(
         chosen = sorted(each for each in options.items() if each[1] is not None and each[1] is not False)
         with drafting(out, (about.digest, chosen, sorted(wanted), places, split)) as draft:
             pictured = MAX_PICTURES if "html" in wanted else 0
-            rounds = Rounds(draft, inputs.films, list(free_names(out, inputs)), about, pictured)
+            names = list(free_names(out, inputs))
+            rounds = Rounds(draft, inputs.films, names, about, pictured)
             run = Run(draft.folder, about.model, about.card, rounds.make(spread, progress), inputs.strays)
             desks.close()
             notes = [
                 *(() if cluster else about.notes),
                 *_write_formats(run, wanted, inputs, draft, rounds.urgent),
             ]
-            files = tuple(draft.publish())
+            files = tuple(draft.publish(names, {PICTURES["lungs"], *(FORMATS[name] for name in wanted)}))
     if rounds.recalled:
         notes.append(f"Went on from an unfinished run, which had read {plural(rounds.recalled, 'film')}.")
     return replace(run, folder=out, files=files, notes=(*notes, *_leftovers(out, files, inputs)))
@@ -111,7 +112,7 @@ def _check_work(workers: int | None, timeout: float, cluster: str | None) -> Non
 def _absolute(model: Models) -> Models:
     """Models as a worker in another folder can find them. The name of a shipped one stays as it is."""
     named = [model] if isinstance(model, str | Path) else model or []
-    return [each.absolute() if each.is_dir() else each for each in (Path(n).expanduser() for n in named)]
+    return [name if (folder := named_folder(name)).parent == SHIPPED else folder.absolute() for name in named]
 
 
 def _parse_formats(formats: str | Iterable[str]) -> set[str]:
