@@ -43,6 +43,15 @@ def test_two_manifests_films_of_one_name_are_told_apart():
     assert sources("ward/films.csv", "films.csv") == ["ward/a.png", "deep/b", "gone.png", "a.png"]
 
 
+def test_paths_that_climb_out_of_two_linked_folders_are_two_films():
+    for site in ("north", "south"):
+        save_film(Path(site, "a.png"))
+        Path(site, "lists").mkdir()
+        Path(site, "lists/films.csv").write_text("file\n../a.png\n")
+        Path(site[0]).symlink_to(Path(site, "lists"))
+    assert sources("n/films.csv", "s/films.csv", "s/films.csv") == ["n/../a.png", "s/../a.png"]
+
+
 def test_every_file_of_a_manifest_is_an_input_by_any_spelling():
     Path("link").symlink_to("ward")
     inputs = gather_inputs(["ward/films.csv"], split="test")

@@ -71,7 +71,10 @@ def gather_inputs(
             entries = [Entry(printable(file), file) for file in files]
             identities.update(map(_identity, files))
         for entry in entries:
-            films.setdefault(os.path.abspath(entry.file), entry)  # noqa: PTH100 (a link is a film of its own)
+            place = os.path.abspath(entry.file)  # noqa: PTH100 (a link is a film of its own)
+            if place in films and _identity(films[place].file) != _identity(entry.file):
+                place = os.path.realpath(entry.file)  # `..` after a link leads elsewhere than it seems to
+            films.setdefault(place, entry)
     if not films:
         raise HilumError("found no films" + (f", only {strays} other file(s)" if strays else ""))
     return Inputs(_told_apart(list(films.values())), strays, identities)
