@@ -1,6 +1,7 @@
 """The `hilum` command. A command imports its library when it runs, so that `--help` is quick."""
 
 import sys
+from io import TextIOWrapper
 
 import typer
 
@@ -35,6 +36,8 @@ app.command()(annotate)
 
 def main() -> None:
     """Run the command; a user's mistake gives its message and exit status 2."""
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # its encoding may lack a letter of a file's name
     try:
         app()
     except HilumError as error:
