@@ -122,4 +122,5 @@ def load_readings(path: Path) -> Iterator[Reading]:
             try:
                 yield Reading.model_validate_json(line)
             except ValidationError as error:
-                raise HilumError(f"{path}, line {number}: {explain(error)}") from error
+                cause = "give one reading to a line, not a list" if line[:1] == b"[" else explain(error)
+                raise HilumError(f"{path}, line {number}: {cause}") from error
