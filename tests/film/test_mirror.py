@@ -7,7 +7,7 @@ import pytest
 from film.phantoms import levels, save_dicom
 
 import hilum
-from hilum.film.mirror import MirroredFrame
+from hilum.geometry import Frame
 from hilum.reading.sight import MIRRORED, NOT_MIRRORED
 
 
@@ -34,7 +34,7 @@ def test_only_two_directions_in_the_frontal_plane_count(tmp_path, value):
 def test_a_mirrored_frame_carries_boxes_as_it_does_pixels():
     film, box = np.zeros((10, 12), np.float32), np.array([[3, 2, 5, 5]])
     film[2:5, 3:5] = 1
-    frame = MirroredFrame(12, 10, (2, 1, 10, 9), 1)
+    frame = Frame(12, 10, (2, 1, 10, 9), 1, mirrored=True)
     square = frame.take(film, 8)
     assert np.array_equal(square, np.rot90(film[1:9, 2:10])[:, ::-1])
     x0, y0, x1, y1 = (8 * frame.take_boxes(box)[0]).astype(int)

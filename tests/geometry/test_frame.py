@@ -6,13 +6,14 @@ from hypothesis import strategies as st
 from hilum.geometry import Frame, bounds, resize
 
 frames = st.builds(
-    lambda width, height, margins, turns: Frame(
-        width, height, (margins[0], margins[1], width - margins[2], height - margins[3]), turns
+    lambda width, height, margins, turns, mirrored: Frame(
+        width, height, (margins[0], margins[1], width - margins[2], height - margins[3]), turns, mirrored
     ),
     st.integers(200, 500),
     st.integers(200, 500),
     st.tuples(*[st.integers(0, 40)] * 4),
     st.integers(0, 3),
+    st.booleans(),
 )
 BOX = np.array([[50.0, 70.0, 110.0, 150.0]])
 

@@ -21,13 +21,15 @@ def resize(image: np.ndarray, width: int, height: int) -> np.ndarray:
 class Frame:
     """The `crop` of a film of `width` by `height`, turned anticlockwise by `turns` right angles.
 
-    Coordinates in the frame run from 0 to 1, so they hold for an image of it at any resolution.
+    If it is `mirrored`, left and right then change places. Coordinates in the frame run from 0 to 1, so they
+    hold for an image of it at any resolution.
     """
 
     width: int
     height: int
     crop: tuple[int, int, int, int]
     turns: int = 0
+    mirrored: bool = False
 
     def take(self, image: np.ndarray, size: int) -> np.ndarray:
         """The frame's part of an image that covers the whole film, at any resolution, as a square."""
@@ -35,12 +37,16 @@ class Frame:
         x0, y0, x1, y1 = np.rint(np.multiply(self.crop, scale)).astype(int)
         x0, y0 = min(x0, image.shape[1] - 1), min(y0, image.shape[0] - 1)
         part = image[y0 : max(y1, y0 + 1), x0 : max(x1, x0 + 1)]
-        return np.ascontiguousarray(np.rot90(resize(part, size, size), self.turns))
+        return self.set_right(resize(part, size, size))
+
+    def set_right(self, image: np.ndarray) -> np.ndarray:
+        """An image turned and mirrored as the frame is, at its own size."""
+        return np.ascontiguousarray(self._mirror(np.rot90(image, self.turns)))
 
     def put(self, image: np.ndarray) -> np.ndarray:
         """An image of the frame at the film's size, zero outside the crop."""
         x0, y0, x1, y1 = self.crop
-        part = resize(np.ascontiguousarray(np.rot90(image, -self.turns)), x1 - x0, y1 - y0)
+        part = resize(np.ascontiguousarray(np.rot90(self._mirror(image), -self.turns)), x1 - x0, y1 - y0)
         if part.shape[:2] == (self.height, self.width):
             return part
         return cv2.copyMakeBorder(part, y0, self.height - y1, x0, self.width - x1, cv2.BORDER_CONSTANT)
@@ -48,12 +54,19 @@ class Frame:
     def take_boxes(self, boxes: np.ndarray) -> np.ndarray:
         """Boxes (n, 4) in the film's pixels, as boxes in the frame."""
         origin, extent = self._origin_and_extent()
-        return _turn((boxes - origin) / extent, self.turns)
+        return self._mirror_boxes(_turn((boxes - origin) / extent, self.turns))
 
     def put_boxes(self, boxes: np.ndarray) -> np.ndarray:
         """Boxes (n, 4) in the frame, as boxes in the film's pixels."""
         origin, extent = self._origin_and_extent()
-        return _turn(boxes, -self.turns) * extent + origin
+        return _turn(self._mirror_boxes(boxes), -self.turns) * extent + origin
+
+    def _mirror(self, image: np.ndarray) -> np.ndarray:
+        return image[:, ::-1] if self.mirrored else image
+
+    def _mirror_boxes(self, boxes: np.ndarray) -> np.ndarray:
+        x0, y0, x1, y1 = boxes.T
+        return np.stack([1 - x1, y0, 1 - x0, y1], axis=1) if self.mirrored else boxes
 
     def _origin_and_extent(self) -> tuple[np.ndarray, np.ndarray]:
         x0, y0, x1, y1 = self.crop

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from hilum.film import Film, frame_of, preprocess
-from hilum.film.mirror import MirroredFrame, heart_lies_as_usual
 from hilum.geometry import Frame
 from hilum.reading.card import CHECKS, Input
 from hilum.reading.lungs import Lungs, find_lungs
@@ -65,10 +64,10 @@ def look(models: Sequence[Model], film: Film) -> Sight:
     if not film.mirrored:
         return sight
     lungs = next(filter(None, map(sight.lungs, models)), None)
-    if lungs and heart_lies_as_usual(*lungs.sides.values()):  # a device may write one orientation on all
+    if lungs and lungs.heart_lies_as_usual():  # a device may write one orientation on all
         sight.corrections += (NOT_MIRRORED,)
         return sight
-    return Sight(sight.pixels, MirroredFrame(**vars(sight.frame)), (*sight.corrections, MIRRORED))
+    return Sight(sight.pixels, replace(sight.frame, mirrored=True), (*sight.corrections, MIRRORED))
 
 
 def _screened(models: Sequence[Model], film: Film) -> Sight:

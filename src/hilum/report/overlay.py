@@ -8,7 +8,6 @@ from PIL import Image, ImageDraw, ImageFont
 
 from hilum.errors import HilumError
 from hilum.film import Film
-from hilum.film.mirror import MirroredFrame
 from hilum.geometry import Frame, resize
 from hilum.reading.reading import Lesion, Reading
 from hilum.reading.sight import MIRRORED, TURNED
@@ -33,9 +32,10 @@ def overlay(reading: Reading, size: int = 1024, *, caption: bool = True) -> np.n
 
 
 def _drawn(reading: Reading, film: Film, size: int, caption: bool) -> Image.Image:
-    turns, mirrored = turns_to_upright(reading), was_mirrored(reading)
+    whole = 0, 0, film.width, film.height
+    frame = Frame(film.width, film.height, whole, turns_to_upright(reading), was_mirrored(reading))
     em, line = max(round(size / 44), 10), max(round(size / 500), 1)
-    picture = Image.fromarray(np.rot90(_paint(reading, film, size, line), turns)[:, :: -1 if mirrored else 1])
+    picture = Image.fromarray(frame.set_right(_paint(reading, film, size, line)))
 
     # A narrow film gets black margins, which leave room for the words.
     width, height = max(picture.width, (28 if caption else 12) * em), max(picture.height, 6 * em)
@@ -43,8 +43,6 @@ def _drawn(reading: Reading, film: Film, size: int, caption: bool) -> Image.Imag
     canvas = Image.new("RGB", (width, height + (round(3.2 * em) if caption else 0)))
     canvas.paste(picture, origin)
     draw = ImageDraw.Draw(canvas)
-    whole = 0, 0, film.width, film.height
-    frame = (MirroredFrame if mirrored else Frame)(film.width, film.height, whole, turns)
     for number, lesion in reversed(list(enumerate(reading.lesions or (), 1))):  # the best lies on top
         box = frame.take_boxes(np.array([lesion.box]))[0] * np.tile(picture.size, 2) + np.tile(origin, 2)
         _draw_box(draw, box, lesion_label(number, lesion), width, em, line)

@@ -13,6 +13,7 @@ from web_phantoms import HEIGHT, LESION, OTHER_LESION, SECRET, WIDTH, png, propo
 from hilum.data import Box
 from hilum.film import load_mask
 from hilum.reading import Reading
+from hilum.reading.sight import MIRRORED, TURNED
 
 TABLET = {"viewport": {"width": 820, "height": 1180}, "has_touch": True, "is_mobile": True}
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -169,6 +170,14 @@ def test_a_film_that_came_on_its_side_is_shown_upright(ward, serve, visit):
     page = visit(serve(), f"#/film/{ward.admit(reading(corrections=('turned 90° anticlockwise',)))}")
     expect(page.locator(".panel")).to_contain_text("was turned 90° anticlockwise")
     assert colour(page, 200, 10)[0] > 225 > 30 > colour(page, 200, 290)[0]  # its right edge is now on top
+
+
+def test_a_mirrored_film_is_shown_the_usual_way_round_after_any_turn(ward, serve, visit):
+    address = serve()
+    page = visit(address, f"#/film/{ward.admit(reading(corrections=(MIRRORED,)))}")
+    assert colour(page, 10, 10) == grey(WIDTH - 10)
+    page = visit(address, f"#/film/{ward.admit(reading(corrections=(TURNED[3], MIRRORED)))}")
+    assert colour(page, 200, 10)[0] > 225 > 30 > colour(page, 200, 290)[0]
 
 
 def test_a_patients_films_are_charted_with_their_change(ward, serve, visit):

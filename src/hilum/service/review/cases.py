@@ -15,7 +15,7 @@ from hilum.errors import HilumError
 from hilum.evaluation.pairing import film_key
 from hilum.film import FilmError, load_mask
 from hilum.reading import Reading
-from hilum.report.overlay import turns_to_upright
+from hilum.report.overlay import turns_to_upright, was_mirrored
 from hilum.service.review.marks import Mask
 from hilum.service.review.order import ByUrgency, Listed, Order
 from hilum.service.store import NoSuchFilm, Store
@@ -30,6 +30,7 @@ class Case:
     row: Row
     film: int | None = None
     turns: int = 0
+    mirrored: bool = False
 
     @property
     def note(self) -> str | None:
@@ -77,9 +78,8 @@ class WorklistCases:
         if reading:
             row = row.updated(**_proposals(reading, self.store.folder(entry.id)))
         title = entry.patient_name or entry.patient_id or name or f"Film {entry.id}"
-        return Case(
-            str(entry.id), title.replace("^", " "), row, entry.id, turns_to_upright(reading) if reading else 0
-        )
+        shown = (turns_to_upright(reading), was_mirrored(reading)) if reading else (0, False)
+        return Case(str(entry.id), title.replace("^", " "), row, entry.id, *shown)
 
 
 def _proposals(reading: Reading, folder: Path) -> dict[str, object]:

@@ -19,6 +19,7 @@ class Sheet(BaseModel):
     width: int
     height: int
     turns: int
+    mirrored: bool
     mask_size: tuple[int, int]
     proposal: Mask | None
     proposal_origin: str | None
@@ -44,6 +45,7 @@ def open_sheet(ledger: Ledger, key: str, choices: list[str]) -> Sheet:
         width=width,
         height=height,
         turns=case.turns,
+        mirrored=case.mirrored,
         mask_size=mask_size(width, height),
         proposal=case.proposed_mask(width, height),
         proposal_origin=case.row.mask_origin if case.row.opacity_mask else None,

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from hilum.film.save import mask_png
 from hilum.reading import Reading
 from hilum.report import wording
-from hilum.report.overlay import turns_to_upright
+from hilum.report.overlay import turns_to_upright, was_mirrored
 from hilum.service.store import NoSuchFilm, Store
 from hilum.service.web import pictures
 from hilum.service.web.course import Course, course_of
@@ -34,12 +34,16 @@ class Words(BaseModel):
 
 
 class Detail(BaseModel):
-    """`reading` is a line of `readings.jsonl`, once there is one. `turns` anticlockwise set it upright."""
+    """`reading` is a line of `readings.jsonl`, once there is one.
+
+    `turns` anticlockwise set the film upright, and it is then shown `mirrored`.
+    """
 
     film: Line
     reading: dict[str, object] | None = None
     words: Words | None = None
     turns: int = 0
+    mirrored: bool = False
 
 
 class Outlines(BaseModel):
@@ -65,7 +69,8 @@ def routes(store: Store) -> APIRouter:
         if reading is None:
             return Detail(film=line)
         fields = reading.model_dump(mode="json", exclude_none=True)
-        return Detail(film=line, reading=fields, words=_words(reading), turns=turns_to_upright(reading))
+        turns, mirrored = turns_to_upright(reading), was_mirrored(reading)
+        return Detail(film=line, reading=fields, words=_words(reading), turns=turns, mirrored=mirrored)
 
     @router.patch("")
     def mark_done(film: int, done: Annotated[bool, Body(embed=True)]) -> Line:

@@ -47,11 +47,11 @@ function whenRead(path, show, signal) {
   watch(path, () => ({}), check, AbortSignal.any([signal, read.signal]));
 }
 
-async function viewOf(path, { reading, turns }, picture, signal) {
+async function viewOf(path, { reading, turns, mirrored }, picture, signal) {
   if (picture instanceof Error)
     return { element: el(".empty.view", sentence(picture.message)), commands: [] };
   const { width, height } = reading?.width ? reading : picture.canvas;
-  const stage = new Stage(picture, { width, height, turns }, signal);
+  const stage = new Stage(picture, { width, height, turns, mirrored }, signal);
   const layers = reading?.status === "ok" ? await layersOf(path, reading, stage) : [];
   const controls = new Controls(stage, { layers });
   return { element: el(".view", controls.element, stage.element), commands: controls.commands };

@@ -12,8 +12,9 @@ export class Stage {
   #frame = 0;
 
   /** `width` and `height` are those of the film's file, in whose pixels findings are given. `turns` are anticlockwise. */
-  constructor(picture, { width, height, turns = 0 }, signal) {
-    Object.assign(this, { picture, width, height, turns });
+  constructor(picture, { width, height, turns = 0, mirrored = false }, signal) {
+    // The film is mirrored first, which reverses its turns, so that the user's own go the way they say.
+    Object.assign(this, { picture, width, height, mirrored, turns: mirrored ? -turns : turns });
     this.canvas = el("canvas", { role: "img", "aria-label": "The film" });
     this.readout = el("output.readout");
     this.element = el(".stage", this.canvas, this.readout);
@@ -33,7 +34,7 @@ export class Stage {
     return new DOMMatrix()
       .translate(this.element.clientWidth / 2 + this.shift.x, this.element.clientHeight / 2 + this.shift.y)
       .rotate(-90 * this.turns)
-      .scale(this.scale)
+      .scale(this.mirrored ? -this.scale : this.scale, this.scale)
       .translate(-this.width / 2, -this.height / 2);
   }
 
