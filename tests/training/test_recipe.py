@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from hilum.errors import HilumError
@@ -24,6 +26,8 @@ def test_built_in_recipes_load(name):
         ("network.decoder=faster-rcnn", "gives boxes alone"),
         ("network.decoder=upscaling", "gives no boxes"),
         ("max_steps", "key=value"),
+        ("max_minutes=inf", "max_minutes: .*finite"),
+        ("semi.teacher.heads.boxes=false", "must have its student's heads"),
     ],
 )
 def test_a_wrong_key_or_value_is_named(change, message):
@@ -57,3 +61,19 @@ def test_a_broken_file_is_refused(tmp_path, text, message):
     (tmp_path / "a.toml").write_text(text)
     with pytest.raises(HilumError, match=message):
         load_recipe(tmp_path / "a.toml")
+
+
+def test_a_source_is_changed_in_any_letter_case_and_keeps_its_terms():
+    recipe = load_recipe("quick", ["sources.SIIM.weight=0", "sources.unnamed.weight=3"])
+    assert (recipe.source("siim").weight, recipe.source(None).weight) == (0, 3)
+    assert "BIMCV" in recipe.source("siim").terms
+
+
+def test_a_tilde_is_the_home_folder():
+    recipe = load_recipe("quick", ["cache=~/prepared", "network.pretrained=~/encoder.pt"])
+    assert (recipe.cache, recipe.network.pretrained) == (Path.home() / "prepared", Path.home() / "encoder.pt")
+
+
+def test_printing_does_not_pass_over_changes(hilum_command):
+    result = hilum_command("train", "quick", "--print", "--set", "seed=3")
+    assert (result.returncode, result.stdout) == (2, "")

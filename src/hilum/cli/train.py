@@ -27,6 +27,8 @@ def train(
             print(f"{name:28}{load_recipe(name).description}")
         return
     loaded = load_recipe(recipe, changes or ())
+    if show and changes:
+        raise HilumError("--print gives the recipe's file as it is: leave out --set, and edit the copy")
     if show:
         print(recipe_file(recipe).read_text(encoding="utf-8"), end="")
         return

@@ -9,7 +9,7 @@ from functools import reduce
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import AfterValidator, Field, ValidationError, model_validator
 
 from hilum.errors import HilumError, explain
 from hilum.reading.card import Architecture, Input, MaskName, Settings
@@ -17,7 +17,9 @@ from hilum.reading.card import Architecture, Input, MaskName, Settings
 RECIPES = Path(__file__).parent / "recipes"
 
 UNET, FASTER_RCNN, UPSCALING = "unet", "faster-rcnn", "upscaling"
+SHAPE = {"encoder", "decoder", "width"}  # the keys of a network that its stored weights depend on
 IF_AVAILABLE = "if-available"
+UNNAMED = "unnamed"  # the source of films that name none
 MIXED = ("pseudo-label", "temporal-ensembling")  # these learn from both kinds of film in each step
 
 _TEXT_KEYS = {"name", "description", "terms", "start_from", "guide", "cache"}
@@ -25,6 +27,7 @@ _ALONE: dict[str, Any] = {"teachers": {}, "members": {}, "semi": {}, "annotation
 
 Name = Annotated[str, Field(pattern=r"^[\w-]+$")]
 Chance = Annotated[float, Field(ge=0, le=1)]
+Place = Annotated[Path, AfterValidator(Path.expanduser)]
 
 
 class NetworkSettings(Architecture):
@@ -33,7 +36,7 @@ class NetworkSettings(Architecture):
     `if-available` is timm's where they can be had, and otherwise random ones.
     """
 
-    pretrained: bool | Literal["if-available"] | Path = True
+    pretrained: bool | Literal["if-available"] | Place = True
     drop_path: Chance = 0.0
 
 
@@ -94,7 +97,7 @@ class Annotation(Settings):
     teacher_types: bool = True
 
     def is_coarse(self, source: str | None) -> bool:
-        return (source or "unnamed").casefold() in map(str.casefold, self.coarse)
+        return (source or UNNAMED).casefold() in map(str.casefold, self.coarse)
 
 
 class SourceSettings(Settings):
@@ -115,7 +118,7 @@ class Recipe(Settings):
     seed: int = Field(0, ge=0, lt=2**31)
     max_steps: int = Field(3000, ge=1)
     epochs: float | None = Field(None, gt=0)
-    max_minutes: float | None = Field(None, gt=0)
+    max_minutes: float | None = Field(None, gt=0, allow_inf_nan=False)
     batch_size: int = Field(16, ge=2)
     precision: Literal["auto", "32-true", "bf16-mixed", "16-mixed"] = "auto"
     compile: bool = False
@@ -128,7 +131,7 @@ class Recipe(Settings):
     start_from: str | None = None
     imitate_start: bool = True
     guide: str | None = None
-    cache: Path | None = None
+    cache: Place | None = None
     folds: int = Field(1, ge=1, le=100)
     imitation: float = Field(1.0, ge=0)
     label_weight: float = Field(1.0, ge=0)
@@ -174,10 +177,10 @@ class Recipe(Settings):
     @property
     def first_head(self) -> str:
         """The class head that `balance` and `semi` are about."""
-        return next(map(str.casefold, self.heads.classes), "")
+        return next(map(str.lower, self.heads.classes), "")
 
     def source(self, name: str | None) -> SourceSettings:
-        named = (each for key, each in self.sources.items() if key.casefold() == (name or "").casefold())
+        named = (each for key, each in self.sources.items() if key.casefold() == (name or UNNAMED).casefold())
         return next(named, None) or SourceSettings()
 
     def teacher(self, name: str) -> "Recipe":
@@ -195,7 +198,10 @@ class Recipe(Settings):
         """The recipe of the teacher that labels films, in the method teacher-student."""
         start = None if {"input", "network"} & set(self.semi.teacher) else self.start_from
         reset = {**_ALONE, "name": "teacher", "start_from": start}
-        return self._variant("semi.teacher", reset, self.semi.teacher)
+        recipe = self._variant("semi.teacher", reset, self.semi.teacher)
+        if recipe.heads not in (self.heads, self.heads.model_copy(update={"checks": False})):
+            raise HilumError("semi.teacher must have its student's heads, though it may leave out the checks")
+        return recipe
 
     def member(self, name: str) -> "Recipe":
         """The recipe of one model of an ensemble."""
@@ -260,12 +266,13 @@ def _value(written: str) -> Any:
     return written
 
 
-def _merge(base: dict[str, Any], top: dict[str, Any]) -> dict[str, Any]:
+def _merge(base: dict[str, Any], top: dict[str, Any], any_case: bool = False) -> dict[str, Any]:
     """Tables merge key by key, except that an empty table empties the one under it."""
-    merged = dict(base)
-    for key, value in top.items():
+    merged, spelt = dict(base), {key.casefold(): key for key in base if any_case}
+    for given, value in top.items():
+        key = spelt.get(given.casefold(), given)
         deep = value and isinstance(value, dict) and isinstance(base.get(key), dict)
-        merged[key] = _merge(base[key], value) if deep else value
+        merged[key] = _merge(base[key], value, any_case=key == "sources") if deep else value
     return merged
 
 
