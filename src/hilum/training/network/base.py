@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import torch
+from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
@@ -51,7 +52,11 @@ class Network(nn.Module):
         """Take the weights of a network that had the heads `saved`, for all the parts that both have."""
         places = {head: str(place) for place, head in enumerate(self.heads.classes.items())}
         theirs, tensors = list(saved.classes.items()), {}
-        for name, tensor in load_file(path).items():
+        try:
+            stored = load_file(path)
+        except SafetensorError as error:
+            raise HilumError(f"{path} is damaged: {error}") from error
+        for name, tensor in stored.items():
             stream, is_class, rest = name.partition("classes.")
             place, _, part = rest.partition(".")
             if ("box_types." in name or "box_predictor." in name) and saved.box_types != self.heads.box_types:

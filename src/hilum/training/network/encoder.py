@@ -2,15 +2,21 @@
 
 import logging
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import timm
+import torch
+from safetensors import SafetensorError
 from torch import nn
 
 from hilum.errors import HilumError
 from hilum.training.network.transformer import PATCH, Transformer
 from hilum.training.recipe import IF_AVAILABLE, NetworkSettings, Recipe
+
+_LEAST_LOADED = 0.9
 
 
 def new_encoder(settings: NetworkSettings, channels: int, size: int) -> tuple[nn.Module, list[int]]:
@@ -34,13 +40,27 @@ def _from_timm(settings: NetworkSettings, **options: Any) -> Any:
         options["drop_path_rate"] = settings.drop_path
     if isinstance(settings.pretrained, Path):
         options["pretrained_cfg_overlay"] = {"file": str(settings.pretrained)}
+    create = partial(timm.create_model, settings.encoder, pretrained=bool(settings.pretrained), **options)
     try:
-        return timm.create_model(settings.encoder, pretrained=bool(settings.pretrained), **options)
-    except (RuntimeError, OSError, TypeError) as error:
+        encoder = create()
+    except (RuntimeError, OSError, TypeError, SafetensorError) as error:
         raise HilumError(
             f"timm cannot give the encoder {settings.encoder}: {error} "
             "(network.pretrained may also be a file of its weights, or false)"
         ) from error
+    if isinstance(settings.pretrained, Path) and _share_loaded(encoder, create) < _LEAST_LOADED:
+        raise HilumError(
+            f"{settings.pretrained} does not hold the weights of the encoder {settings.encoder}. "
+            "To go on from a model of hilum's, give its folder as start_from."
+        )
+    return encoder
+
+
+def _share_loaded(encoder: nn.Module, create: Callable[[], nn.Module]) -> float:
+    """timm leaves random whatever a file lacks, so those kernels differ in a second encoder."""
+    with torch.random.fork_rng(devices=[]):
+        pairs = zip(encoder.parameters(), create().parameters(), strict=True)
+    return fmean(torch.equal(first, second) for first, second in pairs if first.ndim > 1)
 
 
 def with_weights_settled(recipe: Recipe, say: Callable[[str], None]) -> Recipe:

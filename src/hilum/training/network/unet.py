@@ -15,7 +15,7 @@ _DEPTH = 3
 class UNet(Network):
     """Gives masks alone. Its first level has `width` channels, and each deeper one twice the last."""
 
-    def __init__(self, settings: NetworkSettings, heads: Heads, channels: int, size: int) -> None:
+    def __init__(self, settings: NetworkSettings, heads: Heads, channels: int) -> None:
         super().__init__(heads)
         widths = [settings.width * 2**level for level in range(_DEPTH + 1)]
         self.down = nn.ModuleList(map(_level, [channels, *widths], widths))
