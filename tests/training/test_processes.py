@@ -11,8 +11,11 @@ from hilum.training.draws import mini_sets
 # The command, with each process writing down the films that it drew and the weights that it ended with.
 WATCHED = """
 import torch
+from hilum import HilumError
 from hilum.cli import main
+from hilum.data import read_manifest
 from hilum.training.loop import Loop
+from hilum.training.processes import once
 
 drawn, step = [], Loop.training_step
 
@@ -21,6 +24,10 @@ def training_step(self, batch, index):
     return step(self, batch, index)
 
 def on_train_end(self):
+    try:
+        once(lambda: read_manifest(__file__))
+    except HilumError:  # the first process's, which both must get
+        pass
     torch.save((drawn, dict(self.network.named_parameters())), f"process{self.global_rank}.pt")
 
 Loop.training_step, Loop.on_train_end = training_step, on_train_end

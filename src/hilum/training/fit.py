@@ -18,22 +18,26 @@ from hilum.training import processes
 from hilum.training.loop import Loop
 from hilum.work import Progress
 
+CHECKPOINT = "last.ckpt"
+
 _VALIDATIONS, _LEAST_STEPS_BETWEEN = 8, 200
 
 
 def fit(loop: Loop, folder: Path, progress: Progress) -> int:
     """Train to the end of the schedule, going on from the checkpoint in `folder`. Gives the steps made."""
-    recipe, checkpoint = loop.recipe, folder / "last.ckpt"
+    recipe, checkpoint = loop.recipe, folder / CHECKPOINT
     for name in ("lightning.pytorch", "lightning.fabric"):
         logging.getLogger(name).setLevel(logging.WARNING)
 
-    saved = time.monotonic()
+    saved, between = time.monotonic(), max(loop.steps // _VALIDATIONS, _LEAST_STEPS_BETWEEN)
 
     def after_part(trainer: Trainer, *_: object) -> None:
         nonlocal saved
         if loop.parts_done % loop.parts:  # a checkpoint inside a step would lose that step's gradients
             return
         progress(f"Training {recipe.name}", trainer.global_step, loop.steps)
+        if trainer.global_step % between == 0:  # a run resumed from here would skip the coming validation
+            return
         if processes.once(lambda: time.monotonic() - saved > recipe.checkpoint_seconds):
             _save(trainer, checkpoint)
             saved = time.monotonic()
@@ -48,7 +52,7 @@ def fit(loop: Loop, folder: Path, progress: Progress) -> int:
         accumulate_grad_batches=loop.parts,
         # Clipping would cut down just the steps that hold a rare film, and so undo its class's weight.
         gradient_clip_val=None if recipe.balance == "class-weights" else 5.0,
-        val_check_interval=max(loop.steps // _VALIDATIONS, _LEAST_STEPS_BETWEEN) * loop.parts,
+        val_check_interval=between * loop.parts,
         check_val_every_n_epoch=None,
         num_sanity_val_steps=0,
         callbacks=[loop.timer, LambdaCallback(on_train_batch_end=after_part)],

@@ -178,7 +178,8 @@ class Loop(lightning.LightningModule):
     def on_validation_epoch_end(self) -> None:
         losses = {f"val/{head}": torch.cat(each).mean().item() for head, each in self.seen.items()}
         losses = {name: loss for name, loss in losses.items() if not math.isnan(loss)}
-        self.schedule.observe(processes.once(lambda: sum(losses.values())))
+        if losses:
+            self.schedule.observe(processes.once(lambda: sum(losses.values())))
         if self.logger:
             self.logger.log_metrics(losses, self.global_step)
         self.seen.clear()

@@ -1,6 +1,7 @@
 """Films and masks decoded and preprocessed once, and kept on disk at the network's size."""
 
 import hashlib
+import importlib.metadata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -45,7 +46,8 @@ def prepare(
     rows: Sequence[Row], settings: Input, guide: Model | None, folder: Path, progress: Progress
 ) -> Prepared:
     """The prepared rows, from `folder` if they are there. Every file that cannot be read is named."""
-    path = folder / f"{fingerprint(rows, settings, settings.needs_lungs and guide and guide.name)}.npy"
+    makers = importlib.metadata.version("hilum"), settings.needs_lungs and guide and guide.name
+    path = folder / f"{fingerprint(rows, settings, makers, [row.path.absolute() for row in rows])}.npy"
 
     def write() -> None:
         if not path.exists():

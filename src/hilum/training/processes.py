@@ -7,7 +7,10 @@ from datetime import timedelta
 from typing import Any, TypeVar
 
 import torch
+from lightning.fabric.plugins.environments import LightningEnvironment
 from torch import Tensor, distributed
+
+from hilum.errors import HilumError
 
 Result = TypeVar("Result")
 
@@ -39,18 +42,23 @@ def rank() -> int:
 
 def layout() -> dict[str, Any]:
     """The processes, as Lightning's trainer is told of them."""
-    if count() == 1:
-        return {"devices": 1}
+    if count() == 1:  # Lightning would otherwise take the tasks of a SLURM or MPI job for its own
+        return {"devices": 1, "plugins": LightningEnvironment()}
     here = int(os.environ["LOCAL_WORLD_SIZE"])
     return {"devices": here, "num_nodes": count() // here, "strategy": "ddp_find_unused_parameters_true"}
 
 
 def once(work: Callable[[], Result]) -> Result:
-    """What the first process gets from `work`, which the others wait for."""
+    """What the first process gets from `work`, which the others wait for. A user's error stops them all."""
     if count() == 1:
         return work()
-    result: list[Any] = [work() if rank() == 0 else None]
+    try:
+        result: list[Any] = [work() if rank() == 0 else None]
+    except HilumError as error:
+        result = [HilumError(str(error))]  # not every subclass can be pickled
     distributed.broadcast_object_list(result)
+    if isinstance(result[0], HilumError):
+        raise result[0]
     return result[0]
 
 
