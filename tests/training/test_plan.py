@@ -57,3 +57,14 @@ def test_an_initial_is_its_word_only_beside_that_word(tmp_path, cells, classes):
     found, notes = planned(tmp_path, "\n".join(["file,own", *lines]), "heads.classes=[own]")
     assert found.heads.classes["own"] == classes
     assert f"2 {classes[1]}." in notes[-1]
+
+
+def test_a_column_is_found_whatever_its_letters(tmp_path):
+    found, _ = planned(tmp_path, "file,Erguß\na.png,ja\nb.png,nein", "heads.classes=[Erguß]")
+    assert found.heads.classes["erguß"] == ("ja", "nein")
+
+
+def test_a_models_boxes_are_learnt_but_judge_nothing(tmp_path):
+    drawn, proposed = '"[[1,1,9,9]]"', '"[[1,1,9,9,""ggo"",{""origin"":""model""}]]"'
+    found, _ = planned(tmp_path, f"file,split,boxes\na,train,{proposed}\nb,val,{proposed}\nc,val,{drawn}")
+    assert [row.boxes is not None for row in [*found.train, *found.val]] == [True, False, True]

@@ -13,13 +13,13 @@ from hilum.reading.card import WEIGHTS, load_card, model_folder
 from hilum.reading.model import Model
 from hilum.training.draws import halved, mini_sets, weighted
 from hilum.training.examples import Examples
-from hilum.training.fit import fit
+from hilum.training.fit import CHECKPOINT, fit
 from hilum.training.loop import Lesson, Loop
 from hilum.training.network import Network, new_network, saved_network
 from hilum.training.plan import Plan
 from hilum.training.prepared import prepare
 from hilum.training.processes import once
-from hilum.training.recipe import MIXED, Recipe
+from hilum.training.recipe import MIXED, SHAPE, Recipe
 from hilum.work import Progress
 
 MODEL_LABELLED = "model-labelled.csv"
@@ -41,7 +41,9 @@ class Course:
         """The train films, then the val films."""
         guide = Model(recipe.guide) if recipe.input.needs_lungs else None
         prepared = prepare([*self.plan.train, *self.plan.val], recipe.input, guide, self.cache, self.progress)
-        return Examples(prepared, self.plan.heads, recipe.implied_labels, recipe.ellipses)
+        examples = Examples(prepared, self.plan.heads, recipe.implied_labels, recipe.ellipses)
+        examples.forget(self.plan.ignored)
+        return examples
 
     def new_network(self, recipe: Recipe) -> Network:
         torch.manual_seed(recipe.seed)
@@ -51,8 +53,15 @@ class Course:
             model_folder(recipe.start_from),
             recipe.network.model_copy(update={"pretrained": False}),
         )
+        start = load_card(folder)
+        if start.input.channels != recipe.input.channels or any(
+            getattr(start.network, key) != getattr(bare, key) for key in SHAPE
+        ):
+            raise HilumError(
+                f"{recipe.name} must have the input and network of {recipe.start_from}, its start"
+            )
         network = new_network(bare, recipe.input, self.plan.heads)
-        network.load(folder / WEIGHTS, load_card(folder).heads)
+        network.load(folder / WEIGHTS, start.heads)
         return network
 
     def teach(self, recipe: Recipe, network: Network, examples: Examples) -> Loop:
@@ -93,9 +102,15 @@ class Course:
         teachers: Sequence[Network] = (),
     ) -> Loop:
         if recipe.balance == "mini-sets":
+            if (examples.labels(recipe.first_head)[films] < 0).all():
+                raise HilumError(
+                    f"{recipe.name} has no film with a label for {recipe.first_head}, to balance"
+                )
             draws = mini_sets(films, examples.labels(recipe.first_head)[films], recipe.seed)
         else:
             weights = np.array([_weight(recipe, self.plan.train[film]) for film in films])
+            if not weights.any():
+                raise HilumError(f"{recipe.name} has no film to learn from: all its sources have weight 0")
             if recipe.semi.method in MIXED:
                 weights = halved(weights, examples.labels(recipe.first_head)[films] >= 0)
             draws = weighted(films, weights, recipe.seed)
@@ -106,7 +121,8 @@ class Course:
 
     def _teacher(self, recipe: Recipe, examples: Examples, films: np.ndarray) -> Network:
         weights = self.work / "teachers" / recipe.name / WEIGHTS
-        if not once(weights.exists):
+        # A finished teacher goes on from its checkpoint, since the run may have been given more steps.
+        if once(lambda: not weights.exists() or weights.with_name(CHECKPOINT).exists()):
             loop = self._fit(f"teachers/{recipe.name}", recipe, self.new_network(recipe), examples, films)
             once(lambda: loop.average.save(weights))
         return (

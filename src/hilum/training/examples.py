@@ -65,6 +65,11 @@ class Examples(torch.utils.data.Dataset[Batch]):
         other.classes = self.classes | {head: allowed}
         return other
 
+    def forget(self, heads: Sequence[str]) -> None:
+        """Take every film for unlabelled in these class heads."""
+        for head in heads:
+            self.classes[head][:] = True
+
     def __getitem__(self, indices: np.ndarray) -> Batch:
         masks, boxes = self.prepared.masks[indices], self.prepared.boxes[indices]
         for film in np.flatnonzero(self.ellipses[indices]):

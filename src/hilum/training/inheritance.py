@@ -36,7 +36,7 @@ def _heads(wanted: HeadSettings, start: Card) -> HeadSettings:
     if start.network.decoder == FASTER_RCNN:
         return HeadSettings(classes=(), masks=(), box_types=box_types, checks=False)
     classes = [
-        *map(str.casefold, wanted.classes),
+        *map(str.lower, wanted.classes),
         *(name for name in start.heads.classes if name not in CHECKS),
     ]
     return HeadSettings(

@@ -32,24 +32,25 @@ def to_learn(rows: Sequence[Row], recipe: Recipe, say: Callable[[str], None]) ->
 
 
 def as_truth(rows: Sequence[Row]) -> list[Row]:
-    """What a model may be judged by: real films, no unchecked mask, and an adjusted mask before any other."""
+    """What a model may be judged by: real films, no unchecked mask or box, and an adjusted mask first."""
     adjusted = {row.path for row in rows if row.mask_origin == _ADJUSTED}
 
     def is_superseded(row: Row) -> bool:
         return bool(row.opacity_mask) and row.mask_origin != _ADJUSTED and row.path in adjusted
 
-    return [
-        _unmasked(row) if row.mask_origin in _UNCHECKED or is_superseded(row) else row
-        for row in rows
-        if not row.synthetic
-    ]
+    def checked(row: Row) -> Row:
+        if any(box.origin == "model" for box in row.boxes or ()):
+            row = row.updated(boxes=None)
+        return _unmasked(row) if row.mask_origin in _UNCHECKED or is_superseded(row) else row
+
+    return [checked(row) for row in rows if not row.synthetic]
 
 
 def _repeats(row: Row, others: Sequence[Row], heads: Sequence[str]) -> bool:
     """Whether other rows of its film already give all that a row says without its mask."""
 
     def said(row: Row) -> set[tuple[str, str]]:
-        columns = [*map(str.casefold, heads), "lung_mask", "boxes"]
+        columns = [*map(str.lower, heads), "lung_mask", "boxes"]
         return {(column, label) for column in columns if (label := row.class_label(column))}
 
     return bool(others) and said(row) <= set().union(*map(said, others))

@@ -1,5 +1,6 @@
 """Checking a recipe against a manifest before any work is done: which films, and which heads."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -11,13 +12,14 @@ from hilum.data.header import header_cells
 from hilum.errors import HilumError
 from hilum.reading.card import CHECKS, PNEUMONIA, Calibration, Card, Heads, Source
 from hilum.training.origins import as_truth, to_learn
-from hilum.training.recipe import Recipe
+from hilum.training.recipe import UNNAMED, Recipe
 from hilum.work import silent
 
 _HELD_OUT, _LEAST_PATIENTS = 0.15, 10
 _MOST_CLASSES = 100
 _KNOWN_CLASSES = {"pneumonia": PNEUMONIA, "grade": ("negative", "typical", "indeterminate", "atypical")}
 _MASK_COLUMNS = {"lungs": "lung_mask", "opacity": "opacity_mask"}
+_SIDE = re.compile(r"(?<![a-z])(left|right)(?![a-z])|^[lr]$")
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class Plan:
     """`held` are the indices of the train films that a fold leaves out.
 
     `calibration` is what holds until val gives better: that of the model to go on from, if any.
+    `ignored` are that model's class heads whose labels here are all of one class.
     """
 
     train: list[Row]
@@ -33,6 +36,7 @@ class Plan:
     sources: tuple[Source, ...]
     calibration: Calibration
     held: Sequence[int] = ()
+    ignored: Sequence[str] = ()
 
 
 def plan(recipe: Recipe, manifest: Manifest, start: Card | None, say: Callable[[str], None]) -> Plan:
@@ -42,22 +46,34 @@ def plan(recipe: Recipe, manifest: Manifest, start: Card | None, say: Callable[[
         say(f"{misplaced} synthetic films are outside the split train, and are not used.")
     _refuse_leaks(rows)
     train, val = _train_and_val([row for row in rows if recipe.source(row.source).weight], recipe, say)
-    heads = _heads(recipe, train, val, start.heads if start else Heads(), say)
-    head = recipe.first_head
+    inherited, head = start.heads if start else Heads(), recipe.first_head
+    ignored = _of_one_class(train, inherited)
+    heads = _heads(recipe, train, val, inherited, ignored, say)
+    if head in ignored and (recipe.balance, recipe.semi.method) != ("none", "none"):
+        raise HilumError(f"balance and semi need training films of two classes in the column {head}")
     if recipe.semi.method != "none" and len({row.class_label(head) is None for row in train}) < 2:
         raise HilumError(
             f"{recipe.semi.method} needs training films with a label in the column {head}, and some without"
         )
     if recipe.balance != "none" and not any(row.class_label(head) for row in train):
         raise HilumError(f"no training film has a label in the column {head}, to balance")
-    counts = Counter(row.source or "unnamed" for row in train)
+    counts = Counter(row.source or UNNAMED for row in train)
     own = [Source(name=name, films=films, terms=recipe.source(name).terms) for name, films in counts.items()]
     if start is None:
         return Plan(train, val, heads, tuple(own), Calibration())
     same = {name for name, classes in start.heads.classes.items() if heads.classes.get(name) == classes}
     scalings = {name: scaling for name, scaling in start.calibration.scalings.items() if name in same}
     calibration = start.calibration.model_copy(update={"scalings": scalings})
-    return Plan(train, val, heads, (*start.sources, *own), calibration)
+    return Plan(train, val, heads, (*start.sources, *own), calibration, ignored=ignored)
+
+
+def unmirrored(recipe: Recipe, heads: Heads, say: Callable[[str], None]) -> Recipe:
+    """The recipe without mirroring, if a label names a side, which the mirror image has on the other."""
+    names = [*heads.classes, *(name for each in heads.classes.values() for name in each), *heads.box_types]
+    if not recipe.augment.flip or not (sided := next(filter(_SIDE.search, names), None)):
+        return recipe
+    say(f"Films are not mirrored, since the label {sided} names a side.")
+    return recipe.model_copy(update={"augment": recipe.augment.model_copy(update={"flip": 0.0})})
 
 
 def manifest_of(rows: Sequence[Row]) -> Manifest:
@@ -94,7 +110,7 @@ def _train_and_val(
     train, val = ([row for row in rows if row.split == split] for split in ("train", "val"))
     val = as_truth(val)
     if not val and len({row.patient or row.file for row in train if not row.synthetic}) >= _LEAST_PATIENTS:
-        heads = [name.casefold() for name in recipe.heads.classes]
+        heads = [name.lower() for name in recipe.heads.classes]
         held = set(deal_rows(train, heads, [1 - _HELD_OUT, _HELD_OUT], recipe.seed)[1])
         val = as_truth([train[film] for film in sorted(held)])
         train = [row for film, row in enumerate(train) if film not in held]
@@ -123,16 +139,28 @@ def deal_rows(
     return [sorted(index for group in part for index in group) for part in parts]
 
 
+def _of_one_class(train: Sequence[Row], inherited: Heads) -> list[str]:
+    """The heads that would learn to give every film the one class that these films show."""
+    return [
+        head
+        for head, classes in inherited.classes.items()
+        if len(seen := {row.class_label(head, classes) for row in train} - {None}) == 1
+        and seen <= set(classes)
+        and head not in CHECKS
+    ]
+
+
 def _heads(
     recipe: Recipe,
     train: Sequence[Row],
     val: Sequence[Row],
     inherited: Heads,
+    ignored: Sequence[str],
     say: Callable[[str], None],
 ) -> Heads:
     """The wanted heads that have labels, or that the model to go on from already has."""
     wanted = recipe.heads
-    classes = [name.casefold() for name in wanted.classes]
+    classes = [name.lower() for name in wanted.classes]
     if taken := set(classes) & {*CHECKS, *_MASK_COLUMNS, "boxes"}:
         raise HilumError(f"heads.classes: the name {taken.pop()} is taken; give the column another")
     columns = {name: name for name in classes} | {name: _MASK_COLUMNS[name] for name in wanted.masks}
@@ -142,6 +170,11 @@ def _heads(
         taught.discard("boxes")
     elif recipe.ellipses and "opacity" in columns:
         taught.add("opacity")
+    if ignored:
+        lack = f"training films have only one class of {', '.join(ignored)}"
+        if not (taught := taught - set(ignored)):
+            raise HilumError(f"the {lack}, and no other label: add films of another class")
+        say(f"The {lack}, so those labels are not learnt.")
     if not taught:
         raise HilumError(
             f"no training film has a label for any head: the recipe looks in {', '.join(columns.values())}. "

@@ -17,7 +17,7 @@ from hilum.reading.model import copy_model
 from hilum.training.export import export
 from hilum.training.network import saved_network
 from hilum.training.plan import Plan, manifest_of
-from hilum.training.recipe import Recipe
+from hilum.training.recipe import SHAPE, Recipe
 from hilum.work import Progress
 
 _SAMPLE, _LEAST_PASSED = 100, 0.9
@@ -30,7 +30,7 @@ def publish(
 
     `film` is a preprocessed one, on which the graph is checked.
     """
-    network = Architecture(**recipe.network.model_dump(include={"encoder", "decoder", "width"}))
+    network = Architecture(**recipe.network.model_dump(include=SHAPE))
     if recipe.guide:
         copy_model(model_folder(recipe.guide), folder / GUIDE, (GRAPH, CARD))
     progress("Exporting", 0, 1)
@@ -45,7 +45,7 @@ def publish(
         screens=not recipe.guide and (recipe.heads.checks or "lungs" in plan.heads.masks),
         calibration=plan.calibration,
         sources=plan.sources,
-        recipe=_without_folders(recipe.model_dump(mode="json", exclude_defaults=True, exclude={"cache"})),
+        recipe=_without_folders(recipe.model_dump(mode="json", exclude_defaults=True)),
     )
     card.save(folder)
     if card.screens and (passed := _share_passed(folder, [*plan.val, *plan.train])) < _LEAST_PASSED:
@@ -72,7 +72,11 @@ def publish(
 
 def _without_folders(table: dict[str, Any]) -> dict[str, Any]:
     """A card is shared, so it names files but not where they lay."""
-    table = {key: _without_folders(each) if isinstance(each, dict) else each for key, each in table.items()}
+    table = {
+        key: _without_folders(each) if isinstance(each, dict) else each
+        for key, each in table.items()
+        if key != "cache"
+    }
     paths = (key for key in ("start_from", "guide", "pretrained") if isinstance(table.get(key), str))
     return table | {key: Path(table[key]).name for key in paths}
 

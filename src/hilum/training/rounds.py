@@ -80,9 +80,8 @@ def _pool(rows: Sequence[Row], recipe: Recipe) -> set[int]:
 
 
 def _true_boxes(row: Row, recipe: Recipe) -> str | None:
-    """A student must not be judged by boxes that it is meant to better, nor by another model's."""
-    proposed = any(box.origin == "model" for box in row.boxes or ())
-    return None if proposed or recipe.annotation.is_coarse(row.source) else row.label("boxes")
+    """A student must not be judged by boxes that it is meant to better."""
+    return None if recipe.annotation.is_coarse(row.source) else row.label("boxes")
 
 
 def _plan(recipe: Recipe, whole: Plan, rows: list[Row], val: list[Row]) -> Plan:

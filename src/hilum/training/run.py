@@ -17,7 +17,7 @@ from hilum.training.folds import fold_plans, write_fold_figures
 from hilum.training.inheritance import inherit
 from hilum.training.loop import Loop
 from hilum.training.network.encoder import with_weights_settled
-from hilum.training.plan import Plan, plan
+from hilum.training.plan import Plan, plan, unmirrored
 from hilum.training.prepared import fingerprint
 from hilum.training.processes import joined, once
 from hilum.training.publish import publish
@@ -61,8 +61,11 @@ def _train_all(
             cards.append(make(named, course, folder / fold))
         if own.folds > 1:
             once(partial(_list_members, folder, list(folds)))
-            figures = once(partial(write_fold_figures, folder, folds, progress))
-            say(f"The figures on the held-out folds are in {figures}.")
+            try:
+                figures = once(partial(write_fold_figures, folder, folds, progress))
+                say(f"The figures on the held-out folds are in {figures}.")
+            except HilumError as error:
+                say(f"The held-out folds have no figures: {error}")
     if recipe.members:
         once(partial(_list_members, out, list(recipe.members)))
     if not recipe.cache:
@@ -73,6 +76,7 @@ def _train_all(
 def _plan(recipe: Recipe, manifest: Manifest, say: Callable[[str], None]) -> tuple[Recipe, Plan]:
     recipe, start = inherit(recipe)
     planned = plan(recipe, manifest, start, say)
+    recipe = unmirrored(recipe, planned.heads, say)
     return once(partial(with_weights_settled, recipe, say)), planned
 
 
@@ -99,6 +103,8 @@ def _claim(out: Path, recipe: Recipe, planned: Plan) -> Path:
     # Where each stage builds on the last, a longer run has to start again.
     staged = recipe.semi.method == "teacher-student" or recipe.annotation.rounds
     free = _MAY_CHANGE if staged else _MAY_CHANGE | _LENGTH
+    if recipe.annotation.rounds:  # a round's finished model is not calibrated again
+        free = free - {"sensitivity"}
     run = fingerprint(
         rows, recipe.model_dump(exclude=free, exclude_defaults=True), [row.values for row in rows]
     )
