@@ -133,6 +133,12 @@ def test_boxes_that_a_model_proposed_do_not_set_the_lesion_threshold(site, origi
     assert (fitted == load_card(SHIPPED / "default").lesion_threshold) == (origin == "model")
 
 
+def test_nor_do_the_boxes_of_a_transferred_mask_that_nobody_checked(site):
+    rows = [row.updated(boxes=[Box(0, 0, 9, 9)], mask_origin="transferred") for row in site]
+    fitted = calibrate(rows, Path("out")).lesion_threshold
+    assert fitted == load_card(SHIPPED / "default").lesion_threshold
+
+
 @pytest.mark.parametrize(
     ("file", "message"), [("out", "is a file"), ("out/guide/card.json", "holds a model")]
 )

@@ -5,9 +5,9 @@ from dataclasses import replace
 import pytest
 
 from hilum.data import read_manifest
+from hilum.data.origins import as_truth
 from hilum.training import load_recipe
 from hilum.training.folds import fold_plans
-from hilum.training.origins import as_truth
 from hilum.training.plan import plan
 from hilum.training.recipe import recipe_names
 

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from hilum.data import Manifest, Row, patients_across_splits
+from hilum.data.origins import as_truth
 from hilum.errors import HilumError
 from hilum.files import need_folder
 from hilum.film import FilmError, load
@@ -88,7 +89,7 @@ def calibrate(
         if any((folder / name).exists() for name in (CARD, GRAPH, WEIGHTS, MEMBERS, f"{GUIDE}/{CARD}")):
             raise HilumError(f"{folder} already holds a model: choose another --out")
     heads = source.card.heads.classes
-    labelled = [row for row in rows if not row.synthetic and _labels(row, heads)]
+    labelled = [row for row in as_truth(rows) if _labels(row, heads)]
     fitted = fit_calibration(source, labelled, sensitivity, progress, insist=True)
     old = [each.card.calibration for each in source.models]
     if all(new.model_copy(update={"films": was.films}) == was for new, was in zip(fitted, old, strict=True)):
@@ -139,7 +140,7 @@ def fit_calibration(
         elif insist and head == "pneumonia":
             raise TooFewFilms(
                 f"calibration needs {LEAST_FILMS} readable films with pneumonia and {LEAST_FILMS} without, "
-                f"in the column pneumonia, but has {counts[1]} and {counts[0]}"
+                f"in the column pneumonia or grade, but has {counts[1]} and {counts[0]}"
             )
     boxed = [(each.row, each.detections, chance(each)) for each in seen if each.detections]
     types = measure_types([(row, found) for row, found, _ in boxed])
@@ -249,7 +250,7 @@ def _lesion_threshold(films: Sequence[tuple[Row, Detections]]) -> float | None:
     scored: list[tuple[float, bool]] = []
     lesions = 0
     for row, found in films:
-        if row.boxes is not None and all(box.origin != "model" for box in row.boxes):
+        if row.boxes is not None:
             truth = np.array([(box.x0, box.y0, box.x1, box.y1) for box in row.boxes]).reshape(-1, 4)
             overlaps = box_iou(found.boxes, truth) >= HIT
             hits = (overlaps & (overlaps.cumsum(0) == 1)).any(1)

@@ -1,5 +1,6 @@
 """A model's card: all that a reader must know of a network, and all that a user must know of its making."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -20,6 +21,8 @@ CHECKS = {
     "posture": ("upright", "anticlockwise", "upside_down", "clockwise", "other"),
     "polarity": ("bone_bright", "negative"),
 }
+
+_SIDE = re.compile(r"(?<![a-z])(left|right)(?![a-z])|^[lr]$")
 
 MaskName = Literal["lungs", "opacity"]
 # A field that is written only where it is used, so that a stored model keeps its digest.
@@ -78,6 +81,11 @@ class Heads(Settings):
 
     def names(self) -> list[str]:
         return [*self.classes, *self.masks, *(["boxes"] if self.boxes else [])]
+
+    def sided_label(self) -> str | None:
+        """The first head, class or type that names a side, which a film's mirror image has on the other."""
+        classes = (name for each in self.classes.values() for name in each)
+        return next(filter(_SIDE.search, [*self.classes, *classes, *self.box_types]), None)
 
 
 class Scaling(Settings):

@@ -4,9 +4,9 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
+from hilum.data.origins import as_truth
 from hilum.evaluation import evaluate
 from hilum.files import replacing
-from hilum.training.origins import as_truth
 from hilum.training.plan import Plan, deal_rows
 from hilum.training.publish import readings_of, truth_of
 from hilum.work import Progress

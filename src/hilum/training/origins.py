@@ -5,45 +5,29 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from hilum.data import Row
+from hilum.data.origins import ADJUSTED, TRANSFERRED, unmasked
 from hilum.training.recipe import Recipe
 
-_ADJUSTED, _TRANSFERRED = "adjusted", "transferred"
-_UNCHECKED = (_TRANSFERRED, "model")
 _WITH_SYNTHETIC, _WITH_ADJUSTED = ("S2", "S4"), ("S3", "S4")
 
 
 def to_learn(rows: Sequence[Row], recipe: Recipe, say: Callable[[str], None]) -> list[Row]:
     """The rows of the recipe's set. A film whose mask is withheld still teaches its other labels."""
-    withheld = set() if recipe.training_set in _WITH_ADJUSTED else {_ADJUSTED}
+    withheld = set() if recipe.training_set in _WITH_ADJUSTED else {ADJUSTED}
     if not recipe.transferred_masks:
-        withheld.add(_TRANSFERRED)
-        if unchecked := sum(row.mask_origin == _TRANSFERRED for row in rows):
+        withheld.add(TRANSFERRED)
+        if unchecked := sum(row.mask_origin == TRANSFERRED for row in rows):
             say(f"{unchecked} transferred masks are not learnt from, as nobody has adjusted them.")
     films = [row for row in rows if recipe.training_set in _WITH_SYNTHETIC or not row.synthetic]
     whole: dict[Path, list[Row]] = defaultdict(list)
     for row in (row for row in films if row.mask_origin not in withheld):
         whole[row.path].append(row)
     return [
-        _unmasked(row) if row.mask_origin in withheld else row
+        unmasked(row) if row.mask_origin in withheld else row
         for row in films
         if row.mask_origin not in withheld
-        or not _repeats(_unmasked(row), whole[row.path], recipe.heads.classes)
+        or not _repeats(unmasked(row), whole[row.path], recipe.heads.classes)
     ]
-
-
-def as_truth(rows: Sequence[Row]) -> list[Row]:
-    """What a model may be judged by: real films, no unchecked mask or box, and an adjusted mask first."""
-    adjusted = {row.path for row in rows if row.mask_origin == _ADJUSTED}
-
-    def is_superseded(row: Row) -> bool:
-        return bool(row.opacity_mask) and row.mask_origin != _ADJUSTED and row.path in adjusted
-
-    def checked(row: Row) -> Row:
-        if any(box.origin == "model" for box in row.boxes or ()):
-            row = row.updated(boxes=None)
-        return _unmasked(row) if row.mask_origin in _UNCHECKED or is_superseded(row) else row
-
-    return [checked(row) for row in rows if not row.synthetic]
 
 
 def _repeats(row: Row, others: Sequence[Row], heads: Sequence[str]) -> bool:
@@ -54,10 +38,3 @@ def _repeats(row: Row, others: Sequence[Row], heads: Sequence[str]) -> bool:
         return {(column, label) for column in columns if (label := row.class_label(column))}
 
     return bool(others) and said(row) <= set().union(*map(said, others))
-
-
-def _unmasked(row: Row) -> Row:
-    """A mask's boxes go with it, unless a person is named as their origin."""
-    drawn = bool(row.boxes) and all(box.origin == "person" for box in row.boxes or ())
-    columns = ["opacity_mask", "mask_origin", *([] if drawn else ["boxes"])]
-    return row.updated(**{column: None for column in columns if row.label(column)})

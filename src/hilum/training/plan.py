@@ -1,6 +1,5 @@
 """Checking a recipe against a manifest before any work is done: which films, and which heads."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -9,9 +8,10 @@ from hilum.data import Manifest, Row, patients_across_splits
 from hilum.data.columns import INITIALS
 from hilum.data.grouping import deal_groups, group_rows, strata_of
 from hilum.data.header import header_cells
+from hilum.data.origins import as_truth
 from hilum.errors import HilumError
 from hilum.reading.card import CHECKS, PNEUMONIA, Calibration, Card, Heads, Source
-from hilum.training.origins import as_truth, to_learn
+from hilum.training.origins import to_learn
 from hilum.training.recipe import UNNAMED, Recipe
 from hilum.work import silent
 
@@ -19,7 +19,6 @@ _HELD_OUT, _LEAST_PATIENTS = 0.15, 10
 _MOST_CLASSES = 100
 _KNOWN_CLASSES = {"pneumonia": PNEUMONIA, "grade": ("negative", "typical", "indeterminate", "atypical")}
 _MASK_COLUMNS = {"lungs": "lung_mask", "opacity": "opacity_mask"}
-_SIDE = re.compile(r"(?<![a-z])(left|right)(?![a-z])|^[lr]$")
 
 
 @dataclass(frozen=True)
@@ -69,8 +68,7 @@ def plan(recipe: Recipe, manifest: Manifest, start: Card | None, say: Callable[[
 
 def unmirrored(recipe: Recipe, heads: Heads, say: Callable[[str], None]) -> Recipe:
     """The recipe without mirroring, if a label names a side, which the mirror image has on the other."""
-    names = [*heads.classes, *(name for each in heads.classes.values() for name in each), *heads.box_types]
-    if not recipe.augment.flip or not (sided := next(filter(_SIDE.search, names), None)):
+    if not recipe.augment.flip or not (sided := heads.sided_label()):
         return recipe
     say(f"Films are not mirrored, since the label {sided} names a side.")
     return recipe.model_copy(update={"augment": recipe.augment.model_copy(update={"flip": 0.0})})

@@ -14,6 +14,7 @@ from hilum.reading import Reader, Reading
 from hilum.reading.calibration import LEAST_FILMS, fit_calibration
 from hilum.reading.card import CARD, GRAPH, GUIDE, WEIGHTS, Architecture, Card, model_folder
 from hilum.reading.model import copy_model
+from hilum.reading.sight import MIRRORED, NOT_MIRRORED
 from hilum.training.export import export
 from hilum.training.network import saved_network
 from hilum.training.plan import Plan, manifest_of
@@ -85,7 +86,10 @@ def _share_passed(folder: Path, rows: list[Row]) -> float:
     """The share of a sample of frontal films that are read as they are."""
     paths = [row.path for row in rows if row.label("frontal") != "0"]
     readings = Reader(folder).read_many(paths[:: len(paths) // _SAMPLE + 1])
-    return statistics.fmean(reading.status == "ok" and not reading.corrections for reading in readings)
+    return statistics.fmean(
+        reading.status == "ok" and {*(reading.corrections or ())} <= {MIRRORED, NOT_MIRRORED}
+        for reading in readings
+    )
 
 
 def readings_of(model: Path, rows: list[Row]) -> Iterator[Reading]:
