@@ -163,6 +163,11 @@ def test_patients_and_files_in_two_splits_are_found(text_file, column):
     }
 
 
+def test_a_file_is_one_film_by_its_relative_and_its_whole_path(text_file, tmp_path):
+    manifest = read_manifest(text_file("m.csv", "file,split", "a.png,train", f"{tmp_path / 'a.png'},test"))
+    assert [row.split for row in patients_across_splits(manifest)["a.png"]] == ["train", "test"]
+
+
 def test_reading_manifests_loads_no_heavy_library():
     code = "import sys, hilum.data; print({'pydicom', 'sklearn', 'cv2', 'openpyxl'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -156,9 +156,11 @@ def patients_across_splits(rows: Iterable[Row]) -> dict[str, list[Row]]:
     """
     patients: dict[str, list[Row]] = defaultdict(list)
     files: dict[str, list[Row]] = defaultdict(list)
+    home = cache(lambda manifest: str(manifest.absolute().parent))
     for row in rows:
         if row.split:
-            files[os.path.normpath(row.file.replace("\\", "/"))].append(row)
+            file = os.path.join(home(row.manifest), row.file.replace("\\", "/"))  # noqa: PTH118 (far quicker)
+            files[os.path.normpath(file)].append(row)
             if row.patient:
                 patients[row.patient.casefold()].append(row)
 
@@ -168,5 +170,5 @@ def patients_across_splits(rows: Iterable[Row]) -> dict[str, list[Row]]:
     leaks = {str(group[0].patient): group for group in patients.values() if spans(group)}
     named = {row.file for group in leaks.values() for row in group}
     return leaks | {
-        file: group for file, group in files.items() if spans(group) and group[0].file not in named
+        group[0].file: group for group in files.values() if spans(group) and group[0].file not in named
     }
