@@ -5,6 +5,7 @@ from read_phantoms import phantom_reading
 from hilum.errors import HilumError
 from hilum.film import Film
 from hilum.reading import Lesion, Reading
+from hilum.reading.sight import INVERTED
 from hilum.report.overlay import BOXES, LUNGS, overlay
 
 
@@ -37,6 +38,27 @@ def test_a_film_that_was_turned_is_shown_upright():
         lesions=(Lesion(box=(y0, 200 - x1, y1, 200 - x0), score=0.9),),
     )
     assert (np.abs(sideways.overlay().astype(int) - upright.overlay()) > 60).mean() < 0.002
+
+
+def test_a_negative_is_shown_bone_bright():
+    negative = Film(np.full((160, 200), 0.2, np.float32))
+    picture = overlay(phantom_reading(film=negative, corrections=(INVERTED,)), 1000, caption=False)
+    assert picture[300, 250].tolist() == [204] * 3
+
+
+def test_oblong_pixels_are_drawn_to_scale_with_their_boxes():
+    film = Film(phantom_reading().film.pixels, spacing=(0.1, 0.2))
+    picture = overlay(phantom_reading(film=film), 1000, caption=False)
+    assert picture.shape == (400, 1000, 3)
+    assert tuple(picture[280, 150]) == tuple(picture[320, 250]) == BOXES
+
+
+def test_a_type_of_two_lines_is_drawn_on_one():
+    one, two = (
+        phantom_reading(lesions=(Lesion(box=(20, 40, 90, 120), score=0.9, type=name),)).overlay()
+        for name in ("ground glass", "ground\nglass")
+    )
+    assert np.array_equal(one, two)
 
 
 def test_a_saved_reading_has_no_film_to_draw():

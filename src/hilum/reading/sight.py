@@ -17,6 +17,7 @@ _OTHER_MODALITIES = {"CT", "MR", "US", "PT", "NM", "MG"}
 _SIDE_VIEWS = {"LL", "RL", "LAT", "LATERAL"}
 _LEAST_SIDE = 64
 TURNED = {1: "turned 90° clockwise", 2: "turned 180°", 3: "turned 90° anticlockwise"}
+INVERTED = "inverted from a negative"
 MIRRORED = "mirrored, as its header asks"
 NOT_MIRRORED = "kept unmirrored against its header, since the heart lies as usual: check the sides"
 _SURE = 0.9  # how sure the network must be of a film that was set right, or that shows only one lung
@@ -103,7 +104,7 @@ def _set_right(sight: Sight, outputs: Outputs) -> Sight:
     if turns:
         sight = Sight(sight.pixels, replace(sight.frame, turns=-turns % 4), (TURNED[turns],))
     if outputs["class.polarity"].argmax():
-        sight = Sight(1 - sight.pixels, sight.frame, (*sight.corrections, "inverted from a negative"))
+        sight = Sight(1 - sight.pixels, sight.frame, (*sight.corrections, INVERTED))
     return sight
 
 

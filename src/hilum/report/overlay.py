@@ -10,7 +10,7 @@ from hilum.errors import HilumError
 from hilum.film import Film
 from hilum.geometry import Frame, resize
 from hilum.reading.reading import Lesion, Reading
-from hilum.reading.sight import MIRRORED, TURNED
+from hilum.reading.sight import INVERTED, MIRRORED, TURNED
 from hilum.report.wording import percent, verdict
 
 # Blue, orange and yellow stay apart for colour-blind readers, and from any grey.
@@ -23,8 +23,8 @@ _WHITE, _GREY = (255, 255, 255), (175, 182, 190)
 def overlay(reading: Reading, size: int = 1024, *, caption: bool = True) -> np.ndarray:
     """The film as uint8 RGB, `size` pixels on its long side: lungs outlined, opacity tinted, lesions boxed.
 
-    A film that was turned or mirrored to be read is shown so. `caption` adds a strip below, with the
-    decision, a key and the research-only notice.
+    A film that was turned, inverted or mirrored to be read is shown so. `caption` adds a strip below, with
+    the decision, a key and the research-only notice.
     """
     if (film := reading.film) is None:
         raise HilumError("this reading holds no film to draw on; read the film again with hilum.read")
@@ -68,15 +68,16 @@ def was_mirrored(reading: Reading) -> bool:
 
 
 def lesion_label(number: int, lesion: Lesion) -> str:
-    return f"{number}  {lesion.type} {lesion.score:.2f}"
+    return f"{number}  {' '.join(lesion.type.split())} {lesion.score:.2f}"
 
 
 def _paint(reading: Reading, film: Film, size: int, line: int) -> np.ndarray:
     """The film and its masks."""
-    width, height = (
-        max(round(size * side / max(film.pixels.shape)), 1) for side in (film.width, film.height)
-    )
+    sides = np.multiply(film.pixels.shape, film.spacing or 1)
+    height, width = (max(round(size * side / sides.max()), 1) for side in sides)
     grey = resize(cv2.convertScaleAbs(film.pixels, alpha=255), width, height)
+    if INVERTED in (reading.corrections or ()):
+        grey = 255 - grey
     picture = cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB)
     if reading.heat is not None:
         share = resize(reading.heat, width, height)[..., None] * np.float32(_HEAT_TINT / 255)
