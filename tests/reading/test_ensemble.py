@@ -66,6 +66,13 @@ def test_heads_with_other_classes_do_not_mix(tmp_path):
         hilum.Reader(["default", changed_copy(tmp_path, heads=other)])
 
 
+def test_labels_that_name_a_side_are_not_averaged_with_the_mirror_image(tmp_path):
+    heads = load_card(SHIPPED / "default").heads
+    changed_copy(tmp_path, heads=heads.model_copy(update={"box_types": ("left base", "apex", "other")}))
+    with pytest.raises(hilum.HilumError, match="the label left base names a side"):
+        hilum.Reader(tmp_path, tta=True)
+
+
 def test_a_model_in_a_folder_named_default_is_not_taken_for_the_shipped_one(tmp_path, monkeypatch):
     changed_copy(tmp_path / "default", name="mine")
     monkeypatch.chdir(tmp_path)

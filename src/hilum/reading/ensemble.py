@@ -52,6 +52,8 @@ class Ensemble:
         self.weights = [w / len(group) for w, group in zip(weights, groups, strict=True) for _ in group]
         self.tta = tta
         self.card = joint_card([model.card for model in self.models], self.weights)
+        if tta and (sided := self.card.heads.sided_label()):
+            raise HilumError(f"--tta also reads the mirror image, but the label {sided} names a side")
         self.name = self.models[0].name
         if len(self.models) > 1:
             members = repr([(model.name, w) for model, w in zip(self.models, self.weights, strict=True)])
