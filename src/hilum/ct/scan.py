@@ -8,7 +8,7 @@ from pathlib import Path
 from hilum.ct.chest import Chest, LesionMethod, prepare
 from hilum.ct.loading import load_labels
 from hilum.ct.volume import Volume
-from hilum.data.columns import UNNAMED
+from hilum.data.columns import UNKNOWN_PATIENT
 from hilum.data.header import header_cells
 from hilum.errors import HilumError
 
@@ -41,7 +41,7 @@ class Scan:
     def patient_of(self, ct: Volume) -> str:
         """By default as `hilum data import` names the patient of a film, so that a split joins the two."""
         header = header_cells(ct.slice_file) if ct.slice_file else {}
-        return self.patient or header.get("patient") or UNNAMED
+        return self.patient or header.get("patient") or UNKNOWN_PATIENT
 
     def chest(
         self, ct: Volume, lesions: LesionMethod | None = None, seed: int = 0, plain: bool = False

@@ -31,7 +31,7 @@ LOOKALIKES = {
 }
 """Other people's usual names for some of the columns, which `lookalike` finds however they are typed."""
 
-UNNAMED = "unknown"
+UNKNOWN_PATIENT = "unknown"
 """The one `patient` of all CTs that name none, since any two of them may be one person's."""
 
 INITIALS = {"y": "yes", "n": "no"}

@@ -7,7 +7,7 @@ from functools import cache
 from hashlib import sha256
 from pathlib import Path
 
-from hilum.data.columns import UNNAMED
+from hilum.data.columns import UNKNOWN_PATIENT
 from hilum.data.copies import find_copies, linked_groups
 from hilum.data.header import header_cells
 from hilum.data.row import Row
@@ -32,8 +32,8 @@ def group_rows(
     notes = []
     if unnamed := patients.count(None):
         notes.append(f"rows without a patient, taken for different people: {unnamed:,}")
-    if pooled := patients.count(UNNAMED):
-        notes.append(f"rows whose patient is {UNNAMED!r}, taken for one person: {pooled:,}")
+    if pooled := patients.count(UNKNOWN_PATIENT):
+        notes.append(f"rows whose patient is {UNKNOWN_PATIENT!r}, taken for one person: {pooled:,}")
     if copies:
         links += _copies(paths, notes, progress)
     groups = linked_groups(links)

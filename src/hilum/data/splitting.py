@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from hilum.data.columns import UNNAMED
+from hilum.data.columns import UNKNOWN_PATIENT
 from hilum.data.grouping import deal_groups, group_rows, strata_of
 from hilum.data.manifest import Manifest, read_manifest, write_manifest
 from hilum.data.outcome import Outcome, spare_inputs
@@ -176,7 +176,8 @@ class _Dealer:
         if len(groups) < len(shares):
             raise HilumError(
                 "too few patients to give each split one, once the films of a patient and copies of a film "
-                f"are kept together. Check the patient column; all rows with {UNNAMED!r} count as one person"
+                f"are kept together. Check the patient column; all rows with {UNKNOWN_PATIENT!r} count as "
+                "one person"
             )
         parts = deal_groups(self.rows, groups, self.strata, list(shares.values()), self.options.seed)
         return dict(zip(shares, parts, strict=True))
