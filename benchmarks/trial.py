@@ -1,6 +1,7 @@
 """What the papers' experiments share: training each arm once a seed, and a table of paired differences."""
 
 import argparse
+import atexit
 import multiprocessing
 from collections.abc import Callable
 from concurrent.futures import Executor, Future, ProcessPoolExecutor
@@ -49,6 +50,7 @@ class Trial:
         changes = [f"max_steps={given.steps}", f"input.size={given.size}", f"cache='{given.out / 'films'}'"]
         changes.append(f"network.encoder={given.encoder}")
         pool = ProcessPoolExecutor(given.jobs, multiprocessing.get_context("spawn"))
+        atexit.register(pool.shutdown)  # a pool that is only dropped races with Python's exit
         return cls(
             read_manifest(given.films), given.out, range(given.seeds), [*changes, *given.set], pool, given
         )
