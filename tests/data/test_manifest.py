@@ -61,7 +61,7 @@ def test_workbooks_and_gzip_are_read(tmp_path):
         ("m.csv", b"file,age,Age\na,3,4\n", "row 1, column age: two columns"),
         ("m.csv", b'file,note\na,"open\nb,x\n', "row 2: a quotation mark"),
         ("m.csv", b"file,patient\na,1.23457E+11\n", "row 2, column patient: a spreadsheet has rounded"),
-        ("m.csv.gz", gzip.compress(CLEAN.encode())[:-9], "damaged gzip"),
+        ("m.csv.gz", gzip.compress(CLEAN.encode(), mtime=0)[:-9], "damaged gzip"),
         ("m.xlsx", b"file\na\n", "not a readable Excel workbook"),
     ],
 )
