@@ -24,7 +24,7 @@ def write_teacher(folder, boxes, types=(), named=(), lungs=True):
             for name, values in outputs.items()
         ],
         "teacher",
-        [make.make_tensor_value_info("film", real, None)],
+        [make.make_tensor_value_info("film", real, [1, 1, 64, 64])],
         [make.make_tensor_value_info(name, real, None) for name in outputs],
     )
     folder.mkdir(parents=True)
