@@ -116,7 +116,7 @@ def lung_field(film: Film, reader: Reader) -> tuple[Sight, LungField]:
         sight = look(models, film)
     except Unsuitable as reason:
         raise HilumError(f"the film is unsuitable: {reason}") from reason
-    lungs = next(filter(None, map(sight.lungs, models)), None)
+    lungs = sight.first_lungs(models)
     if lungs is None or not lungs.mask.any():
         raise HilumError(f"the model {reader.name} outlines no lungs on the film")
     mask = resize(lungs.soft, _WORKING, _WORKING) > 0.5

@@ -37,3 +37,8 @@ def nms(boxes: np.ndarray, scores: np.ndarray, iou: float) -> np.ndarray:
         if kept[rank]:
             kept[rank + 1 :] &= ~overlaps[rank, rank + 1 :]
     return order[kept]
+
+
+def mirror_boxes(boxes: np.ndarray) -> np.ndarray:
+    """Boxes (n, 4) from 0 to 1, with left and right in each other's place."""
+    return boxes[:, [2, 1, 0, 3]] * [-1, 1, -1, 1] + [1, 0, 1, 0]

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from hilum.geometry.boxes import mirror_boxes
+
 _LARGE = 2000  # pixels a side
 
 
@@ -65,8 +67,7 @@ class Frame:
         return image[:, ::-1] if self.mirrored else image
 
     def _mirror_boxes(self, boxes: np.ndarray) -> np.ndarray:
-        x0, y0, x1, y1 = boxes.T
-        return np.stack([1 - x1, y0, 1 - x0, y1], axis=1) if self.mirrored else boxes
+        return mirror_boxes(boxes) if self.mirrored else boxes
 
     def _origin_and_extent(self) -> tuple[np.ndarray, np.ndarray]:
         x0, y0, x1, y1 = self.crop

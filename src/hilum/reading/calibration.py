@@ -246,7 +246,7 @@ def _log_odds(chances: np.ndarray) -> np.ndarray:
 
 
 def _lesion_threshold(films: Sequence[tuple[Row, Detections]]) -> float | None:
-    """The score that gives the best F1, or None if there are too few true boxes. A model's are not true."""
+    """The score that gives the best F1, or None if there are too few true boxes."""
     scored: list[tuple[float, bool]] = []
     lesions = 0
     for row, found in films:

@@ -119,7 +119,7 @@ class Ensemble:
     def _lungs(self, sight: Sight, said: Outputs) -> Lungs | None:
         if "mask.lungs" in said and (self.tta or len(self.models) > 1):
             return find_lungs(said["mask.lungs"])
-        return next(filter(None, map(sight.lungs, self.models)), None)
+        return sight.first_lungs(self.models)
 
     def _detections(self, outputs: Sequence[Outputs]) -> Detections | None:
         found = [

@@ -8,6 +8,7 @@ import numpy as np
 
 from hilum.errors import HilumError
 from hilum.files import replacing
+from hilum.geometry.boxes import mirror_boxes
 from hilum.reading.card import CARD, GRAPH, GUIDE, WEIGHTS, load_card, model_folder
 from hilum.reading.graph import fastest_graph
 
@@ -46,7 +47,7 @@ class Model:
         """The outputs for the mirror image, with their places mirrored back."""
         outputs = self(image[..., ::-1])
         if "box.corners" in outputs:
-            outputs["box.corners"] = outputs["box.corners"][:, [2, 1, 0, 3]] * [-1, 1, -1, 1] + [1, 0, 1, 0]
+            outputs["box.corners"] = mirror_boxes(outputs["box.corners"])
         return {
             n: each[..., ::-1] if n.startswith(("mask.", "map.")) else each for n, each in outputs.items()
         }

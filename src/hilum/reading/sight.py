@@ -58,13 +58,17 @@ class Sight:
             self._lungs[model.name] = find_lungs(sigmoid(self.outputs(model)["mask.lungs"]))
         return self._lungs[model.name]
 
+    def first_lungs(self, models: Sequence[Model]) -> Lungs | None:
+        """The lungs of the first of the models that gives them."""
+        return next(filter(None, map(self.lungs, models)), None)
+
 
 def look(models: Sequence[Model], film: Film) -> Sight:
     """The film set right, by the first of the models or their guides that can tell. Raises `Unsuitable`."""
     sight = _screened(models, film)
     if not film.mirrored:
         return sight
-    lungs = next(filter(None, map(sight.lungs, models)), None)
+    lungs = sight.first_lungs(models)
     if lungs and lungs.heart_lies_as_usual():  # a device may write one orientation on all
         sight.corrections += (NOT_MIRRORED,)
         return sight
