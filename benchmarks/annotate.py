@@ -22,7 +22,7 @@ from hilum.annotation.naming import CONSOLIDATION, GGO, by_brightness
 from hilum.annotation.teacher import Teacher
 from hilum.data import read_manifest
 from hilum.geometry import box_slices
-from hilum.reading.sight import Unsuitable
+from hilum.reading.screening import Unsuitable
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 SETTINGS = AnnotationSettings()
@@ -39,7 +39,7 @@ def cost(name, paths, teacher, reader):
     for film in map(load, [paths[0], *paths]):
         reading, read = timed(reader.read, film)
         if reading.status == "ok":
-            lesson, looked = timed(teacher.look, film)
+            lesson, looked = timed(teacher.screen, film)
             _, rules = timed(lambda each: teacher.annotate(each, SETTINGS, sick=True).boxes(), lesson)
             times.append((read, looked + rules, rules))
     read, whole, rules = np.transpose(times[1:])
@@ -53,10 +53,10 @@ def boxed(teacher, rows):
     """Each film's annotation, made without its boxes, and those boxes in its field."""
     for row in rows:
         try:
-            lesson = teacher.look(load(row.path))
+            lesson = teacher.screen(load(row.path))
         except Unsuitable:
             continue
-        true = lesson.sight.frame.take_boxes(np.array([box[:4] for box in row.boxes])).clip(0, 1) * SIZE
+        true = lesson.screened.frame.take_boxes(np.array([box[:4] for box in row.boxes])).clip(0, 1) * SIZE
         yield row, teacher.annotate(lesson, SETTINGS, sick=True), true
 
 

@@ -19,8 +19,8 @@ from pathlib import Path
 
 import psutil
 
-from hilum.report.batch import FORMATS
-from hilum.work import cores
+from hilum.parallel import cores
+from hilum.workflows.read.batch import FORMATS
 
 PARTS = 5
 

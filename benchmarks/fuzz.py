@@ -20,7 +20,7 @@ from importlib import import_module
 from itertools import count
 from pathlib import Path
 
-from hilum.isolation import Isolated, Lost
+from hilum.parallel.processes import Isolated, Lost
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 import mutations

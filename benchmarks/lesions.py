@@ -12,9 +12,9 @@ from trial import Trial, finished, print_intervals, with_interval
 
 from hilum.annotation import AnnotationSettings, annotate
 from hilum.data import Manifest, Row, read_manifest, write_manifest
-from hilum.evaluation import Figure
-from hilum.reading.card import load_card
-from hilum.reading.reading import UNTYPED
+from hilum.evaluation import Metric
+from hilum.model.card import load_card
+from hilum.vocabulary import OPACITY
 
 SIIM_FILMS = 1274  # as many as the paper annotated
 TYPED = ["annotation.rounds=0", "guide=''"]
@@ -39,7 +39,7 @@ TABLE_9 = {
 }
 
 Arms = dict[str, list[Future[Path]]]
-Scored = dict[str, dict[str, dict[str, Figure]]]
+Scored = dict[str, dict[str, dict[str, Metric]]]
 
 
 def boxed(trial: Trial, split: str, *sources: str) -> list[Row]:
@@ -47,12 +47,12 @@ def boxed(trial: Trial, split: str, *sources: str) -> list[Row]:
 
 
 def typed(trial: Trial, split: str) -> list[Row]:
-    return [row for row in boxed(trial, split, "cohen", "nih") if UNTYPED not in {b.type for b in row.boxes}]
+    return [row for row in boxed(trial, split, "cohen", "nih") if OPACITY not in {b.type for b in row.boxes}]
 
 
 def nih_pneumonia(trial: Trial) -> list[Row]:
     """The films of Table 9, with their pneumonia boxes alone."""
-    films = ((row, [box for box in row.boxes if box.type == UNTYPED]) for row in boxed(trial, "test", "nih"))
+    films = ((row, [box for box in row.boxes if box.type == OPACITY]) for row in boxed(trial, "test", "nih"))
     return [row.updated(boxes=boxes) for row, boxes in films if boxes]
 
 
@@ -138,7 +138,7 @@ def main() -> None:
     with trial.pool:
         scored = score(trial, queue(trial))
 
-    def merged(arm: str) -> dict[str, Figure]:
+    def merged(arm: str) -> dict[str, Metric]:
         return {f"{test}, merged": figures["boxes.ap50"] for test, figures in scored[arm].items()}
 
     print_intervals(

@@ -16,8 +16,8 @@ import numpy as np
 import SimpleITK as sitk
 
 from hilum.ct import Beam, Pose, line_integrals, load_ct, prepare, sweep
+from hilum.parallel import cores, threaded
 from hilum.reading import Reader
-from hilum.work import cores, threaded
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 from ct.phantoms import CHEST, as_image, exact, rms_error, voxelise

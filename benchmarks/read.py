@@ -24,7 +24,7 @@ from statistics import median
 
 import psutil
 
-from hilum.work import cores, threaded
+from hilum.parallel import cores, threaded
 
 LARGE = ("raw", "JPEG lossless", "JPEG 2000")
 

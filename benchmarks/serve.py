@@ -23,9 +23,9 @@ import httpx2
 import psutil
 from pydicom import dcmread, uid
 
+from hilum.parallel import cores
 from hilum.service.entry import urgency
 from hilum.service.store import Store
-from hilum.work import cores
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from dicom_peers import HOST, free_port, service, stored, storescp

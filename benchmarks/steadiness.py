@@ -10,7 +10,7 @@ import numpy as np
 
 from hilum import Film, Reader
 from hilum.data import read_manifest
-from hilum.work import threaded
+from hilum.parallel import threaded
 
 
 def cropped(pixels, lungs):

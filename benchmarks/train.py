@@ -11,8 +11,8 @@ import torch
 
 from hilum.data import read_manifest
 from hilum.training import load_recipe
-from hilum.training.course import Course
 from hilum.training.plan import plan
+from hilum.training.stages import Stages
 
 WARM_UP = 3
 
@@ -41,7 +41,7 @@ def main() -> None:
             bare.append(ended[-1] - start)
 
     with tempfile.TemporaryDirectory() as folder:
-        course = Course(few, Path(folder), Path(folder), after_step, print)
+        course = Stages(few, Path(folder), Path(folder), after_step, print)
         network = course.new_network(recipe).to(memory_format=torch.channels_last)
         optimiser = torch.optim.AdamW(network.parameters())
         films = torch.rand(recipe.batch_size, sum(recipe.input.channels), *[recipe.input.size] * 2)

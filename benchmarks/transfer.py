@@ -27,8 +27,8 @@ from hilum.ct.registration import likeness, register
 from hilum.ct.transfer import MIN_SCORE, lung_field
 from hilum.data import read_manifest
 from hilum.film import save_image
+from hilum.parallel import cores
 from hilum.reading import Reader
-from hilum.work import cores
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 from ct.phantoms import as_image

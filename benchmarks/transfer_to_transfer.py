@@ -4,7 +4,7 @@ import random
 
 from trial import Trial, finished, print_table
 
-from hilum.reading.card import Calibration, load_card
+from hilum.model.card import Calibration, load_card
 
 RATIO, COMMON, VAL, TEST = 28, 2800, 150, 600
 LUNGS = 'input.streams=[["remove-text", "lce", "lungs"]]'

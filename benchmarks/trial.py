@@ -12,9 +12,9 @@ import numpy as np
 
 from hilum import read_batch
 from hilum.data import Manifest, read_manifest, write_manifest
-from hilum.evaluation import Evaluation, Figure, compare, evaluate
+from hilum.evaluation import Evaluation, Metric, compare, evaluate
 from hilum.evaluation.bootstrap import interval
-from hilum.reading.card import CARD, MEMBERS
+from hilum.model.folder import CARD, MEMBERS
 from hilum.training import Recipe, load_recipe, train
 
 SMALL = "mobilenetv3_small_100.lamb_in1k"
@@ -91,7 +91,7 @@ def with_interval(value: float, low: float | None, high: float | None, form: str
     return f"{value:{form}}" + ("" if low is None else f" ({low:{form}} to {high:{form}})")
 
 
-def print_intervals(title: str, arms: dict[str, dict[str, Figure]], ratio: bool = False) -> None:
+def print_intervals(title: str, arms: dict[str, dict[str, Metric]], ratio: bool = False) -> None:
     """Each arm's figures with 95% intervals; then its paired difference from the first arm, or ratio."""
     (base, first), *others = arms.items()
     print(f"\n| {title} | {' | '.join(first)} |\n" + "| --- " * (len(first) + 1) + "|")
@@ -102,11 +102,11 @@ def print_intervals(title: str, arms: dict[str, dict[str, Figure]], ratio: bool 
         print(f"| {name} {'over' if ratio else 'less'} {base} | {' | '.join(cells)} |", flush=True)
 
 
-def _difference(figure: Figure, base: Figure) -> str:
+def _difference(figure: Metric, base: Metric) -> str:
     return with_interval(figure.value - base.value, *interval(figure.draws - base.draws), "+.3f")
 
 
-def _ratio(figure: Figure, base: Figure) -> str:
+def _ratio(figure: Metric, base: Metric) -> str:
     if not base.value:
         return "undefined"
     draws = figure.draws / np.maximum(base.draws, 1e-4)

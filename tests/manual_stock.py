@@ -13,8 +13,7 @@ from openpyxl import Workbook
 import hilum
 from hilum.ct import Volume, load_ct
 from hilum.data import Box, read_manifest, write_manifest, write_table
-from hilum.reading.card import SHIPPED
-from hilum.reading.model import copy_model
+from hilum.model.folder import SHIPPED, copy_model
 
 SAMPLE = Path(hilum.__file__).parent / "sample/synthetic-chest.dcm"
 SHARED = Path(__file__).resolve().parents[2] / "shared"

@@ -4,8 +4,8 @@ import numpy as np
 from PIL import Image
 
 from hilum.film import Film, FilmError, load
+from hilum.model.card import Card
 from hilum.reading import Lesion, Pneumonia, Reading, Severity
-from hilum.reading.card import Card
 
 GRADES = ("negative", "typical", "indeterminate", "atypical")
 ZONES = [f"{side}_{level}" for side in ("right", "left") for level in ("upper", "middle", "lower")]
@@ -36,10 +36,13 @@ def phantom_reading(probability=0.9, width=200, height=160, **changes):
             extent=sick, involved=0.1 * sick, zones=dict.fromkeys(ZONES, 0) | {"right_lower": 0.57 * sick}
         ),
         "film": Film(np.full((height, width), 0.5, np.float32)),
-        "lungs": oblong(0.1, 0.2, 0.4, 0.9) | oblong(0.6, 0.2, 0.9, 0.9),
-        "opacity": oblong(0.15, 0.6, 0.35, 0.8) & sick,
         "embedding": np.full(3, probability, np.float32),
     }
+    masks = {
+        "lungs": changes.pop("lungs", oblong(0.1, 0.2, 0.4, 0.9) | oblong(0.6, 0.2, 0.9, 0.9)),
+        "opacity": changes.pop("opacity", oblong(0.15, 0.6, 0.35, 0.8) & sick),
+    }
+    fields["mask_arrays"] = {name: mask for name, mask in masks.items() if mask is not None}
     return Reading(**fields | changes)
 
 
@@ -65,7 +68,7 @@ class PhantomReader:
     def __init__(self, model=None, *, min_score=None, threads=None):
         pass
 
-    def read(self, path):
+    def read(self, path, **known):
         try:
             film = load(path)
         except FilmError as error:

@@ -9,8 +9,7 @@ from manual_stock import STOCK
 from typer.testing import CliRunner
 
 from hilum.cli import app
-from hilum.reading.card import SHIPPED
-from hilum.reading.model import copy_model
+from hilum.model.folder import SHIPPED, copy_model
 from hilum.training.inheritance import inherit
 from hilum.training.plan import plan
 

@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from hilum.errors import HilumError
     from hilum.film import Film, load
     from hilum.reading import Reader, Reading, read
-    from hilum.report.batch import read_batch
+    from hilum.workflows.read.batch import read_batch
 
 __all__ = ["Film", "HilumError", "Reader", "Reading", "load", "read", "read_batch"]
 
@@ -19,7 +19,7 @@ _HOMES = {
     "Reading": "reading",
     "load": "film",
     "read": "reading",
-    "read_batch": "report.batch",
+    "read_batch": "workflows.read.batch",
 }
 
 

@@ -5,10 +5,10 @@ import sys
 
 def main() -> None:
     if sys.argv[1:2] == ["read"] and "--help" not in sys.argv:
-        from hilum.isolation import warm_up
+        from hilum.parallel.processes import warm_up
 
         # Before anything else is imported, so that the first worker gets ready on another core meanwhile.
-        warm_up("hilum.report.desk", "onnxruntime", "pydicom")
+        warm_up("hilum.workflows.read.worker", "onnxruntime", "pydicom")
     from hilum import cli
 
     cli.main()

@@ -5,15 +5,15 @@ import cv2
 import numpy as np
 import pytest
 from drawn_chests import draw_chest
-from drawn_teacher import write_teacher
+from drawn_models import write_teacher
 
 import hilum
 from hilum.annotation import AnnotationSettings, annotate
 from hilum.data import Box, Row, read_manifest, write_manifest
 from hilum.data.exporting import ExportOptions, export_manifest
 from hilum.geometry import box_slices
-from hilum.reading.card import Calibration, TypePrecision, load_card
-from hilum.report.annotation import annotate_manifest
+from hilum.model.card import Calibration, TypePrecision, load_card
+from hilum.workflows.annotate import annotate_manifest
 
 TYPES = ("ggo", "consolidation")
 TAUGHT = (0.25, 0.375, 0.375, 0.5)

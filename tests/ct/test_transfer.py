@@ -23,7 +23,7 @@ from hilum.data.header import header_cells
 from hilum.data.table import read_table
 from hilum.film import load_mask, save_image, save_mask
 from hilum.reading import Reader
-from hilum.report.transfers import transfer_pairs
+from hilum.workflows.transfer import transfer_pairs
 
 
 @pytest.fixture(scope="module")

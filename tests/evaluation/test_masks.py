@@ -7,8 +7,8 @@ from pytest import approx
 from hilum import HilumError
 from hilum.evaluation import evaluate
 from hilum.film import save_mask
+from hilum.parallel import cores
 from hilum.reading import Reading
-from hilum.work import cores
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from PIL import Image
 from pydicom import uid
 
 from hilum.film import FilmError, load
-from hilum.work import threaded
+from hilum.parallel import threaded
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")  # pytest resets the filter that hilum sets
 

@@ -8,7 +8,7 @@ from film.phantoms import levels, save_dicom
 
 import hilum
 from hilum.geometry import Frame
-from hilum.reading.sight import MIRRORED, NOT_MIRRORED
+from hilum.reading.screening import MIRRORED, NOT_MIRRORED
 
 
 def orientation(image):

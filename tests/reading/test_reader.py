@@ -14,7 +14,7 @@ from sklearn.metrics import roc_auc_score
 import hilum
 from hilum.data import read_manifest
 from hilum.film import load_mask
-from hilum.reading.card import CARD, GRAPH, SHIPPED
+from hilum.model.folder import CARD, GRAPH, SHIPPED
 
 
 @pytest.fixture(scope="module")
@@ -99,23 +99,29 @@ def test_size_follows_the_spacing_of_rows_and_columns(reader, sick):
     lesion = reader.read(replace(sick.film, spacing=(0.5, 0.6))).lesions[0]
     x0, y0, x1, y1 = lesion.box
     assert lesion.size_mm == pytest.approx(((x1 - x0) * 0.6, (y1 - y0) * 0.5), abs=0.1)
-    assert sick.lesions[0].size_mm is None
+    assert (sick.lesions[0].size_mm, sick.sizes_at) == (None, None)
 
 
-def test_the_least_score_changes_only_the_length_of_lesions(sick):
+def test_sizes_are_in_the_patient_only_where_the_magnification_is_known(reader, sick):
+    plain, known = (
+        reader.read(replace(sick.film, spacing=(0.5, 0.5), magnification=m)) for m in (None, 1.25)
+    )
+    assert (plain.sizes_at, known.sizes_at) == ("detector", "patient")
+    assert known.lesions[0].size_mm == pytest.approx(np.divide(plain.lesions[0].size_mm, 1.25), abs=0.1)
+
+
+def test_the_least_score_changes_only_the_length_of_lesions(reader, sick):
     fewer = hilum.Reader(min_score=sick.lesions[-1].score + 1e-3).read(sick.film)
     assert fewer.lesions == sick.lesions[:-1]
-    assert fewer.model_copy(update={"lesions": sick.lesions}).to_json() == sick.to_json()
+    assert fewer.without_lesions().to_json() == reader.read(sick.film).without_lesions().to_json()
     assert np.array_equal(fewer.opacity, sick.opacity)
 
 
 def test_a_least_score_of_0_only_adds_faint_lesions(reader):
     usual = reader.read(Path(hilum.__file__).parent / "sample/synthetic-chest.dcm")
-    more = hilum.Reader(min_score=0).read(usual.film)
+    more = hilum.Reader(min_score=0).read(usual.source)
     assert len(more.lesions) > len(usual.lesions)
-    assert (
-        more.model_copy(update={"lesions": more.lesions[: len(usual.lesions)]}).to_json() == usual.to_json()
-    )
+    assert more.without_faint_lesions().to_json() == usual.to_json()
     assert np.array_equal(more.opacity, usual.opacity)
 
 

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
+from hilum.reading.location import locate_in_chest, locate_in_lungs
 from hilum.reading.lungs import find_lungs
-from hilum.reading.severity import locate, severity
+from hilum.reading.severity import severity
 
 
 def rectangles(*columns):
@@ -40,7 +41,19 @@ def test_extent_runs_from_0_to_8():
     ],
 )
 def test_a_lesions_side_is_the_patients(box, expected):
-    assert locate(np.array(box), LUNGS) == expected
+    assert locate_in_lungs(np.array(box), LUNGS) == expected
+
+
+@pytest.mark.parametrize(
+    ("box", "expected"),
+    [
+        ((2, 82, 30, 95), ("right", "lower")),
+        ((70, 2, 90, 18), ("left", "upper")),
+        ((35, 50, 65, 80), (None, None)),
+    ],
+)
+def test_a_lesion_outside_the_lungs_has_a_side_unless_it_lies_across_the_midline(box, expected):
+    assert locate_in_chest(np.array(box), LUNGS) == (*expected, None)
 
 
 def test_specks_are_no_lungs_and_joined_or_lone_lungs_get_their_sides():

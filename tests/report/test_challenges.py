@@ -11,7 +11,7 @@ from read_phantoms import PhantomReader, phantom_reading, save_film
 import hilum
 from hilum.data import Box, Row, write_manifest
 from hilum.reading import Lesion
-from hilum.report import batch
+from hilum.workflows.read import batch
 
 
 @pytest.fixture(autouse=True)

@@ -11,9 +11,9 @@ from read_phantoms import PhantomReader, phantom_reading, save_film
 
 from hilum.reading import Reading, Severity
 from hilum.report import patients
-from hilum.report.batch import read_batch
 from hilum.report.dates import parse_dates
 from hilum.report.trend import change_in_words, day_ticks, trend
+from hilum.workflows.read.batch import read_batch
 
 
 def involving(share):
@@ -34,7 +34,7 @@ class GradedReader(PhantomReader):
 @pytest.fixture
 def report(tmp_path, monkeypatch, same_process):
     """Read the films, and give the page and each patient's captions."""
-    monkeypatch.setattr("hilum.report.batch.Reader", GradedReader)
+    monkeypatch.setattr("hilum.workflows.read.batch.Reader", GradedReader)
 
     def read(*paths):
         read_batch(paths, tmp_path / "out", formats="html")

@@ -16,8 +16,8 @@ from read_phantoms import phantom_reading, save_film
 from hilum import HilumError, load
 from hilum.film import FilmError
 from hilum.reading import Reading, Severity
+from hilum.reading.priority import urgency
 from hilum.reading.reading import Explanation
-from hilum.reading.run import urgency
 from hilum.service import database
 from hilum.service.derived import reading_files
 from hilum.service.entry import Query, summary

@@ -5,7 +5,7 @@ import torch
 from drawn_chests import draw_chest, lungs_mask
 
 from hilum.geometry import bounds
-from hilum.training.augment import blank_outside, mosaic, spoil, vary_pose
+from hilum.training.augment import blank_outside, corrupt, mosaic, vary_pose
 from hilum.training.batch import Batch
 from hilum.training.recipe import Augment
 
@@ -39,15 +39,15 @@ def test_boxes_and_masks_move_with_the_pixels():
 def test_a_spoilt_film_is_labelled_with_what_was_done_and_loses_its_other_labels():
     chest = draw_chest(np.random.default_rng(0), sick=True)[0]
     torch.manual_seed(0)
-    spoilt = spoil(batch_of(chest, 400))
-    postures, negative = spoilt.classes["posture"].int().argmax(1), spoilt.classes["polarity"][:, 1]
+    corrupted = corrupt(batch_of(chest, 400))
+    postures, negative = corrupted.classes["posture"].int().argmax(1), corrupted.classes["polarity"][:, 1]
     assert set(postures.tolist()) == {0, 1, 2, 3, 4}
-    for film, turns, inverted in zip(spoilt.films[:, 0].numpy(), postures.tolist(), negative, strict=True):
+    for film, turns, inverted in zip(corrupted.films[:, 0].numpy(), postures.tolist(), negative, strict=True):
         if turns < 4:
             assert np.allclose(np.rot90(1 - film if inverted else film, -turns), chest, atol=1e-6)
     untouched = (postures == 0) & ~negative
-    assert torch.equal(spoilt.known["boxes"], untouched)
-    assert torch.equal(spoilt.classes["pneumonia"].all(1), ~untouched)
+    assert torch.equal(corrupted.known["boxes"], untouched)
+    assert torch.equal(corrupted.classes["pneumonia"].all(1), ~untouched)
 
 
 def test_blanking_spares_the_lungs():

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from hilum.data import Box, Row
-from hilum.reading.card import Heads
+from hilum.model.card import Heads
 from hilum.training.examples import Examples
 from hilum.training.prepared import Prepared
 

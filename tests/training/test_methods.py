@@ -9,7 +9,7 @@ import pytest
 from hilum import Reader
 from hilum.data import read_manifest
 from hilum.training import load_recipe, train
-from hilum.training.course import top_k
+from hilum.training.stages import top_k
 
 SMALL = ["network.encoder=test_resnet", "network.pretrained=false", "input.size=64", "batch_size=4"]
 

@@ -3,9 +3,10 @@ import pytest
 import torch
 
 from hilum import Reader, load
-from hilum.reading.card import WEIGHTS, Heads, Input
-from hilum.reading.model import Model
-from hilum.reading.sight import look
+from hilum.model.card import Heads, Input
+from hilum.model.folder import WEIGHTS
+from hilum.model.model import Model
+from hilum.reading.screening import screen
 from hilum.training.network import new_network, saved_network
 from hilum.training.recipe import NetworkSettings, Optimiser, load_recipe
 from hilum.training.schedule import Schedule
@@ -59,13 +60,13 @@ def test_a_head_keeps_its_weights_in_a_new_place_and_not_with_new_classes(tmp_pa
 
 def test_the_activation_map_is_grad_cam_by_autograd(shared):
     model, film = Model(), load(shared / "films/hannover/00870a9c.png")
-    card, sight, features = model.card, look([model], film), []
+    card, screened, features = model.card, screen([model], film), []
     network = saved_network(card.network, card.input, card.heads, model.folder / WEIGHTS).eval()
     network.pool.register_forward_hook(lambda module, inputs, output: features.append(output))
-    logits = network(torch.from_numpy(sight.input(card.input))[None])["class.grade"][0]
+    logits = network(torch.from_numpy(screened.input(card.input))[None])["class.grade"][0]
     (slopes,) = torch.autograd.grad(logits[1] - logits.mean(), features)
     cam = (slopes.mean((2, 3), keepdim=True) * features[0]).sum(1, keepdim=True).relu().detach()
-    expected = sight.frame.put((cam / cam.max())[0, 0].numpy())
+    expected = screened.frame.put((cam / cam.max())[0, 0].numpy())
 
     reading = Reader(explain="grade=typical").read(film)
     assert np.abs(reading.heat / 255 - expected).max() < 0.05

@@ -10,7 +10,7 @@ from torchvision.ops import box_iou
 
 from hilum import HilumError, Reader
 from hilum.data import read_manifest
-from hilum.reading.card import Heads
+from hilum.model.card import Heads
 from hilum.training import export as exporting
 from hilum.training import load_recipe, train
 from hilum.training.batch import Batch

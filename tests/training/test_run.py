@@ -13,8 +13,9 @@ from hilum import HilumError, Reader, load
 from hilum.data import read_manifest
 from hilum.film import frame_of, load_mask, preprocess
 from hilum.geometry import box_iou
-from hilum.reading.card import SHIPPED, WEIGHTS, load_card
-from hilum.reading.model import Model
+from hilum.model.card import load_card
+from hilum.model.folder import SHIPPED, WEIGHTS
+from hilum.model.model import Model
 from hilum.training import load_recipe, train
 from hilum.training.network import saved_network
 

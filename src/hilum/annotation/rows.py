@@ -10,7 +10,7 @@ from hilum.data.box import parse_boxes
 from hilum.data.columns import is_unknown, normalise
 from hilum.data.table import Problem
 from hilum.errors import HilumError
-from hilum.reading.reading import UNTYPED
+from hilum.vocabulary import OPACITY
 
 COARSE, PRIORITY, NOTE, TEACHER = "coarse_boxes", "review_priority", "annotation_note", "annotated_by"
 
@@ -55,7 +55,7 @@ def _become_coarse(row: Row, settings: AnnotationSettings) -> bool:
     """Only a person's untyped boxes do, and never ones that came of reviewing an earlier annotation."""
     if settings.coarse == "keep" or _stored_coarse(row) or row.label(TEACHER) or not (boxes := row.boxes):
         return False
-    return all(box.origin != "model" and box.type.casefold() == UNTYPED for box in boxes)
+    return all(box.origin != "model" and box.type.casefold() == OPACITY for box in boxes)
 
 
 def _stored_coarse(row: Row) -> tuple[Box, ...]:

@@ -10,9 +10,9 @@ from hilum.annotation.settings import AnnotationSettings
 from hilum.annotation.teacher import Annotation, Teacher
 from hilum.data import Manifest, Row
 from hilum.film import FilmError, load
-from hilum.reading.ensemble import Models
-from hilum.reading.sight import Unsuitable
-from hilum.work import Progress, silent, threaded
+from hilum.model.ensemble import Models
+from hilum.parallel import Progress, silent, threaded
+from hilum.reading.screening import Unsuitable
 
 Watcher = Callable[[Row, Annotation], None]
 """Called for each annotated row as it was given, from any thread."""
@@ -51,7 +51,7 @@ def annotate_rows(
 
     def one(row: Row) -> Row | FilmError | Unsuitable:
         try:
-            lesson = teacher.look(load(row.path, detail=2 * max(teacher.card.input.size, SIZE)))
+            lesson = teacher.screen(load(row.path, detail=2 * max(teacher.card.input.size, SIZE)))
         except (FilmError, Unsuitable) as error:
             return error
         sick = row.class_label("pneumonia") == "1"

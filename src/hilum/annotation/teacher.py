@@ -11,18 +11,20 @@ from hilum.annotation.settings import AnnotationSettings
 from hilum.data import Box
 from hilum.errors import HilumError
 from hilum.film import Film
+from hilum.model.ensemble import Ensemble, Models
+from hilum.model.model import Model
 from hilum.reading.detections import Detections, pooled, proposals
-from hilum.reading.ensemble import Ensemble, Models
 from hilum.reading.lungs import Lungs
-from hilum.reading.model import Model
-from hilum.reading.sight import Sight, Unsuitable, look
+from hilum.reading.prediction import Prediction
+from hilum.reading.screening import ScreenedFilm, Unsuitable, screen
+from hilum.vocabulary import PNEUMONIA
 
 
 @dataclass(frozen=True)
 class Lesson:
     """What the networks make of a film, before any rule."""
 
-    sight: Sight
+    screened: ScreenedFilm
     lungs: Lungs
     found: Detections
     pneumonia: float | None
@@ -32,7 +34,7 @@ class Lesson:
 class Annotation:
     """A film's way from the teacher's boxes to its labels."""
 
-    sight: Sight
+    screened: ScreenedFilm
     evidence: Evidence
     labelling: Labelling
     priority: float
@@ -41,7 +43,7 @@ class Annotation:
     def boxes(self) -> list[Box]:
         """The labels, in the film's pixels."""
         labels = self.labelling.labels
-        corners = self.sight.frame.put_boxes(np.reshape([label.box for label in labels], (-1, 4)) / SIZE)
+        corners = self.screened.frame.put_boxes(np.reshape([label.box for label in labels], (-1, 4)) / SIZE)
         return [
             Box(x0, y0, x1, y1, label.name.type, "model", round(label.score, 3))
             for (x0, y0, x1, y1), label in zip(corners.round(2).tolist(), labels, strict=True)
@@ -61,32 +63,34 @@ class Teacher:
         fitted = [model.card.calibration for model in models if model.card.heads.box_types]
         self._knows_types = any(each.named_types or not each.type_precision for each in fitted)
 
-    def look(self, film: Film) -> Lesson:
+    def screen(self, film: Film) -> Lesson:
         """Raises `Unsuitable`."""
-        sight = look(self._lookers, film)
-        opinion = self.ensemble.opinion(sight)
-        lungs = opinion.lungs or sight.lungs(self._lookers[-1])
+        screened = screen(self._lookers, film)
+        prediction = Prediction(self.ensemble, screened)
+        lungs = prediction.lungs or screened.lungs(self._lookers[-1])
         if lungs is None or lungs.mask.mean() < 0.01:
             raise Unsuitable("no lungs were found")
         detectors = [model for model in self.ensemble.models if model.card.heads.boxes]
-        found = pooled([proposals(sight.outputs(each), each.card.heads.box_types) for each in detectors])
-        return Lesson(sight, lungs, found.given(opinion.pneumonia), opinion.pneumonia)
+        found = pooled([proposals(screened.outputs(each), each.card.heads.box_types) for each in detectors])
+        pneumonia = prediction.probability(PNEUMONIA)
+        return Lesson(screened, lungs, found.given(pneumonia), pneumonia)
 
     def annotate(
         self, lesson: Lesson, settings: AnnotationSettings, coarse: tuple[Box, ...] = (), sick: bool = False
     ) -> Annotation:
         """`coarse` are the film's heuristic boxes, and `sick` says that it is known to have a lesion."""
-        frame, sick = lesson.sight.frame, sick or bool(coarse)
+        frame, sick = lesson.screened.frame, sick or bool(coarse)
         found = lesson.found.picked(lesson.found.scores >= settings.min_score)
-        healthy = lesson.pneumonia is not None and lesson.pneumonia <= self.card.calibration.uncertain[0]
+        point = self.card.calibration.of(PNEUMONIA)
+        healthy = lesson.pneumonia is not None and lesson.pneumonia <= point.uncertain[0]
         typed = self._knows_types if settings.teacher_types is None else settings.teacher_types
         evidence = Evidence(
-            field_of(lesson.sight.pixels, frame, lesson.lungs),
+            field_of(lesson.screened.pixels, frame, lesson.lungs),
             replace(found, boxes=found.boxes * SIZE, types=found.types if typed else {}),
-            np.inf if healthy and not sick else self.card.lesion_threshold,
+            np.inf if healthy and not sick else point.lesion_threshold,
             frame.take_boxes(np.reshape([box[:4] for box in coarse], (-1, 4))).clip(0, 1) * SIZE,
             sick,
         )
         labelling = apply_rules(evidence, settings)
         priority, reason = review_priority(evidence, labelling, lesson.pneumonia)
-        return Annotation(lesson.sight, evidence, labelling, priority, reason)
+        return Annotation(lesson.screened, evidence, labelling, priority, reason)

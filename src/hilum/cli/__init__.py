@@ -10,6 +10,7 @@ from hilum.cli.annotate import annotate
 from hilum.cli.calibrate import calibrate
 from hilum.cli.enhance import enhance
 from hilum.cli.evaluate import evaluate
+from hilum.cli.messages import with_flags
 from hilum.cli.read import read
 from hilum.cli.serve import serve
 from hilum.cli.train import train
@@ -47,5 +48,5 @@ def main() -> None:
 
 
 def _fail(message: str) -> None:
-    print(f"hilum: {message}", file=sys.stderr)
+    print(f"hilum: {with_flags(message)}", file=sys.stderr)
     sys.exit(2)

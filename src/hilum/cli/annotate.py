@@ -47,7 +47,7 @@ def annotate(
     """Propose typed lesion boxes for films that lack them. Exits 1 if a film could not be read."""
     from hilum.annotation import AnnotationSettings
     from hilum.annotation.rows import NOTE
-    from hilum.report.annotation import annotate_manifest, summary
+    from hilum.workflows.annotate import annotate_manifest, summary
 
     settings = AnnotationSettings(
         splits=tuple(split or ()),

@@ -116,7 +116,7 @@ def transfer(
 ) -> None:
     """Carry a CT's lesions to a real film, as a mask for a person to adjust. Exits 1 if a pair is refused."""
     from hilum import ct as library
-    from hilum.report.transfers import transfer_pairs
+    from hilum.workflows.transfer import transfer_pairs
 
     labels = mask_label or (), lung_label or ()
     if _is_table(ct, film, mask, lungs, series, patient):

@@ -29,8 +29,8 @@ def enhance(
     ] = None,
 ) -> None:
     """Write an enhanced PNG of each film. Exits 1 if a file could not be opened as a film."""
-    from hilum.reading.names import printable
-    from hilum.report.enhanced import enhance_batch
+    from hilum.film.names import printable
+    from hilum.workflows.enhance import enhance_batch
 
     with progress_bar() as progress:
         results, strays = enhance_batch(paths, out, method, split=split, progress=progress)

@@ -55,7 +55,8 @@ def evaluate(
     ] = 4,
 ) -> None:
     """Score any reader's readings against a manifest, with 95% intervals by patient."""
-    from hilum.report.evaluation import assess, print_assessment
+    from hilum.report.evaluation import print_assessment
+    from hilum.workflows.evaluate import assess
 
     with progress_bar() as progress:
         assessment = assess(

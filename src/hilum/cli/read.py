@@ -55,8 +55,8 @@ def read(
 
     If it is stopped or killed, the same command goes on from where it was.
     """
-    from hilum.report.batch import read_batch
     from hilum.report.terminal_table import print_run
+    from hilum.workflows.read.batch import read_batch
 
     try:
         with progress_bar() as progress:

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from hilum.cli.messages import say
 from hilum.cli.progress import progress_bar
 from hilum.errors import HilumError, needs_extra
 
@@ -42,6 +43,6 @@ def train(
         run(loaded, manifest, out)
         return
     with progress_bar() as progress:
-        run(loaded, manifest, out, progress, print)
+        run(loaded, manifest, out, progress, say)
     print(f"The model is in {out}.")
     print(f"Read with it: hilum read FILMS --model {out} --out readings")

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hilum.cluster import clustered
 from hilum.ct.chest import Chest, LesionMethod, Projection, check_size
 from hilum.ct.loading import load_ct
 from hilum.ct.pose import Pose, Sweep
@@ -19,7 +18,8 @@ from hilum.files import need_folder
 from hilum.film import save_image, save_mask
 from hilum.geometry import box_area, box_intersection
 from hilum.geometry.masks import bounds, pieces
-from hilum.work import Progress, cores, silent, threaded
+from hilum.parallel import Progress, cores, silent, threaded
+from hilum.parallel.cluster import clustered
 
 _SPECK = 1e-5  # of a film: 10 pixels at 1024
 _STRAIGHT = (Pose(),)

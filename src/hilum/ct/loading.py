@@ -12,7 +12,7 @@ from hilum.ct.series import read_series
 from hilum.ct.volume import AIR, Volume, whole_units
 from hilum.ct.volume_file import read_file
 from hilum.errors import HilumError
-from hilum.work import Progress, silent
+from hilum.parallel import Progress, silent
 
 _FROM_LPS = np.array([(0, 0, -1, 0), (0, 1, 0, 0), (1, 0, 0, 0), (0, 0, 0, 1)])
 _ALIGNED = 0.05  # grids that part by less than this share of a voxel are the same

@@ -13,7 +13,7 @@ from hilum.errors import HilumError
 from hilum.film import find_films
 from hilum.film.formats.dicom.header import number, read_header
 from hilum.film.formats.dicom.stored import stored_values
-from hilum.work import Progress, threaded
+from hilum.parallel import Progress, threaded
 
 # Slices that differ in any of these are of different series, whatever their UIDs say.
 _TRAITS = ("SeriesNumber", "Rows", "Columns", "SliceThickness", "ConvolutionKernel")

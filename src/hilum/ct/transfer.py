@@ -15,9 +15,9 @@ from hilum.ct.registration import Fit, LungField, likeness, pull, refine, regist
 from hilum.errors import HilumError
 from hilum.film import Film
 from hilum.geometry import resize
-from hilum.reading import Reader
-from hilum.reading.sight import Sight, Unsuitable, look
-from hilum.work import threaded
+from hilum.parallel import threaded
+from hilum.reading import Orientation, Reader
+from hilum.reading.screening import ScreenedFilm, Unsuitable, screen
 
 Criterion = Literal["information", "overlap"]
 
@@ -36,11 +36,11 @@ class Transfer:
     """The CT's lesions (`mask`) and `lungs` on the real `film`, at its size, and the synthetic film.
 
     `score` is the correlation of the two films' detail, 0 to 1.
-    `corrections` says how the film was set right, and `mirrored` whether its mirror image fits better.
+    `orientation` says how the film was set right, and `mirrored` whether its mirror image fits better.
     """
 
     film: Film = field(repr=False)
-    corrections: tuple[str, ...]
+    orientation: Orientation
     projection: Projection = field(repr=False)
     mask: np.ndarray = field(repr=False)
     lungs: np.ndarray = field(repr=False)
@@ -88,7 +88,7 @@ def transfer_mask(
     """
     if choose not in get_args(Criterion):
         raise HilumError(f"a candidate is chosen by 'information' or by 'overlap', not by {choose!r}")
-    sight, real = lung_field(film, reader or Reader())
+    screened, real = lung_field(film, reader or Reader())
     rough = replace(chest, attenuation=coarse(chest.attenuation), lesions=None)
     best = _search(rough, real, choose)
     projection = chest.project(best.pose, size=_FINAL)
@@ -100,27 +100,35 @@ def transfer_mask(
     enlarge = _zoom(projection.film.width / width, projection.film.height / height)
     matrix = enlarge @ np.vstack([fit.matrix, (0, 0, 1)]) @ _zoom(_WORKING / _FINAL, _WORKING / _FINAL)
     mask, lungs = (
-        sight.frame.put(pull(image, matrix[:2], (_FINAL, _FINAL))) > 0.5
+        screened.frame.put(pull(image, matrix[:2], (_FINAL, _FINAL))) > 0.5
         for image in (projection.lesion_depth, projection.lungs)
     )
     score, mirrored = likeness(real, synthetic, fit.matrix), _is_mirrored(rough, real, best)
     return Transfer(
-        film, sight.corrections, projection, mask, lungs, score, fit.information, fit.lung_overlap, mirrored
+        film,
+        screened.orientation,
+        projection,
+        mask,
+        lungs,
+        score,
+        fit.information,
+        fit.lung_overlap,
+        mirrored,
     )
 
 
-def lung_field(film: Film, reader: Reader) -> tuple[Sight, LungField]:
+def lung_field(film: Film, reader: Reader) -> tuple[ScreenedFilm, LungField]:
     """The film set upright, and the same at the size for registration, with the lungs that a model finds."""
     models = reader.ensemble.models
     try:
-        sight = look(models, film)
+        screened = screen(models, film)
     except Unsuitable as reason:
         raise HilumError(f"the film is unsuitable: {reason}") from reason
-    lungs = sight.first_lungs(models)
+    lungs = screened.first_lungs(models)
     if lungs is None or not lungs.mask.any():
         raise HilumError(f"the model {reader.name} outlines no lungs on the film")
     mask = resize(lungs.soft, _WORKING, _WORKING) > 0.5
-    return sight, LungField(sight.frame.take(sight.pixels, _WORKING), mask)
+    return screened, LungField(screened.frame.take(screened.pixels, _WORKING), mask)
 
 
 def _zoom(across: float, down: float) -> np.ndarray:

@@ -10,7 +10,7 @@ from pathlib import Path
 from hilum.data.box import check_boxes
 from hilum.data.table import plain_name
 
-PATH_COLUMNS = ("file", "lung_mask", "opacity_mask", "depth_mask")
+PATH_COLUMNS = ("file", "lung_mask", "opacity_mask", "depth_mask", "heart_mask")
 
 LOOKALIKES = {
     "file": (

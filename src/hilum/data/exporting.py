@@ -23,7 +23,8 @@ from hilum.data.row import Row
 from hilum.data.table import Problem, TableError, refuse_workbook, write_table
 from hilum.errors import HilumError
 from hilum.film import FilmError, film_size, load, load_mask, save_image, save_mask
-from hilum.work import Progress, Result, silent, threaded
+from hilum.parallel import Progress, silent, threaded
+from hilum.parallel.threads import Result
 
 _DOCUMENTS = {"coco": coco.document, "via": via.document}
 _COPIED = ("images", "labels", "masks", "films.csv", "data.yaml")

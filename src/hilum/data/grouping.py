@@ -11,7 +11,7 @@ from hilum.data.columns import UNKNOWN_PATIENT
 from hilum.data.copies import find_copies, linked_groups
 from hilum.data.header import header_cells
 from hilum.data.row import Row
-from hilum.work import Progress
+from hilum.parallel import Progress
 
 
 def group_rows(

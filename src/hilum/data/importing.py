@@ -17,7 +17,7 @@ from hilum.data.paths import footer_length
 from hilum.data.placing import Placed, kaggle_sizes, place, read_sizes
 from hilum.data.row import Row
 from hilum.errors import HilumError
-from hilum.work import Progress, silent
+from hilum.parallel import Progress, silent
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,6 +10,7 @@ from hilum.data.columns import INITIALS, is_unknown, is_yes, lookalike, normalis
 from hilum.data.paths import on_disk
 from hilum.data.table import Problem, TableError
 from hilum.errors import HilumError
+from hilum.vocabulary import PNEUMONIA, finding_name, mask_column
 
 _HERE = Path("films.csv")
 
@@ -123,6 +124,34 @@ class Row:
         """Empty if the film is known to have no lesion; None if nobody has looked."""
         cell = self.label("boxes")
         return None if cell is None else parse_boxes(cell)
+
+    @property
+    def finding_boxes(self) -> tuple[Box, ...]:
+        """The boxes of findings other than pneumonia, each with its finding's name as its type."""
+        return parse_boxes(self.label("finding_boxes") or "[]")
+
+    def finding(self, name: str) -> bool | None:
+        """Whether the film has a finding, or None if its column does not say."""
+        if name == PNEUMONIA:
+            cell = self.class_label(name) or ""
+        else:
+            column = next((each for each in self.positions if finding_name(each) == name), name)
+            try:
+                cell = normalise(PNEUMONIA, self.label(column) or "")
+            except ValueError as error:
+                raise TableError(self.manifest, [Problem(self.line, column, str(error))]) from error
+        return cell == "1" if cell else None
+
+    def boxes_of(self, finding: str) -> tuple[Box, ...] | None:
+        """A finding's boxes: empty if the film is known to lack the finding, None if it is not located."""
+        if finding == PNEUMONIA:
+            return self.boxes
+        boxes = tuple(box for box in self.finding_boxes if finding_name(box.type) == finding)
+        return boxes if boxes or self.finding(finding) is False else None
+
+    def mask(self, name: str) -> Path | None:
+        """The file of an organ's or a finding's mask, by the mask's name, such as `heart` or `opacity`."""
+        return self.path_in(mask_column(name))
 
     @property
     def lung_mask(self) -> Path | None:

@@ -13,7 +13,7 @@ from hilum.data.outcome import Outcome, spare_inputs
 from hilum.data.row import Row
 from hilum.data.table import refuse_workbook
 from hilum.errors import HilumError
-from hilum.work import Progress, silent
+from hilum.parallel import Progress, silent
 
 _CLASSES = ("pneumonia", "grade", "triage")
 

@@ -1,6 +1,6 @@
 """Scoring readers and auditing data."""
 
-from hilum.evaluation.bootstrap import Figure
+from hilum.evaluation.bootstrap import Metric
 from hilum.evaluation.comparison import Comparison, Difference, compare
 from hilum.evaluation.results import Evaluation, Scores
 from hilum.evaluation.scoring import evaluate
@@ -11,7 +11,7 @@ __all__ = [
     "Comparison",
     "Difference",
     "Evaluation",
-    "Figure",
+    "Metric",
     "Scores",
     "Study",
     "compare",

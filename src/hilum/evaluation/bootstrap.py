@@ -35,7 +35,7 @@ class Measure:
 
 
 @dataclass(frozen=True, slots=True)
-class Figure:
+class Metric:
     """A `value` with its 95% interval, from `films` labelled films, of which `unanswered` got no answer.
 
     `answered_only` is the value without those films, if there are any. `draws` holds the resampled values.
@@ -67,7 +67,7 @@ class Bootstrap:
         if self.seed < 0:
             raise HilumError("the seed must not be negative")
 
-    def figures(self, measure: Measure) -> dict[str, Figure]:
+    def metrics(self, measure: Measure) -> dict[str, Metric]:
         """Each of a measure's figures that is defined on its films."""
         if not len(measure.patients):
             return {}
@@ -92,7 +92,7 @@ class Bootstrap:
             yield times.take(patient_of, axis=1).astype(float)
 
 
-def _figure(measure: Measure, name: str, plain: np.ndarray, batches: list[np.ndarray]) -> Figure:
+def _figure(measure: Measure, name: str, plain: np.ndarray, batches: list[np.ndarray]) -> Metric:
     value, answered_only = plain.tolist()
     draws, films = np.concatenate([np.empty(0), *batches]), measure.shares.get(name, slice(None))
     low, high = interval(draws)
@@ -103,7 +103,7 @@ def _figure(measure: Measure, name: str, plain: np.ndarray, batches: list[np.nda
         low, high = ends.get(low, (None, None))
     unanswered = int(np.count_nonzero(~measure.answered[films]))
     without = answered_only if unanswered and not np.isnan(answered_only) else None
-    return Figure(value, low, high, len(measure.patients[films]), unanswered, without, draws)
+    return Metric(value, low, high, len(measure.patients[films]), unanswered, without, draws)
 
 
 def interval(draws: np.ndarray) -> tuple[float, float] | tuple[None, None]:

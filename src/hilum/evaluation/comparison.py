@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from hilum.errors import HilumError
-from hilum.evaluation.bootstrap import Figure, interval
+from hilum.evaluation.bootstrap import Metric, interval
 from hilum.evaluation.results import FOLD, Evaluation
 
 
@@ -15,8 +15,8 @@ from hilum.evaluation.results import FOLD, Evaluation
 class Difference:
     """`value` is the `first` figure minus the `second`, with its 95% interval and two-sided `p`."""
 
-    first: Figure
-    second: Figure
+    first: Metric
+    second: Metric
     value: float
     low: float | None
     high: float | None
@@ -49,7 +49,7 @@ class Comparison:
         }
 
 
-def as_dicts(figures: Mapping[str, Figure | Difference]) -> dict[str, dict[str, Any]]:
+def as_dicts(figures: Mapping[str, Metric | Difference]) -> dict[str, dict[str, Any]]:
     return {name: figure.to_dict() for name, figure in figures.items()}
 
 
@@ -69,11 +69,11 @@ def _films(evaluation: Evaluation) -> list[tuple[str, int]]:
     return [(case.row.file, case.patient) for case in evaluation.cases]
 
 
-def differences(first: Mapping[str, Figure], second: Mapping[str, Figure]) -> Differences:
+def differences(first: Mapping[str, Metric], second: Mapping[str, Metric]) -> Differences:
     return {name: _difference(figure, second[name]) for name, figure in first.items() if name in second}
 
 
-def _difference(first: Figure, second: Figure) -> Difference:
+def _difference(first: Metric, second: Metric) -> Difference:
     draws = (first.draws - second.draws).round(12)  # so that rounding gives neither reader a tie
     draws = draws[~np.isnan(draws)]
     rarer = int(min(np.count_nonzero(draws <= 0), np.count_nonzero(draws >= 0)))

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from hilum.evaluation.bootstrap import Measure, patients_of
-from hilum.evaluation.cases import Case
+from hilum.evaluation.cases import Boxes, Case
 from hilum.evaluation.curves import curve
 from hilum.evaluation.diagnosis import class_table
-from hilum.evaluation.matching import Pairs
 from hilum.evaluation.precision import Sweep, Sweeps
-from hilum.evaluation.scope import UNTYPED, Scope
+from hilum.evaluation.scope import OPACITY, Scope
 from hilum.evaluation.weighted import average_precision, mean, ratio
+from hilum.geometry.matching import Pairs
 
 COCO_IOUS = tuple(np.linspace(0.5, 0.95, 10).tolist())
 LOOSE_IOUS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7)
@@ -22,8 +22,15 @@ FROC_FALSE_BOXES = (0.125, 0.25, 0.5, 1, 2, 4)
 GRADES = ("negative", "typical", "indeterminate", "atypical")
 
 
-def _pairs(films: Sequence[Case], kind: str | None = None) -> Pairs:
-    return Pairs.of([case.true_boxes for case in films], [case.lesions for case in films], kind)
+def box_pairs(films: Sequence[Case], kind: str | None = None) -> Pairs:
+    """The films' boxes, of one type or of all."""
+
+    def table(boxes: Boxes | None) -> np.ndarray:
+        if boxes is None:
+            return np.empty((0, 5))
+        return boxes.table if kind is None else boxes.table[[name.casefold() == kind for name in boxes.types]]
+
+    return Pairs.of([table(case.true_boxes) for case in films], [table(case.lesions) for case in films])
 
 
 def _answered(films: Sequence[Case]) -> np.ndarray:
@@ -42,7 +49,7 @@ def _ap_figures(aps: dict[float, np.ndarray]) -> dict[str, np.ndarray]:
 def boxes_measure(cases: Sequence[Case], threshold: float | None) -> Measure:
     """All types merged. Figures at an operating point count the lesions that score at least `threshold`."""
     films = [case for case in cases if case.true_boxes]
-    pairs, answered = _pairs(films), _answered(films)
+    pairs, answered = box_pairs(films), _answered(films)
     hits = _hits(pairs)
     sweeps = Sweeps(pairs, hits)
     true, listed = pairs.true_counts.astype(float), pairs.per_film(np.arange(len(pairs.film)), threshold)
@@ -84,8 +91,8 @@ def _curves(sweeps: dict[float, Sweep], films: int) -> dict[str, Any]:
 
 def types_measure(cases: Sequence[Case], types: Sequence[str]) -> Measure:
     """AP for each type and their mean, on the films where every true box has a type."""
-    films = [c for c in cases if c.true_boxes and UNTYPED not in map(str.casefold, c.true_boxes.types)]
-    pairs = {kind: _pairs(films, kind) for kind in types}
+    films = [c for c in cases if c.true_boxes and OPACITY not in map(str.casefold, c.true_boxes.types)]
+    pairs = {kind: box_pairs(films, kind) for kind in types}
     sweeps = {kind: Sweeps(of, _hits(of)) for kind, of in pairs.items() if of.true_counts.any()}
 
     def figures(weights: np.ndarray) -> dict[str, np.ndarray]:
@@ -109,7 +116,7 @@ def siim_measure(cases: Sequence[Case], scope: Scope) -> Measure:
     answered = ~np.isnan(probabilities[:, 0])
     known = [index for index, case in enumerate(films) if case.true_boxes and "lesions" in scope.findings]
     boxed = [films[index] for index in known]
-    pairs = _pairs(boxed)
+    pairs = box_pairs(boxed)
     sweeps = Sweeps(pairs, {0.5: pairs.hits(0.5, above=True, best_only=True)})
     clear = np.array([_none_confidence(case) for case in boxed])
     answered[known] &= _answered(boxed)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from hilum.evaluation.bootstrap import Figure, interval
+from hilum.evaluation.bootstrap import Metric, interval
 from hilum.evaluation.paired import Paired
 from hilum.evaluation.results import FOLD, Evaluation, Scores
 
@@ -60,7 +60,7 @@ def _mean_scores(folds: Sequence[Scores]) -> Scores:
     return Scores(counts | {"patients": folds[0].counts["patients"]}, figures)
 
 
-def _mean_figure(folds: Sequence[Figure]) -> Figure:
+def _mean_figure(folds: Sequence[Metric]) -> Metric:
     draws = np.mean([fold.draws for fold in folds], axis=0)
     low, high = interval(draws)
     if low == high:
@@ -71,4 +71,4 @@ def _mean_figure(folds: Sequence[Figure]) -> Figure:
         [fold.answered_only if fold.unanswered else fold.value for fold in folds], float
     ).mean()
     without = float(answered) if unanswered and not np.isnan(answered) else None
-    return Figure(value, low, high, films, unanswered, without, draws)
+    return Metric(value, low, high, films, unanswered, without, draws)

@@ -8,8 +8,8 @@ from hilum.data import Manifest
 from hilum.errors import HilumError
 from hilum.evaluation.cases import Case, with_reading
 from hilum.evaluation.pairing import FilmIndex, Likeness
+from hilum.parallel import Progress, threaded
 from hilum.reading import Reading, load_readings
-from hilum.work import Progress, threaded
 
 Readings = str | Path | Iterable[Reading]
 """The path of a `readings.jsonl`, or readings in memory."""

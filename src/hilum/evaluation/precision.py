@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hilum.evaluation.matching import Pairs
 from hilum.evaluation.weighted import envelope, ratio
+from hilum.geometry.matching import Pairs
 
 _COCO_RECALLS = np.linspace(0, 1, 101)
 

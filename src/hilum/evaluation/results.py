@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from statistics import fmean, stdev
 from typing import Any, NamedTuple
 
-from hilum.evaluation.bootstrap import Bootstrap, Figure
+from hilum.evaluation.bootstrap import Bootstrap, Metric
 from hilum.evaluation.cases import Case
 from hilum.evaluation.subgroups import UNKNOWN
 
@@ -16,7 +16,7 @@ class Scores:
     """Some films' `figures`, by name, and `counts` of the films, their patients and their statuses."""
 
     counts: dict[str, int]
-    figures: dict[str, Figure]
+    figures: dict[str, Metric]
 
     @property
     def values(self) -> dict[str, float]:

@@ -7,7 +7,7 @@ from hilum.errors import HilumError
 from hilum.evaluation.cases import Case
 from hilum.evaluation.overlap import MASK_COLUMNS
 
-UNTYPED = "opacity"
+OPACITY = "opacity"
 
 
 @dataclass(frozen=True)
@@ -101,4 +101,4 @@ def _lesion_types(cases: Sequence[Case]) -> tuple[str, ...]:
     """The types among the true boxes, if the reader gives any of them."""
     found = {kind for case in cases if case.lesions for kind in case.lesions.types}
     true = {kind.casefold() for case in cases if case.true_boxes for kind in case.true_boxes.types}
-    return tuple(sorted(true - {UNTYPED})) if true.intersection(map(str.casefold, found)) - {UNTYPED} else ()
+    return tuple(sorted(true - {OPACITY})) if true.intersection(map(str.casefold, found)) - {OPACITY} else ()

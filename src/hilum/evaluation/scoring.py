@@ -20,7 +20,7 @@ from hilum.evaluation.scope import Grouping, Scope
 from hilum.evaluation.severity import severity_measure
 from hilum.evaluation.subgroups import DEFAULT_BY, subgroups
 from hilum.evaluation.truth import require_agreement, rows_by_film, select_rows
-from hilum.work import Progress, silent, threaded
+from hilum.parallel import Progress, silent, threaded
 
 STATUSES = ("ok", "unsuitable", "error", "missing")
 
@@ -49,7 +49,7 @@ def evaluate(
     Several folds are a mapping from each fold's name to its readings.
 
     Every film of `split` whose cells are as in `where` is scored. One that was refused, failed or has no
-    reading counts as wrong in decisions, boxes and masks; each `Figure` also has its value without those.
+    reading counts as wrong in decisions, boxes and masks; each `Metric` also has its value without those.
 
     `by` names the columns of the subgroups: by default source, view, sex, age and fold. `groupings` asks for
     further AUCs, as in "triage=covid/other". AP wants lesions down to a low score; the RSNA score and the
@@ -101,7 +101,7 @@ def _score(
     def scores(films: list[Case], of: Iterable[Measure]) -> Scores:
         nonlocal done
         progress("Scoring", done, total)
-        figures = [*(threaded if bootstrap.resamples else map)(bootstrap.figures, of)]
+        figures = [*(threaded if bootstrap.resamples else map)(bootstrap.metrics, of)]
         done += len(films)
         return Scores(_counts(films), {name: figure for some in figures for name, figure in some.items()})
 

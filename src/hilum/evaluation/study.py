@@ -11,7 +11,7 @@ import numpy as np
 
 from hilum.data import Manifest, read_manifest
 from hilum.errors import HilumError
-from hilum.evaluation.bootstrap import Bootstrap, Figure, Measure
+from hilum.evaluation.bootstrap import Bootstrap, Measure, Metric
 from hilum.evaluation.comparison import Differences, as_dicts, differences
 from hilum.evaluation.curves import Curve, roc_curve
 from hilum.evaluation.opinions import (
@@ -27,7 +27,7 @@ from hilum.evaluation.pairing import film_key
 from hilum.evaluation.results import Evaluation
 from hilum.evaluation.scope import Grouping
 from hilum.evaluation.study_measures import Dice, RatedFilm, accuracy, agreement, scores_of, truth_of
-from hilum.work import Progress, silent, threaded
+from hilum.parallel import Progress, silent, threaded
 
 
 @dataclass(frozen=True)
@@ -42,9 +42,9 @@ class Study:
     films: int
     left_out: int
     notes: list[str]
-    raters: dict[str, dict[str, Figure]]
+    raters: dict[str, dict[str, Metric]]
     accuracy: dict[str, Differences]
-    agreement: dict[tuple[str, str], dict[str, Figure]]
+    agreement: dict[tuple[str, str], dict[str, Metric]]
     roc: dict[str, Curve | None] = field(repr=False)
 
     def to_dict(self) -> dict[str, Any]:
@@ -125,8 +125,8 @@ def _notes(films: list[RatedFilm], column: str, left_out: int) -> Iterator[str]:
         yield f"The readings give no {column} for the rated films, so only people are scored on --target."
 
 
-def _figures(bootstrap: Bootstrap, measures: Iterable[Measure]) -> dict[str, Figure]:
-    return {name: figure for measure in measures for name, figure in bootstrap.figures(measure).items()}
+def _figures(bootstrap: Bootstrap, measures: Iterable[Measure]) -> dict[str, Metric]:
+    return {name: figure for measure in measures for name, figure in bootstrap.metrics(measure).items()}
 
 
 def _dice(by: dict[str, Opinion], drawn_by_model: set[str]) -> Dice:

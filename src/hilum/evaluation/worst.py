@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from hilum.evaluation.cases import Case
+from hilum.evaluation.detection import box_pairs
 from hilum.evaluation.diagnosis import is_positive
-from hilum.evaluation.matching import Pairs
 from hilum.evaluation.results import Evaluation
 
 _POOR_DICE = 0.9
@@ -54,7 +54,7 @@ def _mistakes(case: Case) -> Iterator[tuple[str, Mistake]]:
 
 def _missed_boxes(cases: list[Case], threshold: float | None) -> Iterator[tuple[str, Mistake]]:
     films = [case for case in cases if case.lesions and case.true_count]
-    pairs = Pairs.of([case.true_boxes for case in films], [case.lesions for case in films])
+    pairs = box_pairs(films)
     missed = pairs.true_counts - pairs.per_film(pairs.hits(0.1), threshold)
     for case, lost, true in zip(films, missed, pairs.true_counts, strict=True):
         if lost:

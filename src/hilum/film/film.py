@@ -31,6 +31,8 @@ class Film:
     `pixels` is float32 `(row, column)`, 0 to 1, bone bright. `spacing` is the size of a pixel in mm,
     between rows and between columns. The other fields come from a DICOM header, where there is one.
     `mirrored` is its word that the pixels, once upright, have the patient's left on the left.
+    `magnification` is how much `spacing` overstates sizes in the patient: 1 where it is calibrated to the
+    patient, and None where that is not known, so that sizes are at the detector. `age` is in years.
     """
 
     pixels: np.ndarray = field(repr=False)
@@ -40,6 +42,8 @@ class Film:
     view: str | None = None
     body_part: str | None = None
     mirrored: bool = False
+    magnification: float | None = None
+    age: float | None = None
 
     @property
     def width(self) -> int:

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from hilum.work import Progress, silent
+from hilum.parallel import Progress, silent
 
 HEAD = 512
 """The bytes at the start of a file that tell its format."""

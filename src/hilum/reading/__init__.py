@@ -1,6 +1,18 @@
-"""Model folders, and reading films with them."""
+"""Reading films: screening, findings, severity, measurements and priority."""
 
+from hilum.reading.orientation import Orientation
 from hilum.reading.reader import Reader, read
-from hilum.reading.reading import Lesion, Pneumonia, Reading, Severity, load_readings
+from hilum.reading.reading import Finding, Lesion, Measurements, Pneumonia, Reading, Severity, load_readings
 
-__all__ = ["Lesion", "Pneumonia", "Reader", "Reading", "Severity", "load_readings", "read"]
+__all__ = [
+    "Finding",
+    "Lesion",
+    "Measurements",
+    "Orientation",
+    "Pneumonia",
+    "Reader",
+    "Reading",
+    "Severity",
+    "load_readings",
+    "read",
+]

@@ -6,15 +6,15 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from hilum.geometry import box_area, box_intersection, box_iou, box_slices, fuse_boxes, nms
+from hilum.model.model import Outputs, box_output
+from hilum.model.probability import sigmoid, softmax
 from hilum.reading.lungs import Lungs
-from hilum.reading.model import Outputs
-from hilum.reading.probability import sigmoid, softmax
-from hilum.reading.reading import UNTYPED
+from hilum.vocabulary import OPACITY, PNEUMONIA
 
 _CELLS, _MOST = 150, 20
 _SAME = 0.5  # the overlap at which a box is dropped for a better one
 _VOTE = 0.6  # and that at which it shifts that one
-_FILM_SHARE = 0.3  # how much of a box's score is the film's probability of pneumonia
+_FILM_SHARE = 0.3  # how much of a box's score is the film's probability of the box's finding
 _LEAST_LUNG = 0.004  # the share of the lungs that a box must hold
 _NESTED = 0.6  # how much of its score a box loses by lying inside a better one, or around it
 
@@ -41,27 +41,28 @@ class Detections:
         """A box's likeliest type and its probability, if it has one that may be `named`."""
         name = max(self.types, key=lambda name: self.types[name][index], default=None)
         if name is None or not self.types[name][index] or (named is not None and name not in named):
-            return UNTYPED, None
+            return OPACITY, None
         return name, round(float(self.types[name][index]), 4)
 
-    def given(self, pneumonia: float | None) -> "Detections":
-        """With scores that take in the whole film's probability of pneumonia, where there is one."""
-        if pneumonia is None:
+    def given(self, probability: float | None) -> "Detections":
+        """With scores that take in the whole film's probability of their finding, where there is one."""
+        if probability is None:
             return self
-        return replace(self, scores=self.scores ** (1 - _FILM_SHARE) * pneumonia**_FILM_SHARE)
+        return replace(self, scores=self.scores ** (1 - _FILM_SHARE) * probability**_FILM_SHARE)
 
 
-def proposals(outputs: Outputs, box_types: Sequence[str] = ()) -> Detections:
-    """The network's best boxes as they are, many to a lesion."""
-    cells = np.argsort(-outputs["box.score"])[:_CELLS]
+def proposals(outputs: Outputs, box_types: Sequence[str] = (), finding: str = PNEUMONIA) -> Detections:
+    """The network's best boxes of one finding as they are, many to a lesion."""
+    logits, corners = (outputs[box_output(part, finding)] for part in ("score", "corners"))
+    cells = np.argsort(-logits)[:_CELLS]
     types = dict(zip(box_types, softmax(outputs["box.types"][cells]).T, strict=True)) if box_types else {}
-    scores = sigmoid(outputs["box.score"][cells].astype(float))
-    return Detections(outputs["box.corners"][cells].clip(0, 1).astype(float), scores, types)
+    scores = sigmoid(logits[cells].astype(float))
+    return Detections(corners[cells].clip(0, 1).astype(float), scores, types)
 
 
-def detect(outputs: Outputs, box_types: Sequence[str] = ()) -> Detections:
+def detect(outputs: Outputs, box_types: Sequence[str] = (), finding: str = PNEUMONIA) -> Detections:
     """Suppress duplicates, and let each kept box's neighbours vote on its corners and its type."""
-    found = proposals(outputs, box_types)
+    found = proposals(outputs, box_types, finding)
     proposed, strengths = found.boxes, found.scores + 1e-9
     kept = nms(proposed, strengths, _SAME)[:_MOST]
     votes = (box_iou(proposed[kept], proposed) >= _VOTE) * strengths

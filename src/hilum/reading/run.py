@@ -7,33 +7,9 @@ from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
-from hilum.reading.card import Card
-from hilum.reading.folder import READINGS
-from hilum.reading.reading import Reading, load_readings
-
-OUTCOMES = ("positive", "uncertain", "ok", "negative", "unsuitable", "error")
-
-
-def outcome(reading: Reading) -> str:
-    """The decision, or the status of a reading that has none."""
-    return (reading.pneumonia and reading.pneumonia.decision) or reading.status
-
-
-def urgency(reading: Reading) -> tuple[int, float, float]:
-    """Sorts the most urgent first: by outcome, then positives by extent, then by probability."""
-    extent = reading.severity.extent if reading.severity and outcome(reading) == "positive" else 0
-    probability = reading.pneumonia.probability if reading.pneumonia else 0
-    return OUTCOMES.index(outcome(reading)), -(extent or 0), -probability
-
-
-def without_faint_lesions(reading: Reading) -> Reading:
-    """The reading as people are shown it: lesions under the model's threshold serve only for scoring."""
-    if reading.lesions is None or reading.lesion_threshold is None:
-        return reading
-    least = reading.lesion_threshold - 1e-6  # scores are rounded
-    return reading.model_copy(
-        update={"lesions": tuple(each for each in reading.lesions if each.score >= least)}
-    )
+from hilum.model.card import Card
+from hilum.reading.priority import urgency
+from hilum.reading.reading import READINGS, Reading, load_readings
 
 
 @dataclass(frozen=True)

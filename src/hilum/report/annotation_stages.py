@@ -11,7 +11,7 @@ from hilum.annotation.naming import CONSOLIDATION, GGO, INFILTRATION
 from hilum.annotation.teacher import Annotation
 from hilum.film import preprocess
 from hilum.geometry import resize
-from hilum.report.overlay import BOXES, HEAT, LUNGS, OPACITY
+from hilum.reading.overlay import BOXES, HEAT, LUNGS, OPACITY
 
 _SIDE, _STRIP, _EM = 512, 44, 14
 _TYPES = {GGO: (60, 220, 150), CONSOLIDATION: OPACITY, INFILTRATION: (200, 160, 255)}
@@ -56,10 +56,10 @@ def stages(annotation: Annotation) -> np.ndarray:
 
 def _upright(annotation: Annotation) -> Image.Image:
     """The frame in its own proportions, as far as they leave room for the words."""
-    frame = annotation.sight.frame
+    frame = annotation.screened.frame
     x0, y0, x1, y1 = frame.crop
     tallness = (x1 - x0) / (y1 - y0) if frame.turns % 2 else (y1 - y0) / (x1 - x0)
-    square = preprocess(annotation.sight.pixels, frame, _SIDE)[0]
+    square = preprocess(annotation.screened.pixels, frame, _SIDE)[0]
     grey = resize(square, _SIDE, round(_SIDE * min(max(tallness, 0.5), 2)))
     return Image.fromarray(cv2.convertScaleAbs(grey, alpha=255)).convert("RGB")
 

@@ -9,12 +9,13 @@ from pathlib import Path
 from statistics import fmean
 
 from hilum.data import coco_ids, write_table
-from hilum.reading.inputs import Entry
-from hilum.reading.names import output_names
-from hilum.reading.reading import UNTYPED, Reading
+from hilum.data.inputs import Entry
+from hilum.film.names import output_names
+from hilum.reading.reading import Reading
 from hilum.reading.run import Run
+from hilum.reading.wording import plural
 from hilum.report.patients import Facts
-from hilum.report.wording import plural
+from hilum.vocabulary import OPACITY
 
 _STUDY_COLUMNS = ("study", "StudyInstanceUID", "study_uid", "study_id")
 _KAGGLE_ID = re.compile(r"[0-9a-f]{12}")
@@ -43,8 +44,8 @@ def write_coco(path: Path, run: Run, films: Sequence[Entry]) -> list[str]:
 
 def _coco_results(reading: Reading, true_types: Collection[str]) -> Iterator[dict[str, object]]:
     for lesion in reading.lesions or ():
-        untyped = UNTYPED in true_types and lesion.type not in true_types
-        image, category = coco_ids(reading.source, UNTYPED if untyped else lesion.type)
+        untyped = OPACITY in true_types and lesion.type not in true_types
+        image, category = coco_ids(reading.source, OPACITY if untyped else lesion.type)
         x0, y0, x1, y1 = lesion.box
         box = [x0, y0, round(x1 - x0, 3), round(y1 - y0, 3)]
         yield {"image_id": image, "category_id": category, "bbox": box, "score": lesion.score}

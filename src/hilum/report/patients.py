@@ -13,8 +13,9 @@ from typing import TYPE_CHECKING
 
 from hilum.data.columns import is_unknown
 from hilum.data.header import is_dicom
-from hilum.reading.inputs import Entry
-from hilum.reading.run import Run, urgency
+from hilum.data.inputs import Entry
+from hilum.reading.priority import urgency
+from hilum.reading.run import Run
 from hilum.report.dates import parse_dates
 from hilum.report.trend import Point, When, trend
 

@@ -5,10 +5,11 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from hilum.reading.priority import OUTCOMES, outcome
 from hilum.reading.reading import Reading
-from hilum.reading.run import OUTCOMES, Run, outcome
+from hilum.reading.run import Run
+from hilum.reading.wording import VERDICTS, class_name, likeliest, percent, plural, verdict
 from hilum.report import RESEARCH_ONLY
-from hilum.report.wording import VERDICTS, class_name, likeliest, percent, plural, verdict
 
 MAX_ROWS = 20
 MAX_NOT_READ = 10

@@ -5,7 +5,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from hilum.ct import Transfer
 from hilum.reading import Reading
-from hilum.report.overlay import LUNGS, OPACITY, overlay
+from hilum.reading.overlay import LUNGS, OPACITY, overlay
 
 _SIDE, _EM = 640, 18
 _STRIP = 2 * _EM
@@ -15,13 +15,16 @@ _TEXT, _FAINT = (255, 255, 255), (175, 182, 190)
 def transfer_picture(transfer: Transfer, refused: bool = False) -> Image.Image:
     """The synthetic film beside the real one: bare above, and below with the CT's lungs and lesions."""
     projection, pose = transfer.projection, transfer.projection.beam.pose
-    synthetic = Reading(source="", film=projection.film, lungs=projection.lungs, opacity=projection.opacity)
+    synthetic = Reading(
+        source="",
+        film=projection.film,
+        mask_arrays={"lungs": projection.lungs, "opacity": projection.opacity},
+    )
     real = Reading(
         source="",
         film=transfer.film,
-        corrections=transfer.corrections,
-        lungs=transfer.lungs,
-        opacity=transfer.mask,
+        orientation=transfer.orientation,
+        mask_arrays={"lungs": transfer.lungs, "opacity": transfer.mask},
     )
     titles = [
         f"Synthetic: {pose.view} from {pose.source_mm / 1000:g} m, rotation {pose.rotation:g}°, "
@@ -33,7 +36,7 @@ def transfer_picture(transfer: Transfer, refused: bool = False) -> Image.Image:
     draw, font = ImageDraw.Draw(canvas), ImageFont.load_default(_EM)
     for column, (marked, title) in enumerate(zip((synthetic, real), titles, strict=True)):
         draw.text((column * _SIDE + _EM / 2, _EM), title, _TEXT, font, anchor="lm")
-        bare = marked.model_copy(update={"lungs": None, "opacity": None})
+        bare = marked.model_copy(update={"mask_arrays": {}})
         for row, reading in enumerate((bare, marked)):
             panel = Image.fromarray(overlay(reading, _SIDE, caption=False))
             x, y = np.array([column, row]) * _SIDE + (_SIDE - np.array(panel.size)) // 2

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from typing import Generic, TypeVar
 
 from hilum.reading.reading import Reading
-from hilum.report.wording import plural
+from hilum.reading.wording import plural
 
 Film = TypeVar("Film")
 

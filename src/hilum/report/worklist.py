@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hilum.geometry import resize
+from hilum.reading import wording
+from hilum.reading.overlay import BOXES, LUNGS, OPACITY, overlay
+from hilum.reading.priority import outcome
 from hilum.reading.reading import Reading
-from hilum.reading.run import Run, outcome, without_faint_lesions
-from hilum.report import trend, wording
-from hilum.report.overlay import BOXES, LUNGS, OPACITY, overlay
+from hilum.reading.run import Run
+from hilum.report import trend
 from hilum.report.page import data_uri, render_page, write_page
 from hilum.report.patients import Trends
 
@@ -34,7 +36,7 @@ class Picture(NamedTuple):
 
 
 def draw_picture(reading: Reading) -> Picture:
-    plain = reading.model_copy(update=dict.fromkeys(("lungs", "opacity", "lesions", "heat")))
+    plain = reading.model_copy(update={"mask_arrays": {}, "heat": None}).without_lesions()
     marked, bare = (overlay(each, 640, caption=False) for each in (reading, plain))
     small = resize(marked, marked.shape[1] * 2 // 5, marked.shape[0] * 2 // 5)
     return Picture(*map(data_uri, (marked, bare, small)))
@@ -42,7 +44,7 @@ def draw_picture(reading: Reading) -> Picture:
 
 def write_report(path: Path, run: Run, pictures: Mapping[str, Picture], trends: Trends) -> None:
     """`pictures` are those of the most urgent films, by source."""
-    listed = [without_faint_lesions(reading) for reading in run.most_urgent(MAX_ROWS)]
+    listed = [reading.without_faint_lesions() for reading in run.most_urgent(MAX_ROWS)]
     write_page(
         path,
         "worklist.html",

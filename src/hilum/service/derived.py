@@ -9,7 +9,6 @@ from hilum.film.save import mask_png
 from hilum.reading import Reading
 
 READING = "reading.json"
-_MASKS = ("lungs", "opacity")
 _HEAT_SIDE = 256  # the map comes from a far coarser grid
 
 
@@ -20,7 +19,7 @@ def result_name(kind: str) -> str:
 
 def reading_files(reading: Reading) -> dict[str, bytes]:
     """The contents of each file, by its name."""
-    masks = {kind: mask for kind in _MASKS if (mask := getattr(reading, kind)) is not None}
+    masks = reading.mask_arrays
     files = {f"{kind}.png": mask_png(mask) for kind, mask in masks.items()}
     if reading.heat is not None:
         small = cv2.resize(reading.heat, (_HEAT_SIDE, _HEAT_SIDE))
@@ -33,9 +32,8 @@ def stored_reading(folder: Path, arrays: bool) -> Reading:
     reading = Reading.model_validate_json((folder / READING).read_bytes())
     if not (arrays and reading.width and reading.height):
         return reading
-    found: dict[str, np.ndarray] = {
-        kind: _grey(folder / name) > 0 for kind, name in (reading.masks or {}).items()
-    }
+    masks = {kind: _grey(folder / name) > 0 for kind, name in (reading.masks or {}).items()}
+    found: dict[str, object] = {"mask_arrays": masks}
     if reading.explanation:
         found["heat"] = cv2.resize(_grey(folder / "heat.png"), (reading.width, reading.height))
     return reading.model_copy(update=found)

@@ -8,8 +8,8 @@ from datetime import UTC, datetime
 from typing import Any, Literal
 
 from hilum.reading import Reading
-from hilum.reading import run as triage
-from hilum.report.wording import likeliest
+from hilum.reading import priority as triage
+from hilum.reading.wording import likeliest
 
 Origin = Literal["upload", "dicom"]
 

@@ -16,9 +16,9 @@ from pynetdicom import Association, build_context, evt
 from pynetdicom.transport import ThreadedAssociationServer
 
 from hilum.film.formats.dicom.stored import TRANSFER_SYNTAXES
+from hilum.pacs import network
 from hilum.report.dicom import is_own_result
 from hilum.report.dicom.header import header_of
-from hilum.service import wire
 from hilum.service.arrival import OwnResult
 from hilum.service.sender import RESULT_CLASSES
 from hilum.service.settings import MEGABYTE, Peer, Settings
@@ -46,7 +46,7 @@ log = logging.getLogger(__name__)
 @contextmanager
 def listening(store: Store, settings: Settings) -> Iterator[int]:
     """Take films until the block ends. Yields the port. Raises `OSError` if that cannot be had."""
-    entity = wire.application_entity(settings)
+    entity = network.application_entity(settings.ae_title)
     entity.maximum_associations = MOST_ASSOCIATIONS
     entity.add_supported_context(_VERIFICATION)  # the others are set for each association
     handlers: Any = [
@@ -54,7 +54,7 @@ def listening(store: Store, settings: Settings) -> Iterator[int]:
         (evt.EVT_REQUESTED, _negotiate, [settings]),
         (evt.EVT_C_STORE, _take, [store, settings]),
     ]
-    tls = wire.tls_context(settings, listening=True) if settings.tls else None
+    tls = network.tls_context(settings.certificates, listening=True) if settings.tls else None
     server = entity.make_server(
         (settings.host, settings.dicom_port), evt_handlers=handlers, server_class=_Server
     )
@@ -66,7 +66,7 @@ def listening(store: Store, settings: Settings) -> Iterator[int]:
         BaseServer.shutdown(server)
         server.server_close()
         for association in server.active_associations:
-            wire.hang_up(association)
+            network.hang_up(association)
 
 
 class _Server(ThreadedAssociationServer):
@@ -77,7 +77,7 @@ class _Server(ThreadedAssociationServer):
 
     def finish_request(self, request: Any, client_address: Any) -> None:
         try:
-            wire.tune(request)
+            network.tune(request)
             connection = self.tls.wrap_socket(request, server_side=True) if self.tls else request
         except OSError as error:
             plain = getattr(error, "reason", None) == "WRONG_VERSION_NUMBER"
@@ -91,17 +91,17 @@ class _Server(ThreadedAssociationServer):
 def _bound_intake(event: evt.Event, settings: Settings) -> None:
     """Cut off a caller at the size limit. pynetdicom would hold in memory whatever it is sent."""
     association, host, taken = event.assoc, event.assoc.requestor.address, 0
-    connection = cast(socket.socket, wire.socket_of(association))
+    connection = cast(socket.socket, network.socket_of(association))
 
     def receive(count: int) -> bytearray:
         nonlocal taken
         taken += count
-        limit = settings.max_upload if association.is_established else 4 * wire.LARGEST_PDU
+        limit = settings.max_upload if association.is_established else 4 * network.LARGEST_PDU
         if taken > limit:
             log.warning("Cut off %s, which sent over %g MB at once", host, limit / MEGABYTE)
             raise OSError("over the limit")
         data = bytearray()
-        while len(data) < count and (more := connection.recv(min(count - len(data), wire.LARGEST_PDU))):
+        while len(data) < count and (more := connection.recv(min(count - len(data), network.LARGEST_PDU))):
             data += more
         return data
 

@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from functools import partial
 from typing import NamedTuple, Protocol
 
-from hilum.report.wording import plural
+from hilum.reading.wording import plural
+from hilum.service.background import IDLE, repeating
 from hilum.service.derived import result_name
-from hilum.service.rounds import IDLE, repeating
 from hilum.service.store import Store
 
 WEBHOOK = "webhook"

@@ -6,8 +6,8 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from hilum.report.wording import plural
-from hilum.service.rounds import repeating
+from hilum.reading.wording import plural
+from hilum.service.background import repeating
 from hilum.service.store import Store
 
 _DAY = 86_400

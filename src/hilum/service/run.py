@@ -12,8 +12,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 from hilum.errors import HilumError, needs_extra
+from hilum.reading.wording import plural
 from hilum.report import RESEARCH_ONLY
-from hilum.report.wording import plural
 from hilum.service.examination import open_reader
 from hilum.service.outbox import Courier, delivering
 from hilum.service.retention import expiring
@@ -25,7 +25,8 @@ from hilum.service.worker import reading_films
 with needs_extra("serve"):
     import uvicorn
 
-    from hilum.service import node, wire
+    from hilum.pacs import network
+    from hilum.service import node
     from hilum.service.sender import Sender
     from hilum.service.web import create_app
 
@@ -37,7 +38,7 @@ def serve(settings: Settings, say: Callable[[str], None] = print) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), ExitStack() as parts:
         if settings.tls:
-            wire.tls_context(settings, listening=True)  # for its plain words about a bad file
+            network.tls_context(settings.certificates, listening=True)  # for its plain words about a bad file
         reader = open_reader(settings.models)
         store = parts.enter_context(Store(settings.data, settings.min_free))
         with _claiming(settings.host, settings.port, "--port"):

@@ -9,7 +9,7 @@ from pynetdicom import Association, evt
 from pynetdicom.status import STORAGE_SERVICE_CLASS_STATUS, code_to_category
 
 from hilum.errors import HilumError
-from hilum.service import wire
+from hilum.pacs import network
 from hilum.service.derived import result_name
 from hilum.service.outbox import Parcel
 from hilum.service.settings import RESULT_KINDS, Peer, Settings
@@ -34,8 +34,8 @@ class Sender:
         self.name, self._store = str(peer), store
         self.unwanted = tuple(kind for kind in RESULT_KINDS if kind not in settings.results)
         self._title, self._host, self._port = peer.title, cast(str, peer.host), cast(int, peer.port)
-        self._tls = wire.tls_context(settings, listening=False) if settings.send_tls else None
-        self._entity = wire.application_entity(settings)
+        self._tls = network.tls_context(settings.certificates, listening=False) if settings.send_tls else None
+        self._entity = network.application_entity(settings.ae_title)
         for sop_class in RESULT_CLASSES:
             self._entity.add_requested_context(
                 sop_class, [uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian]
@@ -54,7 +54,7 @@ class Sender:
 
     def interrupt(self) -> None:
         if association := self._open:
-            wire.hang_up(association)
+            network.hang_up(association)
 
     def _associate(self) -> Association:
         self._open = None
@@ -75,8 +75,8 @@ class Sender:
 
     def _opened(self, event: evt.Event) -> None:
         self._open = event.assoc
-        wire.keep_answers(event.assoc)
-        wire.tune(cast(socket.socket, wire.socket_of(event.assoc)))
+        network.keep_answers(event.assoc)
+        network.tune(cast(socket.socket, network.socket_of(event.assoc)))
 
     def _probe(self) -> str:
         """pynetdicom tells only its log why it could not connect, so try again and let that raise."""

@@ -10,6 +10,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from hilum.errors import HilumError
+from hilum.pacs.certificates import Certificates
 
 MEGABYTE = 1_000_000
 SHORTEST_SECRET = 12
@@ -141,6 +142,10 @@ class Settings:
         ae_title(self.ae_title)
         if problem := self._exposure() or self._mistake():
             raise HilumError(problem)
+
+    @property
+    def certificates(self) -> Certificates:
+        return Certificates(self.tls_cert, self.tls_key, self.tls_ca)
 
     @property
     def loopback(self) -> bool:

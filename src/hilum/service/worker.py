@@ -10,16 +10,16 @@ from functools import partial
 from threading import Lock
 
 from hilum.errors import HilumError
-from hilum.isolation import Isolated, Lost
+from hilum.parallel import cores, threaded
+from hilum.parallel.processes import Isolated, Lost
 from hilum.service import examination
+from hilum.service.background import IDLE, repeating
 from hilum.service.derived import reading_files
 from hilum.service.entry import summary
 from hilum.service.examination import Examined, Request
 from hilum.service.outbox import WEBHOOK
-from hilum.service.rounds import IDLE, repeating
 from hilum.service.settings import Settings
 from hilum.service.store import NoSuchFilm, Store
-from hilum.work import cores, threaded
 
 _MOST_WORKERS = 4
 _SECONDS = 120  # for one film

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from hilum.data import Row
-from hilum.reading.card import CHECKS, Heads
+from hilum.model.card import CHECKS, Heads
 from hilum.training.batch import Batch
 from hilum.training.prepared import Prepared
 

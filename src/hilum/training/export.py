@@ -12,7 +12,7 @@ from onnx import helper, numpy_helper
 
 from hilum.errors import HilumError
 from hilum.files import replacing
-from hilum.reading.graph import open_graph
+from hilum.model.graph import open_graph
 from hilum.training.network import Network
 from hilum.training.outputs import Outputs
 

@@ -14,9 +14,9 @@ from lightning.pytorch.loggers import TensorBoardLogger
 from lightning.pytorch.utilities.exceptions import SIGTERMException
 
 from hilum.errors import HilumError
+from hilum.parallel import Progress
 from hilum.training import processes
 from hilum.training.loop import Loop
-from hilum.work import Progress
 
 CHECKPOINT = "last.ckpt"
 

@@ -7,9 +7,9 @@ from pathlib import Path
 from hilum.data.origins import as_truth
 from hilum.evaluation import evaluate
 from hilum.files import replacing
+from hilum.parallel import Progress
 from hilum.training.plan import Plan, deal_rows
 from hilum.training.publish import readings_of, truth_of
-from hilum.work import Progress
 
 
 def fold_plans(whole: Plan, folds: int, seed: int) -> dict[str, Plan]:

@@ -1,7 +1,8 @@
 """What a recipe takes over from the model that it goes on from, and from its guide."""
 
 from hilum.errors import HilumError
-from hilum.reading.card import CHECKS, GUIDE, Card, load_card, model_folder
+from hilum.model.card import CHECKS, Card, load_card
+from hilum.model.folder import GUIDE, model_folder
 from hilum.training.recipe import FASTER_RCNN, UNET, UPSCALING, HeadSettings, Recipe
 
 

@@ -17,7 +17,7 @@ from torch import Tensor, nn
 from torch.utils.data import DataLoader
 
 from hilum.training import processes
-from hilum.training.augment import blank_outside, changed, mosaic, some, spoil, vary_appearance, vary_pose
+from hilum.training.augment import blank_outside, changed, corrupt, mosaic, some, vary_appearance, vary_pose
 from hilum.training.batch import Batch
 from hilum.training.draws import Draws
 from hilum.training.examples import Examples
@@ -133,7 +133,7 @@ class Loop(lightning.LightningModule):
         films = changed(blanked, lambda f: blank_outside(f, self._lungs(batch, taught, blanked)), batch.films)
         with torch.autocast(self.device.type, enabled=False):
             batch = replace(batch, films=vary_appearance(films, settings))
-            return spoil(batch) if self.recipe.heads.checks else batch, taught
+            return corrupt(batch) if self.recipe.heads.checks else batch, taught
 
     def _lungs(self, batch: Batch, taught: Outputs, films: Tensor) -> Tensor:
         """Found by a network, since the films that have masks may be of one class."""

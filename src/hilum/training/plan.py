@@ -10,14 +10,14 @@ from hilum.data.grouping import deal_groups, group_rows, strata_of
 from hilum.data.header import header_cells
 from hilum.data.origins import as_truth
 from hilum.errors import HilumError
-from hilum.reading.card import CHECKS, PNEUMONIA, Calibration, Card, Heads, Source
+from hilum.model.card import BINARY, CHECKS, Calibration, Card, Heads, Source
+from hilum.parallel import silent
 from hilum.training.origins import to_learn
 from hilum.training.recipe import UNNAMED, Recipe
-from hilum.work import silent
 
 _HELD_OUT, _LEAST_PATIENTS = 0.15, 10
 _MOST_CLASSES = 100
-_KNOWN_CLASSES = {"pneumonia": PNEUMONIA, "grade": ("negative", "typical", "indeterminate", "atypical")}
+_KNOWN_CLASSES = {"pneumonia": BINARY, "grade": ("negative", "typical", "indeterminate", "atypical")}
 _MASK_COLUMNS = {"lungs": "lung_mask", "opacity": "opacity_mask"}
 
 

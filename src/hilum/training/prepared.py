@@ -12,11 +12,11 @@ from hilum.data import Row
 from hilum.errors import HilumError
 from hilum.files import replacing
 from hilum.film import frame_of, load, load_mask
-from hilum.reading.card import Input
-from hilum.reading.model import Model
-from hilum.reading.sight import Sight
+from hilum.model.card import Input
+from hilum.model.model import Model
+from hilum.parallel import Progress, threaded
+from hilum.reading.screening import ScreenedFilm
 from hilum.training.processes import once
-from hilum.work import Progress, threaded
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ def _write(path: Path, rows: Sequence[Row], settings: Input, guide: Model | None
 def _fill(record: np.void, row: Row, settings: Input, guide: Model | None) -> None:
     pixels = load(row.path).pixels
     frame = frame_of(pixels)
-    record["film"] = np.rint(Sight(pixels, frame).input(settings, guide) * 255)
+    record["film"] = np.rint(ScreenedFilm(pixels, frame).input(settings, guide) * 255)
     for channel, path in enumerate((row.lung_mask, row.opacity_mask)):
         if path:
             try:

@@ -7,19 +7,20 @@ from typing import Any
 
 import numpy as np
 
+from hilum.calibration.fitting import LEAST_FILMS, Target, fit_calibration
+from hilum.calibration.observations import labelled_films, observe
 from hilum.data import Manifest, Row
 from hilum.errors import HilumError
 from hilum.evaluation import evaluate
+from hilum.model.card import Architecture, Card
+from hilum.model.folder import CARD, GRAPH, GUIDE, WEIGHTS, copy_model, model_folder
+from hilum.parallel import Progress
 from hilum.reading import Reader, Reading
-from hilum.reading.calibration import LEAST_FILMS, fit_calibration
-from hilum.reading.card import CARD, GRAPH, GUIDE, WEIGHTS, Architecture, Card, model_folder
-from hilum.reading.model import copy_model
-from hilum.reading.sight import MIRRORED, NOT_MIRRORED
+from hilum.reading.orientation import UPRIGHT
 from hilum.training.export import export
 from hilum.training.network import saved_network
 from hilum.training.plan import Plan, manifest_of
 from hilum.training.recipe import SHAPE, Recipe
-from hilum.work import Progress
 
 _SAMPLE, _LEAST_PASSED = 100, 0.9
 
@@ -54,8 +55,13 @@ def publish(
         card = card.model_copy(update={"screens": False})
         card.save(folder)
 
-    (calibration,) = fit_calibration(Reader(folder).ensemble, plan.val, recipe.sensitivity, progress)
-    if "pneumonia" in plan.heads.classes and calibration.threshold == plan.calibration.threshold:
+    ensemble = Reader(folder).ensemble
+    observed = observe(ensemble, labelled_films(plan.val, card, must_agree=False), progress)
+    (calibration,) = fit_calibration(ensemble, observed, {"pneumonia": Target(recipe.sensitivity)})
+    if (
+        "pneumonia" in plan.heads.classes
+        and calibration.of("pneumonia").threshold == plan.calibration.of("pneumonia").threshold
+    ):
         say(
             f"The threshold was not fitted: that needs {LEAST_FILMS} val films with pneumonia and "
             f"{LEAST_FILMS} without. Run hilum calibrate when there are."
@@ -87,7 +93,7 @@ def _share_passed(folder: Path, rows: list[Row]) -> float:
     paths = [row.path for row in rows if row.label("frontal") != "0"]
     readings = Reader(folder).read_many(paths[:: len(paths) // _SAMPLE + 1])
     return statistics.fmean(
-        reading.status == "ok" and {*(reading.corrections or ())} <= {MIRRORED, NOT_MIRRORED}
+        reading.status == "ok" and not ((how := reading.orientation or UPRIGHT).turns or how.inverted)
         for reading in readings
     )
 

@@ -12,7 +12,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Field, ValidationError, model_validator
 
 from hilum.errors import HilumError, explain
-from hilum.reading.card import Architecture, Input, MaskName, Settings
+from hilum.model.card import Architecture, Input, Settings
 
 RECIPES = Path(__file__).parent / "recipes"
 
@@ -44,7 +44,7 @@ class HeadSettings(Settings):
     """`classes` are columns of the manifest. `checks` teaches the network which films it cannot read."""
 
     classes: tuple[str, ...] = ("pneumonia", "grade")
-    masks: tuple[MaskName, ...] = ("lungs", "opacity")
+    masks: tuple[str, ...] = ("lungs", "opacity")
     boxes: bool = True
     box_types: tuple[str, ...] = ()
     checks: bool = True

@@ -10,9 +10,9 @@ import numpy as np
 from hilum.data import Manifest
 from hilum.errors import HilumError
 from hilum.files import replacing
-from hilum.reading.card import CARD, MEMBERS, WEIGHTS, Card
-from hilum.reading.model import copy_model
-from hilum.training.course import Course
+from hilum.model.card import Card
+from hilum.model.folder import CARD, MEMBERS, WEIGHTS, copy_model
+from hilum.parallel import Progress, silent
 from hilum.training.folds import fold_plans, write_fold_figures
 from hilum.training.inheritance import inherit
 from hilum.training.loop import Loop
@@ -22,8 +22,8 @@ from hilum.training.prepared import fingerprint
 from hilum.training.processes import joined, once
 from hilum.training.publish import publish
 from hilum.training.recipe import Recipe
-from hilum.training.rounds import train_in_rounds
-from hilum.work import Progress, silent
+from hilum.training.self_training import train_in_rounds
+from hilum.training.stages import Stages
 
 _MAY_CHANGE = {"checkpoint_seconds", "precision", "compile", "sensitivity", "cache"}
 _LENGTH = {"max_steps", "epochs", "max_minutes"}
@@ -56,9 +56,9 @@ def _train_all(
         folds = fold_plans(whole, own.folds, own.seed) if own.folds > 1 else {"": whole}
         for fold, part in folds.items():
             named = own.model_copy(update={"name": f"{own.name}-{fold}".rstrip("-")})
-            course = Course(part, once(partial(_claim, folder / fold, named, part)), cache, progress, say)
+            stages = Stages(part, once(partial(_claim, folder / fold, named, part)), cache, progress, say)
             make = partial(train_in_rounds, _train_one) if own.annotation.rounds else _train_one
-            cards.append(make(named, course, folder / fold))
+            cards.append(make(named, stages, folder / fold))
         if own.folds > 1:
             once(partial(_list_members, folder, list(folds)))
             try:
@@ -80,17 +80,17 @@ def _plan(recipe: Recipe, manifest: Manifest, say: Callable[[str], None]) -> tup
     return once(partial(with_weights_settled, recipe, say)), planned
 
 
-def _train_one(recipe: Recipe, course: Course, out: Path) -> Card:
-    loop = course.teach(recipe, course.new_network(recipe), course.examples(recipe))
-    return once(partial(_finish, recipe, loop, course, out))
+def _train_one(recipe: Recipe, stages: Stages, out: Path) -> Card:
+    loop = stages.teach(recipe, stages.new_network(recipe), stages.examples(recipe))
+    return once(partial(_finish, recipe, loop, stages, out))
 
 
-def _finish(recipe: Recipe, loop: Loop, course: Course, out: Path) -> Card:
-    draft = course.work / "draft"
+def _finish(recipe: Recipe, loop: Loop, stages: Stages, out: Path) -> Card:
+    draft = stages.work / "draft"
     loop.average.save(draft / WEIGHTS)
     film = loop.examples.prepared.films[0] / np.float32(255)
     as_run = recipe.model_copy(update={"max_steps": loop.global_step})
-    card = publish(as_run, course.plan, draft, film, course.progress, course.say)
+    card = publish(as_run, stages.plan, draft, film, stages.progress, stages.say)
     copy_model(draft, out)  # the card goes last: with it, the folder is a model
     shutil.rmtree(draft)
     return card

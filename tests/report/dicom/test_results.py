@@ -13,12 +13,12 @@ from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 from read_phantoms import PhantomReader, phantom_reading, save_film
 
+from hilum.data.inputs import gather_inputs
 from hilum.film import load
 from hilum.reading import Lesion, Reading
-from hilum.reading.inputs import gather_inputs
-from hilum.reading.sight import MIRRORED
-from hilum.report.batch import read_batch
+from hilum.reading.screening import MIRRORED
 from hilum.report.dicom import concepts, dicom_results, is_own_result
+from hilum.workflows.read.batch import read_batch
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")  # pydicom's and highdicom's, of odd headers
 
@@ -278,7 +278,7 @@ def test_a_model_without_masks_or_boxes_gets_no_segmentation(film_file, saved_re
 
 
 def test_results_are_not_read_as_films_and_replace_no_film(tmp_path, film_file, tool, monkeypatch):
-    monkeypatch.setattr("hilum.report.batch.Reader", PhantomReader)
+    monkeypatch.setattr("hilum.workflows.read.batch.Reader", PhantomReader)
     ward = tmp_path / "ward"
     save_film(ward / "a.png")
     (ward / "dicom").mkdir()

@@ -11,7 +11,7 @@ WORKER = """
 import sys
 from highdicom._standard_utils import get_module_attribute_map as whole
 from read_phantoms import PhantomReader
-from hilum.report.desk import Job, _open_desk
+from hilum.workflows.read.worker import Job, _open_desk
 
 desk = _open_desk(PhantomReader, ["dicom"])(lambda desk: desk)
 done = desk.read(Job(0, sys.argv[1], "a", "a", "", sys.argv[2], "", desk.about().digest, ()))

@@ -13,7 +13,7 @@ from web_phantoms import HEIGHT, LESION, OTHER_LESION, SECRET, WIDTH, png, propo
 from hilum.data import Box
 from hilum.film import load_mask
 from hilum.reading import Reading
-from hilum.reading.sight import MIRRORED, TURNED
+from hilum.reading.screening import MIRRORED, TURNED
 
 TABLET = {"viewport": {"width": 820, "height": 1180}, "has_touch": True, "is_mobile": True}
 MARKUP = "<img src=x onerror=alert(1)>"

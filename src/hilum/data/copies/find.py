@@ -11,7 +11,7 @@ from hilum.data.copies.compare import has_detail, likeness
 from hilum.data.copies.fingerprint import Fingerprint, fingerprint
 from hilum.data.copies.neighbours import NEIGHBOURS, candidate_pairs
 from hilum.film import FilmError, load
-from hilum.work import Progress, silent, threaded
+from hilum.parallel import Progress, silent, threaded
 
 SAME_EXPOSURE = 0.85  # two films of one patient, standing alike, very seldom reach it
 

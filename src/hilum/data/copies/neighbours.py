@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from hilum.data.copies.fingerprint import invariant
-from hilum.work import Progress, threaded
+from hilum.parallel import Progress, threaded
 
 NEIGHBOURS = 3  # of each keypoint
 

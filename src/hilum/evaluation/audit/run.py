@@ -19,8 +19,8 @@ from hilum.evaluation.audit.shortcuts import LabelAudit, audit_label
 from hilum.evaluation.audit.survey import Surveyed, survey
 from hilum.evaluation.truth import joined, rows_by_film
 from hilum.film import Film
+from hilum.parallel import Progress, silent, threaded
 from hilum.reading.reader import Reader
-from hilum.work import Progress, silent, threaded
 
 SAMPLE = 1500
 

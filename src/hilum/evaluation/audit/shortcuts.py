@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 from hilum.evaluation.audit.labels import class_of
 from hilum.evaluation.audit.lungs import without_outline
 from hilum.evaluation.audit.survey import Surveyed
-from hilum.evaluation.bootstrap import Bootstrap, Figure, Measure
+from hilum.evaluation.bootstrap import Bootstrap, Measure, Metric
 from hilum.evaluation.weighted import auc
 
 CONFOUNDED = 0.7
@@ -39,7 +39,7 @@ class Shortcut:
 
     clue: str
     films: int
-    aucs: dict[str, Figure]
+    aucs: dict[str, Metric]
     skipped: str | None = None
 
     @property
@@ -106,7 +106,7 @@ def _try_clue(clue: str, values: np.ndarray, truth: np.ndarray, patients: np.nda
         return {name: auc(weights, scores[:, k], targets[:, k]) for k, name in enumerate(names)}
 
     # An AUC of 1 has no spread among resamples; its interval then rests on the patients of the smaller side.
-    figures = _BOOTSTRAP.figures(Measure("auc", patients, np.ones(len(truth), bool), aucs, shares=smaller))
+    figures = _BOOTSTRAP.metrics(Measure("auc", patients, np.ones(len(truth), bool), aucs, shares=smaller))
     return Shortcut(clue, len(truth), {name: figures[f"auc.{name}"] for name in names})
 
 

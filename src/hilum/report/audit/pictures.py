@@ -10,7 +10,7 @@ from hilum.evaluation.audit.lungs import blanked_cells
 from hilum.evaluation.audit.survey import Surveyed
 from hilum.film import FilmError, load
 from hilum.geometry import resize
-from hilum.report.overlay import BOXES, LUNGS
+from hilum.reading.overlay import BOXES, LUNGS
 from hilum.report.page import data_uri
 
 _SIDE = 256

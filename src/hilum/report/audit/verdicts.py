@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 from hilum.evaluation.audit import Audit
 from hilum.evaluation.audit.shortcuts import Shortcut
-from hilum.report.wording import plural
+from hilum.reading.wording import plural
 
 Tone = Literal["bad", "warn", "good", "muted"]
 

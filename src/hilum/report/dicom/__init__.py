@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from hilum.film.provenance import SOFTWARE, picture_path
 from hilum.reading.reading import Reading
-from hilum.reading.signed import SOFTWARE, picture_path
 
 if TYPE_CHECKING:
     from pydicom import Dataset

@@ -6,11 +6,11 @@ import numpy as np
 from pydicom import Dataset
 
 from hilum.film import Film
+from hilum.reading.overlay import overlay
 from hilum.reading.reading import Reading
+from hilum.reading.wording import verdict
 from hilum.report import RESEARCH_ONLY
 from hilum.report.dicom.origin import Origin
-from hilum.report.overlay import overlay
-from hilum.report.wording import verdict
 
 
 def overlay_capture(origin: Origin, reading: Reading) -> Dataset:

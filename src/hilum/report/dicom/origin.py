@@ -11,10 +11,10 @@ from typing import Any
 from pydicom import DataElement, Dataset, config, uid
 from pydicom.valuerep import validate_value
 
+from hilum.film.provenance import SOFTWARE
+from hilum.reading.overlay import was_mirrored
 from hilum.reading.reading import Reading
-from hilum.reading.signed import SOFTWARE
 from hilum.report.dicom.header import header_at, text_of, value_of
-from hilum.report.overlay import was_mirrored
 
 _NAMESPACE = uuid.UUID("6f1d0c0e-8a0b-4c53-9d6b-2f6a1b7c41e9")
 _SERIES = {

@@ -9,11 +9,11 @@ from PIL import ImageCms
 from pydicom import Dataset
 
 from hilum.film.formats.dicom.header import code, number, numbers
+from hilum.reading.overlay import BOXES, lesion_label, turns_to_upright, was_mirrored
 from hilum.reading.reading import Lesion, Reading
+from hilum.reading.wording import verdict
 from hilum.report.dicom.header import value_of
 from hilum.report.dicom.origin import Origin, label
-from hilum.report.overlay import BOXES, lesion_label, turns_to_upright, was_mirrored
-from hilum.report.wording import verdict
 
 _LAYER = "HILUM"
 

@@ -8,8 +8,9 @@ from highdicom.coding_schemes import CodingSchemeIdentificationItem
 from pydicom import Dataset
 from pydicom.sr.coding import Code
 
+from hilum.reading import wording
 from hilum.reading.reading import Lesion, Reading, Severity
-from hilum.report import RESEARCH_ONLY, wording
+from hilum.report import RESEARCH_ONLY
 from hilum.report.dicom import concepts
 from hilum.report.dicom.origin import Origin, derived_uid, software_version
 from hilum.report.dicom.presentation import outline

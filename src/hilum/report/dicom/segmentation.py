@@ -7,11 +7,11 @@ import highdicom as hd
 import numpy as np
 from pydicom import Dataset
 
+from hilum.reading.overlay import LUNGS, OPACITY
 from hilum.reading.reading import Reading
 from hilum.report.dicom import concepts
 from hilum.report.dicom.header import text_of
 from hilum.report.dicom.origin import Origin
-from hilum.report.overlay import LUNGS, OPACITY
 
 _SEGMENTS = {
     "lungs": (concepts.ANATOMY, concepts.LUNG, LUNGS),

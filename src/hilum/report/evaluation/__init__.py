@@ -2,7 +2,6 @@
 
 from hilum.report.evaluation.assessment import Assessment
 from hilum.report.evaluation.page import write_assessment
-from hilum.report.evaluation.run import assess
 from hilum.report.evaluation.terminal import print_assessment
 
-__all__ = ["Assessment", "assess", "print_assessment", "write_assessment"]
+__all__ = ["Assessment", "print_assessment", "write_assessment"]

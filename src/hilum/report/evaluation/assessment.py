@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from hilum.evaluation import Comparison, Evaluation, Study, worst_cases
-from hilum.report.wording import plural
+from hilum.reading.wording import plural
 
 _STATUSES = {"ok": "read", "unsuitable": "refused", "error": "with an error", "missing": "without a reading"}
 

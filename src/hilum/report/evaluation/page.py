@@ -3,16 +3,16 @@
 import json
 from pathlib import Path
 
-from hilum.evaluation import Evaluation, Figure, worst_cases
+from hilum.evaluation import Evaluation, Metric, worst_cases
 from hilum.evaluation.worst import Mistake
 from hilum.files import replacing
+from hilum.parallel import threaded
 from hilum.report.evaluation import tables
 from hilum.report.evaluation.assessment import Assessment
 from hilum.report.evaluation.meanings import headlines
 from hilum.report.evaluation.pictures import FOUND, TRUTH, picture
 from hilum.report.evaluation.plots import plots
 from hilum.report.page import data_uri, write_page
-from hilum.work import threaded
 
 FILES = ("evaluation.json", "evaluation.html")
 
@@ -54,7 +54,7 @@ def _values(assessment: Assessment) -> dict[str, object]:
 
 
 def _findings(evaluation: Evaluation) -> list[dict[str, object]]:
-    families: dict[str, dict[str, Figure]] = {}
+    families: dict[str, dict[str, Metric]] = {}
     for name, figure in evaluation.overall.figures.items():
         families.setdefault(name.partition(".")[0], {})[name] = figure
     details = {name: evaluation.details.get(name, {}) for name in families}

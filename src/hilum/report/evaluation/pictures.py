@@ -8,8 +8,8 @@ from hilum.evaluation.overlap import MASK_COLUMNS, open_mask
 from hilum.evaluation.worst import Mistake
 from hilum.film import load
 from hilum.geometry import resize
-from hilum.report.overlay import LUNGS as TRUTH
-from hilum.report.overlay import OPACITY as FOUND
+from hilum.reading.overlay import LUNGS as TRUTH
+from hilum.reading.overlay import OPACITY as FOUND
 
 _SIZE = 360
 _MOST_BOXES = 4

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from hilum.evaluation import Comparison, Difference, Evaluation, Figure, Scores, Study
+from hilum.evaluation import Comparison, Difference, Evaluation, Metric, Scores, Study
 from hilum.report.evaluation.meanings import headlines, is_fine_detail, is_main, meaning
 
 
@@ -33,16 +33,16 @@ class Table:
         )
 
 
-def span(figure: Figure | Difference, sign: str = "") -> str:
+def span(figure: Metric | Difference, sign: str = "") -> str:
     return "" if figure.low is None else f"{figure.low:{sign}.3f} to {figure.high:{sign}.3f}"
 
 
-def _shown(name: str, figures: list[Figure], brief: bool = False) -> bool:
+def _shown(name: str, figures: list[Metric], brief: bool = False) -> bool:
     redundant = name.endswith("auc_worst_case") and not any(figure.unanswered for figure in figures)
     return not redundant and not (brief and is_fine_detail(name))
 
 
-def _figure_cells(figure: Figure) -> dict[str, str]:
+def _figure_cells(figure: Metric) -> dict[str, str]:
     value, without = f"{figure.value:.3f}", figure.answered_only
     return {
         "Value": value,
@@ -53,9 +53,9 @@ def _figure_cells(figure: Figure) -> dict[str, str]:
     }
 
 
-def figures_table(title: str, figures: Mapping[str, Figure], *, brief: bool = False) -> Table:
+def figures_table(title: str, figures: Mapping[str, Metric], *, brief: bool = False) -> Table:
     rows = {Cell(n, meaning(n)): _figure_cells(f) for n, f in figures.items() if _shown(n, [f], brief)}
-    return Table.of(title, "Figure", rows)
+    return Table.of(title, "Metric", rows)
 
 
 def confusion_table(name: str, matrix: Mapping[str, Mapping[str, int]]) -> Table:
@@ -85,7 +85,7 @@ def folds_table(evaluation: Evaluation, *, brief: bool = False) -> Table:
         for name, s in evaluation.folds.items()
         if is_main(name) or not brief
     }
-    return Table.of("Over the folds", "Figure", rows)
+    return Table.of("Over the folds", "Metric", rows)
 
 
 def differences_table(title: str, sides: tuple[str, str], differences: Mapping[str, Difference]) -> Table:
@@ -100,7 +100,7 @@ def differences_table(title: str, sides: tuple[str, str], differences: Mapping[s
         for name, each in differences.items()
         if _shown(name, [each.first, each.second])
     }
-    return Table.of(title, "Figure", rows)
+    return Table.of(title, "Metric", rows)
 
 
 def reader_name(evaluation: Evaluation) -> str:
@@ -118,8 +118,8 @@ def study_tables(study: Study) -> Iterator[Table]:
         rows = {
             Cell(name): _figure_cells(figure) for name, figure in figures.items() if _shown(name, [figure])
         }
-        yield Table.of(f"{rater} against the truth", "Figure", rows)
+        yield Table.of(f"{rater} against the truth", "Metric", rows)
         yield differences_table(f"The model beside {rater}", ("Model", "Rater"), study.accuracy[rater])
     for (a, b), figures in study.agreement.items():
         rows = {Cell(name): _figure_cells(figure) for name, figure in figures.items()}
-        yield Table.of(f"Agreement of {a} and {b}", "Figure", rows)
+        yield Table.of(f"Agreement of {a} and {b}", "Metric", rows)

@@ -15,7 +15,7 @@ from hilum.errors import HilumError
 from hilum.evaluation.pairing import film_key
 from hilum.film import FilmError, load_mask
 from hilum.reading import Reading
-from hilum.report.overlay import turns_to_upright, was_mirrored
+from hilum.reading.overlay import turns_to_upright, was_mirrored
 from hilum.service.review.marks import Mask
 from hilum.service.review.order import ByUrgency, Listed, Order
 from hilum.service.store import NoSuchFilm, Store

@@ -6,12 +6,11 @@ from fastapi import APIRouter, Body, Request, Response
 from pydantic import BaseModel
 
 from hilum.film.save import mask_png
-from hilum.reading import Reading
-from hilum.report import wording
-from hilum.report.overlay import turns_to_upright, was_mirrored
+from hilum.reading import Reading, wording
+from hilum.reading.overlay import turns_to_upright, was_mirrored
 from hilum.service.store import NoSuchFilm, Store
 from hilum.service.web import pictures
-from hilum.service.web.course import Course, course_of
+from hilum.service.web.timeline import Course, course_of
 from hilum.service.web.worklist import Line, line_of, unless_unchanged
 
 _THUMBNAIL = "thumbnail.jpg"

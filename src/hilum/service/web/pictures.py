@@ -9,7 +9,7 @@ from fastapi import Response
 from hilum.film import load
 from hilum.geometry import resize
 from hilum.reading import Reading
-from hilum.report.overlay import HEAT, overlay
+from hilum.reading.overlay import HEAT, overlay
 
 _LONGEST_SIDE = 4096  # a tablet's browser draws no larger canvas
 _THUMBNAIL = 384
@@ -43,5 +43,5 @@ def heat_png(heat: np.ndarray) -> bytes:
 
 def thumbnail(path: Path, reading: Reading) -> bytes:
     """A small JPEG with the lungs and the opacity."""
-    shown = reading.model_copy(update={"film": load(path, detail=_THUMBNAIL), "lesions": None, "heat": None})
+    shown = reading.model_copy(update={"film": load(path, detail=_THUMBNAIL), "heat": None}).without_lesions()
     return cv2.imencode(".jpg", overlay(shown, _THUMBNAIL, caption=False)[..., ::-1])[1].tobytes()

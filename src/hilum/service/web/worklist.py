@@ -13,7 +13,7 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, BeforeValidator, Field
 from starlette.requests import ClientDisconnect
 
-from hilum.report.wording import VERDICTS
+from hilum.reading.wording import VERDICTS
 from hilum.service import entry as entries
 from hilum.service.review.cases import digest
 from hilum.service.settings import Settings

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from hilum.training.augment.chance import chosen, field, sometimes, uniform
+from hilum.training.augment.sampling import chosen, field, sometimes, uniform
 from hilum.training.recipe import Augment
 
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from hilum.training.augment.chance import chosen
+from hilum.training.augment.sampling import chosen
 from hilum.training.batch import Batch
 
 _CORNERS = [(0, 0), (1, 0), (0, 1), (1, 1)]

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from hilum.training.augment.chance import chosen, uniform
+from hilum.training.augment.sampling import chosen, uniform
 from hilum.training.batch import Batch
 from hilum.training.recipe import Augment
 

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from hilum.reading.card import Architecture, Heads, Input
+from hilum.model.card import Architecture, Heads, Input
 from hilum.training.network.base import Network
-from hilum.training.network.faster_rcnn import FasterRCNN
 from hilum.training.network.fusion import LateFusion
 from hilum.training.network.pyramid import Pyramid
 from hilum.training.network.unet import UNet
-from hilum.training.network.upscaling import Upscaling
+from hilum.training.papers.faster_rcnn import FasterRCNN
+from hilum.training.papers.upscaling import Upscaling
 from hilum.training.recipe import FASTER_RCNN, SHAPE, UNET, UPSCALING, NetworkSettings
 
 __all__ = ["Network", "new_network", "saved_network"]

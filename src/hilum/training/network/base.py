@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from hilum.errors import HilumError
 from hilum.files import replacing
-from hilum.reading.card import Heads
+from hilum.model.card import Heads
 from hilum.training.batch import Batch
 from hilum.training.losses import Losses, label_losses
 from hilum.training.outputs import Outputs

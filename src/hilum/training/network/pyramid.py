@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hilum.reading.card import CHECKS, Heads
+from hilum.model.card import CHECKS, Heads
 from hilum.training.network.base import Network, block, standardised
 from hilum.training.network.encoder import new_encoder
 from hilum.training.outputs import Outputs, cell_centres

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hilum.reading.card import Heads
+from hilum.model.card import Heads
 from hilum.training.network.base import Network, block, standardised
 from hilum.training.outputs import Outputs
 from hilum.training.recipe import NetworkSettings

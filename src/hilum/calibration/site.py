@@ -1,0 +1,159 @@
+"""Calibrating a copy of a model for a site's own films."""
+
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from hilum.calibration.fitting import LEAST_FILMS, Target, fit_calibration
+from hilum.calibration.observations import Observation, labelled_films, observe
+from hilum.data import Manifest, Row, patients_across_splits
+from hilum.data.origins import as_truth
+from hilum.errors import HilumError
+from hilum.evaluation.weighted import calibration_error
+from hilum.files import need_folder
+from hilum.model.card import Card, OperatingPoint, TypePrecision
+from hilum.model.ensemble import Ensemble, joint_card
+from hilum.model.folder import CARD, GRAPH, GUIDE, MEMBERS, WEIGHTS, copy_model, named_folder
+from hilum.parallel import Progress, silent
+
+OTHERS = "*"
+
+
+class TooFewFilms(HilumError):
+    """No finding has enough labelled films for a threshold."""
+
+
+class Performance(NamedTuple):
+    """How one calibration of a finding does on some films, each counted on its side of the threshold."""
+
+    point: OperatingPoint
+    sensitivity: float
+    specificity: float
+    calibration_error: float
+
+
+@dataclass(frozen=True)
+class Change:
+    """A finding's labelled films, and how it does on them, unless they are too few."""
+
+    positives: int
+    negatives: int
+    before: Performance | None = None
+    after: Performance | None = None
+
+
+@dataclass(frozen=True)
+class Calibrated:
+    """The new model's `card`, and the `changes` of each finding that the films have labels for.
+
+    `measured_types` are the lesion types whose precision was measured anew.
+    """
+
+    card: Card
+    changes: dict[str, Change]
+    measured_types: dict[str, TypePrecision]
+
+
+def held_apart(manifest: Manifest, split: str | None) -> Sequence[Row]:
+    """The rows of a split. Refuses one that shares a patient or a film with the split `test`."""
+    rows = manifest.select(split).rows
+    if split is None or (own := rows[0].split) == "test":
+        return rows
+    for leak in patients_across_splits(manifest).values():
+        files = {row.split: row.file for row in leak}
+        if own in files and "test" in files:
+            raise HilumError(
+                f"{manifest.path}: {files[own]} or its patient is also in the split test, whose figures "
+                "would then be too good. hilum data split makes splits by patient"
+            )
+    return rows
+
+
+def calibrate(
+    rows: Sequence[Row],
+    out: Path,
+    model: str | Path | None = None,
+    targets: Mapping[str, Target] | None = None,
+    progress: Progress = silent,
+) -> Calibrated:
+    """Write to `out` a copy of a model or ensemble, with every finding that has labels refitted.
+
+    `targets` are by finding, or under `OTHERS` for all the rest. A finding without one keeps that in its
+    card.
+    """
+    home = named_folder(model).absolute()
+    source = Ensemble(home, None, tta=False, threads=1)
+    wanted = _by_finding(targets, source.card)
+    places = [each.folder.relative_to(home) for each in source.models]
+    for folder in (out, *(out / place for place in places)):
+        need_folder(folder)
+        if any((folder / name).exists() for name in (CARD, GRAPH, WEIGHTS, MEMBERS, f"{GUIDE}/{CARD}")):
+            raise HilumError(f"{folder} already holds a model: choose another `out`")
+    films = observe(source, labelled_films(as_truth(rows), source.card, must_agree=True), progress)
+    # The old figures were measured at the old thresholds.
+    cards = [
+        each.card.model_copy(update={"calibration": calibration, "results": {}})
+        for each, calibration in zip(source.models, fit_calibration(source, films, wanted), strict=True)
+    ]
+    changes = {name: _change(name, films, source, cards) for name in source.card.heads.findings}
+    changes = {name: change for name, change in changes.items() if change.positives or change.negatives}
+    if not any(change.after for change in changes.values()):
+        _require_other_change(source, cards, changes)
+    for place, card in zip(places, cards, strict=True):
+        copy_model(home / place, out / place, (WEIGHTS, GRAPH))
+        card.save(out / place)
+    for parent in sorted({parent for place in places for parent in place.parents}, reverse=True):
+        shutil.copyfile(home / parent / MEMBERS, out / parent / MEMBERS)
+    types, old = cards[0].calibration.type_precision, source.models[0].card.calibration.type_precision
+    return Calibrated(joint_card(cards, source.weights), changes, {} if types == old else types)
+
+
+def _by_finding(targets: Mapping[str, Target] | None, card: Card) -> dict[str, Target]:
+    named = dict(targets or {})
+    others = named.pop(OTHERS, Target())
+    if unknown := [name for name in named if name not in card.heads.findings]:
+        raise HilumError(
+            f"the model has no finding {unknown[0]}. It has: {', '.join(card.heads.findings) or 'none'}"
+        )
+    return dict.fromkeys(card.heads.findings, others) | named
+
+
+def _require_other_change(source: Ensemble, cards: Sequence[Card], changes: Mapping[str, Change]) -> None:
+    """Without a new threshold, a copy is worth making only for a model's other class heads or its boxes."""
+    unchanged = all(
+        (new.calibration.scalings, new.calibration.type_precision) == (old.scalings, old.type_precision)
+        and all(new.calibration.of(name) == old.of(name) for name in new.findings)
+        for new, old in zip(cards, (each.card.calibration for each in source.models), strict=True)
+    )
+    if changes or (unchanged and source.card.heads.findings):
+        counts = [f"{each.positives} and {each.negatives} for {name}" for name, each in changes.items()]
+        raise TooFewFilms(
+            f"calibration needs {LEAST_FILMS} readable films with a finding and {LEAST_FILMS} without, "
+            "but has "
+            + (", ".join(counts) or f"no label in any of the columns {', '.join(source.card.heads.findings)}")
+        )
+    if unchanged:
+        raise HilumError(f"nothing was refitted: that needs {LEAST_FILMS} new films in each of two classes")
+
+
+def _change(name: str, films: Sequence[Observation], source: Ensemble, cards: Sequence[Card]) -> Change:
+    known = [film for film in films if name in film.labels]
+    truth = np.array([film.labels[name] for film in known], bool)
+    counts = int(truth.sum()), int((~truth).sum())
+    if min(counts) < LEAST_FILMS:
+        return Change(*counts)
+
+    def performance(cards: Sequence[Card]) -> Performance:
+        scalings, head = [card.calibration.scalings for card in cards], f"class.{name}"
+        logits = ([{head: own[head]} if head in own else {} for own in film.logits] for film in known)
+        probabilities = np.array([source.means(each, scalings)[head][1] for each in logits])
+        point = joint_card(cards, source.weights).calibration.of(name)
+        called = probabilities >= point.threshold
+        error = calibration_error(np.ones((1, len(known))), probabilities, truth)[0]
+        return Performance(point, called[truth].mean(), 1 - called[~truth].mean(), error)
+
+    return Change(*counts, performance([each.card for each in source.models]), performance(cards))

@@ -1,0 +1,1 @@
+"""Whole jobs that read inputs and write a folder of results."""

@@ -1,0 +1,207 @@
+"""From pairs of a CT and a film to a folder of proposed masks: all that `hilum ct transfer` does."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
+
+from pydicom import Dataset
+
+from hilum.ct import Chest, Pair, Transfer, load_ct, transfer_mask
+from hilum.ct.scan import Scan, fingerprint, name_of
+from hilum.ct.transfer import MIN_SCORE, Criterion
+from hilum.data import Row, read_manifest, write_manifest, write_table
+from hilum.data.header import is_dicom
+from hilum.data.table import has_columns, read_table
+from hilum.errors import HilumError
+from hilum.files import need_folder, replacing
+from hilum.film import load, save_mask
+from hilum.film.formats.dicom.header import read_header
+from hilum.film.names import output_names, printable
+from hilum.model.ensemble import Models
+from hilum.parallel import Progress, silent
+from hilum.reading import Reader
+from hilum.report.patients import taken_at
+from hilum.report.transfer_picture import transfer_picture
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """What became of a pair: a `mask`, or the reason that it was `refused`. Paths are within the folder."""
+
+    film: str
+    ct: str
+    score: float | None = None
+    hours_apart: float | None = None
+    mask: str | None = None
+    picture: str | None = None
+    refused: str | None = None
+    note: str | None = None
+
+
+@dataclass(frozen=True)
+class _Prepared:
+    scan: Scan
+    name: str
+    patient: str
+    series: str | None
+    chest: Chest
+    header: Dataset
+
+
+def transfer_pairs(
+    pairs: Sequence[Pair],
+    out: Path | str,
+    *,
+    choose: Criterion = "information",
+    max_hours: float = 48,
+    min_score: float = MIN_SCORE,
+    model: Models = None,
+    progress: Progress = silent,
+) -> list[Proposal]:
+    """Write a mask and a picture for each pair into `out`, with `films.csv` and `transfers.csv`.
+
+    The options are those of `hilum ct transfer`. A pair that is refused or unreadable costs only itself.
+    """
+    out = Path(out)
+    if not (max_hours >= 0 and 0 <= min_score <= 1):
+        raise HilumError("--max-hours cannot be negative, and --min-score must be from 0 to 1")
+    _check_files(pairs, out)
+    run = _Run(out, Reader(model), choose, max_hours, min_score)
+    out.mkdir(parents=True, exist_ok=True)
+    proposals: dict[int, Proposal] = {}
+    progress("Transferring", 0, len(pairs))
+    try:  # a CT's films come together, so that it is loaded once
+        for index in sorted(range(len(pairs)), key=lambda index: repr(pairs[index].scan)):
+            proposals[index] = run.propose(pairs[index])
+            progress("Transferring", len(proposals), len(pairs))
+    finally:
+        run.write_manifest()
+        listed = [proposals[index] for index in sorted(proposals)]
+        _write_log(out / "transfers.csv", listed)
+    return listed
+
+
+def _write_log(path: Path, proposals: Sequence[Proposal]) -> None:
+    """Add to the pairs of earlier runs, so that trying one again does not lose the others' refusals."""
+    again, columns = {(each.film, each.ct) for each in proposals}, [each.name for each in fields(Proposal)]
+    earlier = []
+    if path.exists():
+        table = read_table(path, ["film"])
+        earlier = [dict(zip(table.columns, cells, strict=True)) for cells in table.rows]
+    kept = [row for row in earlier if (row.get("film"), row.get("ct")) not in again]
+    if proposals:
+        theirs = [column for row in kept[:1] for column in row if column not in columns]
+        write_table(path, columns + theirs, [*kept, *map(vars, proposals)])
+
+
+def _check_files(pairs: Sequence[Pair], out: Path) -> None:
+    need_folder(out)
+    for pair in pairs:
+        if not pair.scan.mask:
+            raise HilumError("give the CT's lesions with --mask")
+        for path in filter(None, (pair.scan.ct, pair.film, pair.scan.mask, pair.scan.lungs)):
+            if not Path(path).exists():
+                raise HilumError(f"{path} does not exist")
+    for name, columns in [
+        ("films.csv", ["transfer_score"]),
+        ("transfers.csv", ["film", "picture", "refused"]),
+    ]:
+        if (out / name).exists() and not has_columns(out / name, columns):
+            raise HilumError(f"{out / name} is not from an earlier transfer; write to another folder")
+    if (out / "films.csv").exists():
+        read_manifest(out / "films.csv")  # a slip in editing it shows before the work, not after
+
+
+@dataclass
+class _Run:
+    out: Path
+    reader: Reader
+    choose: Criterion
+    max_hours: float
+    min_score: float
+    rows: list[Row] = field(default_factory=list)
+    prepared: _Prepared | None = None
+
+    def propose(self, pair: Pair) -> Proposal:
+        proposal = Proposal(printable(pair.film), printable(pair.scan.ct))
+        try:
+            film, header, ct = load(pair.film), _header(Path(pair.film)), self._prepare(pair.scan)
+            hours = _hours_apart(ct.header, header) if pair.hours_apart is None else pair.hours_apart
+            proposal = replace(proposal, hours_apart=hours and round(hours, 2), note=_note(ct, header, hours))
+            if hours is not None and hours > self.max_hours:
+                raise HilumError(
+                    f"the CT and the film are {hours:.1f} hours apart, "
+                    f"over the {self.max_hours:g} of --max-hours"
+                )
+            transfer = transfer_mask(ct.chest, film, choose=self.choose, reader=self.reader)
+        except HilumError as error:
+            return replace(proposal, refused=str(error))
+        return self._save(pair, ct, transfer, proposal)
+
+    def _prepare(self, scan: Scan) -> _Prepared:
+        if not self.prepared or self.prepared.scan != scan:
+            self.prepared = None  # one CT in memory at a time
+            ct = load_ct(scan.ct, series=scan.series)
+            self.prepared = _Prepared(
+                scan, name_of(ct), scan.patient_of(ct), ct.series, scan.chest(ct), _header(ct.slice_file)
+            )
+        return self.prepared
+
+    def _save(self, pair: Pair, ct: _Prepared, transfer: Transfer, proposal: Proposal) -> Proposal:
+        made_of = fingerprint(ct.name, transfer.film.pixels.tobytes(), transfer.mask.tobytes())
+        name = f"{next(output_names([Path(pair.film)]))}-{made_of[:8]}"
+        picture, mask = f"pictures/{name}.png", f"masks/{name}.opacity.png"
+        failure = transfer.failure(self.min_score)
+        with replacing(self.out / picture) as draft:
+            transfer_picture(transfer, bool(failure)).save(draft, compress_level=1)
+        proposal = replace(proposal, score=round(transfer.score, 3), picture=picture, refused=failure)
+        if failure:
+            return proposal
+        if not (self.out / mask).exists():  # if it does, it is this mask, or a person has since adjusted it
+            save_mask(self.out / mask, transfer.mask)
+        cells = {
+            "patient": ct.patient,
+            "frontal": 1,
+            "opacity_mask": self.out / mask,
+            "mask_origin": "transferred",
+            "transfer_score": proposal.score,
+            "lung_overlap": round(transfer.lung_overlap, 3),
+            "hours_apart": proposal.hours_apart,
+        }
+        self.rows.append(Row.of(Path(pair.film), **{**pair.scan.cells, **cells}))
+        return replace(proposal, mask=mask)
+
+    def write_manifest(self) -> None:
+        """Add the new masks to those of earlier runs, whose rows a person may have edited."""
+        path = self.out / "films.csv"
+        earlier = [*read_manifest(path)] if path.exists() else []
+        listed = {row.opacity_mask.name for row in earlier if row.opacity_mask}
+        new = {row.opacity_mask.name: row for row in self.rows if row.opacity_mask}
+        if added := [row for name, row in new.items() if name not in listed]:
+            write_manifest(path, earlier + added, order=["file", "patient"])
+
+
+def _header(path: Path | None) -> Dataset:
+    """That of a DICOM file that is known to load; an empty one for any other."""
+    if path is None or not is_dicom(path):
+        return Dataset()
+    with path.open("rb") as file:
+        return read_header(file)[0]
+
+
+def _hours_apart(ct: Dataset, film: Dataset) -> float | None:
+    scanned, taken = taken_at(ct), taken_at(film)
+    return abs((taken - scanned).total_seconds()) / 3600 if scanned and taken else None
+
+
+def _note(ct: _Prepared, film: Dataset, hours: float | None) -> str | None:
+    """What the headers leave in doubt. Ids may differ harmlessly, if the two were anonymised apart."""
+    notes = [f"took series {ct.series} of the CT; --series takes another"] if ct.series else []
+    if hours is None:
+        notes.append(
+            "the CT or the film has no DICOM date, so the time between them was not checked "
+            "(a table can give it, as hours_apart)"
+        )
+    if len({str(header.get("PatientID") or "").strip() for header in (ct.header, film)} - {""}) > 1:
+        notes.append("the CT and the film have different patient ids")
+    return "; ".join(notes) or None

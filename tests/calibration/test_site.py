@@ -1,0 +1,177 @@
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from drawn_models import write_model
+
+from hilum import HilumError, Reader
+from hilum.calibration import Target, calibrate
+from hilum.data import Box, Row, read_manifest, write_manifest
+from hilum.model.card import load_card
+from hilum.model.folder import SHIPPED, copy_model
+from hilum.reading.detections import Detections
+
+
+def lesion_threshold(calibration):
+    return calibration.of("pneumonia").lesion_threshold
+
+
+def test_the_command_refits_for_a_site_and_refuses_too_few_films(tmp_path, shared, hilum_command):
+    rows = [
+        row.updated(split=None) for row in read_manifest(shared / "films/films.csv") if row.label("pneumonia")
+    ]
+    write_manifest(tmp_path / "site.csv", rows)
+    result = hilum_command(
+        "calibrate", tmp_path / "site.csv", "--sensitivity", 0.7, "--out", tmp_path / "site"
+    )
+    assert result.returncode == 0, result.stderr
+    assert "before > after" in result.stdout
+    reader = Reader(tmp_path / "site")
+    sick = [r.pneumonia for r in reader.read_many(row.path for row in rows if row.label("pneumonia") == "1")]
+    assert 0.7 <= np.mean([each.probability >= each.threshold for each in sick]) < 0.7 + 1.5 / len(sick)
+    assert reader.name != Reader().name
+
+    write_manifest(tmp_path / "few.csv", [*rows[:5], *(row.updated(synthetic=1) for row in rows[5:])])
+    refused = hilum_command("calibrate", tmp_path / "few.csv", "--out", tmp_path / "few")
+    assert (refused.returncode, (tmp_path / "few").exists()) == (2, False)
+    assert "needs 10 readable films" in refused.stderr
+
+
+def test_an_ensembles_own_decision_reaches_the_sensitivity(tmp_path, shared):
+    """Its models disagree, as one is shown the films after CLAHE."""
+    card, source = load_card(SHIPPED / "default"), tmp_path / "ensemble"
+    changes = {
+        "graders/a": {},
+        "graders/b": {"input": card.input.model_copy(update={"streams": (("clahe",),)}), "screens": False},
+    }
+    for name, change in changes.items():
+        copy_model(SHIPPED / "default", source / name)
+        card.model_copy(update=change).save(source / name)
+    (source / "graders/members.txt").write_text("a\nb\n")
+    (source / "members.txt").write_text("graders\n")
+    rows = [row for row in read_manifest(shared / "films/films.csv") if row.source == "rsna"]
+    before = Reader(source).name
+
+    fitted = calibrate(rows, tmp_path / "site", source, {"pneumonia": Target(0.7)}).card.calibration.of(
+        "pneumonia"
+    )
+    readings = Reader(tmp_path / "site").read_many(row.path for row in rows if row.label("pneumonia") == "1")
+    sick = [reading.pneumonia for reading in readings]
+    assert {each.threshold for each in sick} == {fitted.threshold}
+    seventh_lowest = sorted(each.probability for each in sick)[6]
+    assert (len(sick), seventh_lowest - fitted.threshold) == (20, pytest.approx(0.5e-4, abs=0.51e-4))
+    first, second = (load_card(tmp_path / "site" / name).calibration for name in changes)
+    assert first.scalings["pneumonia"] != second.scalings["pneumonia"]
+    assert lesion_threshold(first) == lesion_threshold(second) != lesion_threshold(card.calibration)
+    assert Reader(source).name == before != Reader(tmp_path / "site").name
+    with pytest.raises(HilumError, match="already holds a model"):
+        calibrate(rows, source, source)
+
+
+def test_the_command_does_not_choose_among_several_models(tmp_path, hilum_command):
+    result = hilum_command("calibrate", "films.csv", "--model", "a", "--model", "b", "--out", tmp_path)
+    assert (result.returncode, "members.txt" in result.stderr) == (2, True)
+
+
+@pytest.fixture
+def site(tmp_path, monkeypatch):
+    """Rows of 20 films that need not exist: film N has the margin N - 10, and one box."""
+
+    def observe(ensemble, films, progress):
+        found = {"pneumonia": Detections(np.array([[0.0, 0, 9, 9]]), np.array([0.9]))}
+        heads = [f"class.{name}" for name in ensemble.card.heads.findings]
+        return [
+            replace(
+                film,
+                logits=[dict.fromkeys(heads, np.array([0, int(film.row.path.stem) - 10.0]))],
+                detections=found if "pneumonia" in film.true_boxes else {},
+            )
+            for film in films
+        ]
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("hilum.calibration.site.observe", observe)
+    return [Row.of(f"{number}.png", pneumonia=int(number >= 10)) for number in range(20)]
+
+
+def test_a_film_with_several_rows_counts_once_with_all_its_labels(site):
+    again = [row.updated(file=Path(row.file).absolute(), boxes=[Box(0, 0, 9, 9)]) for row in site[10:]]
+    once = calibrate([*site[:10], *again], Path("once")).card.calibration
+    assert calibrate([*site, *again, *site[:3]], Path("twice")).card.calibration == once
+    assert once.films == 20
+    with pytest.raises(HilumError, match="has 5 and 5"):
+        calibrate(site[5:15] * 2, Path("few"))
+    with pytest.raises(HilumError, match=r"0\.png has the labels 0 and 1 in the column pneumonia"):
+        calibrate([*site, site[0].updated(pneumonia=1)], Path("torn"))
+
+
+@pytest.mark.parametrize("origin", ["person", "model"])
+def test_boxes_that_a_model_proposed_do_not_set_the_lesion_threshold(site, origin):
+    rows = [row.updated(boxes=[Box(0, 0, 9, 9, origin=origin)]) for row in site]
+    fitted = lesion_threshold(calibrate(rows, Path("out")).card.calibration)
+    assert (fitted == lesion_threshold(load_card(SHIPPED / "default").calibration)) == (origin == "model")
+
+
+def test_nor_do_the_boxes_of_a_transferred_mask_that_nobody_checked(site):
+    rows = [row.updated(boxes=[Box(0, 0, 9, 9)], mask_origin="transferred") for row in site]
+    fitted = lesion_threshold(calibrate(rows, Path("out")).card.calibration)
+    assert fitted == lesion_threshold(load_card(SHIPPED / "default").calibration)
+
+
+@pytest.mark.parametrize(
+    ("file", "message"), [("out", "is a file"), ("out/guide/card.json", "holds a model")]
+)
+def test_what_is_in_the_way_is_refused_before_the_work(site, file, message):
+    Path(file).parent.mkdir(parents=True, exist_ok=True)
+    Path(file).touch()
+    with pytest.raises(HilumError, match=message):
+        calibrate(site, Path("out"))
+
+
+def test_the_command_fits_on_no_patient_of_the_test_split(tmp_path, hilum_command):
+    (tmp_path / "films.csv").write_text("file,patient,split,pneumonia\na.png,p17,val,1\nb.png,p17,test,1\n")
+    result = hilum_command("calibrate", "films.csv", "--out", "out", cwd=tmp_path)
+    assert (result.returncode, "a.png" in result.stderr, "p17" in result.stderr) == (2, True, False)
+    assert "also in the split test" in result.stderr
+
+
+@pytest.fixture
+def two_findings(tmp_path):
+    return write_model(tmp_path / "model", {"effusion": 0.5, "chest_drain": 0.5}, undecided=["chest_drain"])
+
+
+def test_each_finding_is_fitted_for_its_own_target_without_any_pneumonia_label(site, two_findings):
+    """Films 8 and 12 have each other's labels."""
+    labels = [int(number in (8, 10, 11) or number > 12) for number in range(20)]
+    rows = [Row.of(f"{n}.png", **{"Pleural effusion": label}) for n, label in enumerate(labels)]
+    rows[0] = rows[0].updated(chest_drain="no")
+    for target, rates in ((Target(sensitivity=0.99), (1, 0.8)), (Target(specificity=0.99), (0.7, 1))):
+        changes = calibrate(rows, Path(str(rates)), two_findings, {"effusion": target}).changes
+        assert changes["effusion"].before[1:3] == pytest.approx((0.9, 0.9))
+        assert changes["effusion"].after[1:3] == pytest.approx(rates)
+        assert (changes["chest_drain"].negatives, changes["chest_drain"].after) == (1, None)
+    again = calibrate(rows, Path("again"), str(rates)).card.calibration.of("effusion")
+    assert (again.sensitivity, again.specificity) == (None, 0.99)
+    with pytest.raises(HilumError, match=r"no finding mass\. It has: effusion, chest_drain"):
+        calibrate(rows, Path("unknown"), two_findings, {"mass": Target(0.9)})
+
+
+def test_a_finding_has_decisions_where_the_films_bear_it_out_and_nowhere_else(site, two_findings):
+    rows = [Row.of(f"{n}.png", effusion=int(n < 10), chest_drain=int(n >= 10)) for n in range(20)]
+    calibration = calibrate(rows, Path("out"), two_findings).card.calibration
+    assert (calibration.of("effusion").decides, calibration.of("chest_drain").decides) == (False, True)
+    assert calibration.of("chest_drain").auc == (1, 1, 1)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--sensitivity", "0.9", "--specificity", "0.9"], "one --sensitivity or one --specificity"),
+        (["--specificity", "effusion=high"], "takes a share"),
+        (["--specificity", "95"], "between 0 and 1"),
+    ],
+)
+def test_a_wrong_target_is_named(hilum_command, options, message):
+    result = hilum_command("calibrate", "films.csv", "--out", "out", *options)
+    assert (result.returncode, message in result.stderr) == (2, True)

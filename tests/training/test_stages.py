@@ -1,0 +1,172 @@
+"""Runs without their export, which is slow: what they learn from, how they go on, and what they refuse."""
+
+import os
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+import timm
+import torch
+from safetensors.torch import load_file, save_file
+
+from hilum import HilumError
+from hilum.data import read_manifest
+from hilum.model.card import Card, Input
+from hilum.model.folder import WEIGHTS
+from hilum.parallel import silent
+from hilum.training import fit, load_recipe, run, train
+from hilum.training.network.encoder import new_encoder
+from hilum.training.prepared import prepare
+from hilum.training.publish import _without_folders
+
+
+@pytest.fixture
+def loop_of(tmp_path, tiny, chests, monkeypatch):
+    """Trains for a step, with `cells` changed in each row, and gives the loop in place of a card."""
+    monkeypatch.setattr(run, "_finish", lambda recipe, loop, stages, out: loop)
+    manifest = read_manifest(chests)
+    few = [*manifest.select("train").rows[:8], *manifest.select("val").rows[:2]]
+
+    def trained(*changes, cells=lambda row: {}, out="out", say=print):
+        recipe = load_recipe(tiny, ["max_steps=1", "batch_size=2", *changes])
+        rows = [row.updated(**cells(row)) for row in few]
+        return train(recipe, replace(manifest, rows=rows), tmp_path / out, say=say)[0]
+
+    return trained
+
+
+@pytest.fixture
+def start(tmp_path, loop_of):
+    loop, folder = loop_of(out="start"), tmp_path / "start"
+    loop.average.save(folder / WEIGHTS)
+    network = {"encoder": "test_resnet", "width": 32}
+    Card(name="start", terms="", input=loop.recipe.input, network=network, heads=loop.network.heads).save(
+        folder
+    )
+    return folder
+
+
+def test_labels_all_of_one_class_do_not_teach_a_head_that_every_film_is(loop_of, start):
+    notes = []
+    loop = loop_of(f"start_from={start}", cells=lambda row: {"pneumonia": 1}, say=notes.append)
+    assert (loop.examples.labels("pneumonia") == -1).all()
+    assert "only one class of pneumonia" in notes[0]
+    alone = {"pneumonia": 1, "boxes": None, "lung_mask": None, "opacity_mask": None}
+    with pytest.raises(HilumError, match="add films of another class"):
+        loop_of(f"start_from={start}", cells=lambda row: alone)
+    with pytest.raises(HilumError, match="two classes"):
+        loop_of(f"start_from={start}", "balance=mini-sets", cells=lambda row: {"pneumonia": 1})
+
+
+@pytest.mark.parametrize(("column", "flip"), [("lesion_side", 0), ("Left_base", 0), ("bright", 0.5)])
+def test_films_are_not_mirrored_if_a_label_names_a_side(loop_of, column, flip):
+    def cells(row):
+        return {column: row.label(column) or row.label("pneumonia")}
+
+    assert loop_of("augment.flip=0.5", f"heads.classes=[{column}]", cells=cells).recipe.augment.flip == flip
+
+
+def test_a_run_killed_just_before_a_validation_cuts_its_rate_as_an_unbroken_one(loop_of, monkeypatch):
+    changes = ["max_steps=6", "optimiser.schedule=plateau", "checkpoint_seconds=1e-9"]
+    monkeypatch.setattr(fit, "_LEAST_STEPS_BETWEEN", 2)
+    seen, kills = [], iter([False, True])
+
+    def observe(schedule, loss):
+        if next(kills, False):
+            raise InterruptedError
+        seen.append(loss)
+
+    monkeypatch.setattr("hilum.training.schedule.Schedule.observe", observe)
+    with pytest.raises(InterruptedError):
+        loop_of(*changes, out="killed")
+    loop_of(*changes, out="killed")
+    loop_of(*changes, out="whole")
+    assert seen[:3] == seen[3:]
+
+
+def test_a_val_without_labels_is_no_plateau(loop_of, monkeypatch):
+    monkeypatch.setattr(fit, "_LEAST_STEPS_BETWEEN", 1)
+    bare = dict.fromkeys(["pneumonia", "boxes", "lung_mask", "opacity_mask"])
+    loop = loop_of("max_steps=3", cells=lambda row: bare if row.split == "val" else {})
+    assert loop.schedule.cuts == 0
+
+
+def test_more_steps_lengthen_a_teacher_that_takes_its_students(tmp_path, loop_of):
+    kept = []
+    for steps in (1, 1, 3):
+        loop_of(f"max_steps={steps}", "teachers.first.seed=1")
+        kept.append((tmp_path / "out/training/teachers/first" / WEIGHTS).read_bytes())
+    assert kept[0] == kept[1] != kept[2]
+
+
+def test_one_process_trains_inside_a_slurm_job_of_several_tasks(loop_of, monkeypatch):
+    monkeypatch.setenv("SLURM_NTASKS", "4")
+    assert loop_of().global_step == 1
+
+
+def test_folds_whose_raters_disagree_end_with_their_models(tmp_path, loop_of, monkeypatch):
+    def disagree(*_):
+        raise HilumError("rows 2, 3 differ")
+
+    notes = []
+    monkeypatch.setattr(run, "write_fold_figures", disagree)
+    loop_of("folds=2", say=notes.append)
+    assert "no figures: rows 2, 3 differ" in notes[-1]
+    assert not (tmp_path / "out/training/.prepared").exists()
+
+
+def test_what_cannot_be_trained_is_named(loop_of, start):
+    with pytest.raises(HilumError, match="first must have the input and network of"):
+        loop_of(f"teachers.first.start_from='{start}'", "network.width=64")
+    with pytest.raises(HilumError, match="first has no film to learn from"):
+        loop_of("teachers.first.sources.unnamed.weight=0")
+    (start / WEIGHTS).write_bytes(b"cut short")
+    with pytest.raises(HilumError, match="is damaged"):
+        loop_of(f"start_from={start}")
+
+
+def test_a_fold_without_labels_cannot_be_balanced(loop_of):
+    def cells(row):
+        return {"patient": "one"} if row.file in ("train0.png", "train1.png") else {"pneumonia": None}
+
+    with pytest.raises(HilumError, match=r"fold\d has no film with a label"):
+        loop_of("folds=2", "balance=mini-sets", cells=cells)
+
+
+def test_rounds_do_not_pass_over_a_new_sensitivity(tmp_path, loop_of, monkeypatch):
+    monkeypatch.setattr(run, "train_in_rounds", lambda one, recipe, stages, out: (out / WEIGHTS).touch())
+    loop_of("annotation.rounds=1")
+    with pytest.raises(HilumError, match="choose another --out"):
+        loop_of("annotation.rounds=1", "sensitivity=0.95")
+
+
+def test_a_file_of_weights_must_be_the_encoders(tmp_path, tiny):
+    file = tmp_path / "encoder.safetensors"
+    settings = load_recipe(tiny, [f"network.pretrained={file}"]).network
+    save_file(timm.create_model("test_resnet").state_dict(), file)
+    assert torch.equal(
+        new_encoder(settings, 3, 64)[0].state_dict()["conv1.0.weight"], load_file(file)["conv1.0.weight"]
+    )
+    save_file({f"encoder.{name}": each.clone() for name, each in load_file(file).items()}, file)
+    with pytest.raises(HilumError, match="does not hold the weights of the encoder"):
+        new_encoder(settings, 1, 64)
+
+
+def test_a_cache_tells_apart_films_of_one_name_size_and_date(tmp_path):
+    found = []
+    for folder, ramp in zip("ab", np.mgrid[:64, :64], strict=True):
+        (tmp_path / folder).mkdir()
+        cv2.imwrite(
+            str(tmp_path / folder / "1.tif"), ramp.astype(np.uint8), [cv2.IMWRITE_TIFF_COMPRESSION, 1]
+        )
+        os.utime(tmp_path / folder / "1.tif", (0, 0))
+        (tmp_path / folder / "films.csv").write_text("file\n1.tif")
+        rows = read_manifest(tmp_path / folder / "films.csv").rows
+        found.append(prepare(rows, Input(size=64), None, tmp_path, silent).films[0])
+    assert not np.array_equal(*found)
+
+
+def test_a_card_names_no_folder_even_for_a_teacher():
+    table = {"cache": "/home/ann/c", "teachers": {"a": {"cache": "/home/ann/c", "start_from": "/home/ann/m"}}}
+    assert _without_folders(table) == {"teachers": {"a": {"start_from": "m"}}}
