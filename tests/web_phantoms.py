@@ -66,8 +66,10 @@ def reading(decision="positive", involved=0.25, **changes):
             "zones": zones | {"right_lower": 0.64},
         },
         "explanation": {"head": "pneumonia", "label": "1"},
-        "lungs": region((40, 40, 180, 260), (220, 40, 360, 260)),
-        "opacity": region(*[LESION] * sick),
+        "mask_arrays": {
+            "lungs": region((40, 40, 180, 260), (220, 40, 360, 260)),
+            "opacity": region(*[LESION] * sick),
+        },
         "heat": region(OTHER_LESION).astype(np.uint8) * 255,
     }
     return Reading(**fields | changes)
