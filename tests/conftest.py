@@ -52,4 +52,4 @@ def same_process(monkeypatch):
     """Have `read_batch` read in the test's own process, which its patches reach."""
     from read_phantoms import SameProcess
 
-    monkeypatch.setattr("hilum.workflows.read.worker.Isolated", SameProcess)
+    monkeypatch.setattr("hilum.workflows.worker.Isolated", SameProcess)

@@ -8,7 +8,6 @@ import socket
 import subprocess
 import sys
 from contextlib import contextmanager
-from functools import partial
 from io import BytesIO
 from pathlib import Path
 
@@ -161,7 +160,7 @@ def content(dataset):
 
 
 class HarmfulReader(PhantomReader):
-    def read(self, path):
+    def read(self, path, **known):
         reading = super().read(path)
         if reading.width == CRASHES:
             mishaps.suffer("segfault")
@@ -171,6 +170,4 @@ class HarmfulReader(PhantomReader):
 
 
 def start_harmful_reader(models):
-    from hilum.service.examination import examine
-
-    return partial(examine, HarmfulReader())
+    return HarmfulReader()

@@ -20,7 +20,7 @@ CHANGES = ("os.rename", "os.remove", "os.rmdir", "os.mkdir", "sqlite3.connect")
 
 
 class LoggedReader(PhantomReader):
-    def read(self, path):
+    def read(self, path, **known):
         os.write(log, f"{Path(path).name}\n".encode())
         return super().read(path)
 

@@ -59,7 +59,7 @@ def accident_prone_reader(*_, **__):
     from read_phantoms import PhantomReader
 
     class Reader(PhantomReader):
-        def read(self, path):
+        def read(self, path, **known):
             suffer(path.stem)
             return super().read(path)
 

@@ -8,7 +8,7 @@ def main() -> None:
         from hilum.parallel.processes import warm_up
 
         # Before anything else is imported, so that the first worker gets ready on another core meanwhile.
-        warm_up("hilum.workflows.read.worker", "onnxruntime", "pydicom")
+        warm_up("hilum.workflows.read.film_files", "onnxruntime", "pydicom")
     from hilum import cli
 
     cli.main()

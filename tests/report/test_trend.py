@@ -23,7 +23,7 @@ def involving(share):
 class GradedReader(PhantomReader):
     """A film's grey level gives its involvement too."""
 
-    def read(self, path):
+    def read(self, path, **known):
         reading = super().read(path)
         if reading.status != "ok":
             return reading

@@ -12,12 +12,13 @@ from pynetdicom.dimse import DIMSEServiceProvider
 from read_phantoms import PhantomReader
 
 from hilum.service import database, outbox
-from hilum.service.examination import Request, examine
+from hilum.service.examination import store_files
 from hilum.service.outbox import WEBHOOK, delivering
 from hilum.service.sender import Sender
 from hilum.service.settings import RESULT_KINDS, Peer, Settings
 from hilum.service.store import Store
 from hilum.service.webhook import Webhook
+from hilum.workflows.worker import Task, Worker
 
 
 @pytest.fixture
@@ -25,7 +26,8 @@ def store(tmp_path):
     """Holds one film, whose four results and webhook are queued."""
     with Store(tmp_path / "data") as store:
         store.add(content(film(AccessionNumber="ACC-9")))
-        store.keep(1, examine(PhantomReader(), Request(1, store.path(1), RESULT_KINDS)).files)
+        task = Task(path=store.path(1), source="film 1", dicom=RESULT_KINDS)
+        store.keep(1, Worker(PhantomReader, store_files)(task).files)
         with store.transaction() as connection:
             connection.executemany(
                 "INSERT INTO outbox (film, kind) VALUES (1, ?)", zip([*RESULT_KINDS, WEBHOOK])

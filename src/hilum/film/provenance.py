@@ -10,7 +10,8 @@ SOFTWARE = "hilum read"
 """A PNG's `Software`, and a DICOM object's Manufacturer's Model Name."""
 
 _PNG = {"lungs": "masks", "opacity": "masks", "overlay": "overlays"}
-PICTURES = _PNG | dict.fromkeys(("film", "capture", "presentation", "segmentation", "report"), "dicom")
+DICOM_KINDS = ("film", "capture", "presentation", "segmentation", "report")
+PICTURES = _PNG | dict.fromkeys(DICOM_KINDS, "dicom")
 """What a run can write for each film, and the folder that it goes in."""
 
 UNFINISHED = "unfinished-"

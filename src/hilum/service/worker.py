@@ -5,52 +5,42 @@ import sqlite3
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
-from functools import partial
 from threading import Lock
 
-from hilum.errors import HilumError
 from hilum.parallel import cores, threaded
-from hilum.parallel.processes import Isolated, Lost
-from hilum.service import examination
 from hilum.service.background import IDLE, repeating
-from hilum.service.derived import reading_files
 from hilum.service.entry import summary
-from hilum.service.examination import Examined, Request
+from hilum.service.examination import Examined, open_pool, open_reader
 from hilum.service.outbox import WEBHOOK
 from hilum.service.settings import Settings
 from hilum.service.store import NoSuchFilm, Store
+from hilum.workflows.worker import Task, WorkerPool
 
 _MOST_WORKERS = 4
-_SECONDS = 120  # for one film
 _SET_ASIDE = 15  # seconds for which other films go before one that could not be finished
 
 log = logging.getLogger(__name__)
 
 
 @contextmanager
-def reading_films(store: Store, settings: Settings, start: Callable = examination.start) -> Iterator[None]:
+def reading_films(store: Store, settings: Settings, reader: Callable = open_reader) -> Iterator[None]:
     """Read every waiting film, the earliest first, until the block ends.
 
     The block begins when the processes are ready, so that the first film is as quick as any other.
     """
     count = settings.workers or min(cores(), _MOST_WORKERS)
-    with Isolated(partial(start, settings.models), _SECONDS) as examine:
-        list(threaded(examine, [None] * count, count, abort=examine.close))
-        worker = _Worker(store, settings, examine)
-        with repeating(store, [worker.read_one] * count, worker.close):
+    with open_pool(settings.models, reader) as pool:
+        list(threaded(WorkerPool.start, [pool] * count, count, abort=pool.close))
+        worker = _Worker(store, settings, pool)
+        with repeating(store, [worker.read_one] * count, pool.close):
             yield
 
 
 class _Worker:
-    def __init__(self, store: Store, settings: Settings, examine: Isolated) -> None:
-        self._store, self._settings, self._examine = store, settings, examine
+    def __init__(self, store: Store, settings: Settings, pool: WorkerPool[Task, Examined]) -> None:
+        self._store, self._settings, self._pool = store, settings, pool
         self._taken: dict[int, float] = {}  # until when no thread may take a film
-        self._lock, self._closed = Lock(), False
-
-    def close(self) -> None:
-        self._closed = True
-        self._examine.close()
+        self._lock = Lock()
 
     def read_one(self) -> float:
         if not (row := self._take()):
@@ -59,7 +49,8 @@ class _Worker:
         kinds = self._settings.results if row["answer"] else ()
         try:
             with suppress(NoSuchFilm):
-                self._record(row, self._examined(Request(film, self._store.path(film), kinds)))
+                task = Task(path=self._store.path(film), source=f"film {film}", dicom=kinds)
+                self._record(row, self._pool(task))
         except Exception:
             again = time.monotonic() + _SET_ASIDE
             raise
@@ -76,18 +67,6 @@ class _Worker:
             if row := connection.execute(f"{waiting} LIMIT 1").fetchone():
                 self._taken[row["id"]] = float("inf")
             return row
-
-    def _examined(self, request: Request) -> Examined:
-        """A film that ends its process is tried once more for only a report, which opens just its header."""
-        for _ in range(2):
-            try:
-                return self._examine(request)
-            except Lost as lost:
-                if self._closed:
-                    raise HilumError("the service is stopping") from None
-                request = replace(request, failure=f"the film could not be read: {lost}")
-        reading = examination.failed(request)
-        return Examined(reading, reading_files(reading))
 
     def _record(self, row: sqlite3.Row, examined: Examined) -> None:
         """The files first, so that a film that no longer waits has them all, whenever the power fails."""

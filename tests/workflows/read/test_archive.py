@@ -32,7 +32,7 @@ def films_read(monkeypatch, same_process):
     names = []
 
     class Counting(PhantomReader):
-        def read(self, path):
+        def read(self, path, **known):
             names.append(path.stem)
             return super().read(path)
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Collection, Iterable
-from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -21,10 +20,11 @@ from hilum.reading.reading import READINGS
 from hilum.reading.run import Run
 from hilum.reading.wording import plural
 from hilum.workflows.read.embeddings import write_embeddings
+from hilum.workflows.read.film_files import write_film_files
 from hilum.workflows.read.folder import check_folder, free_names
-from hilum.workflows.read.resume import MAX_PICTURES, Rounds, Spread
+from hilum.workflows.read.resume import Rounds, Spread
 from hilum.workflows.read.staging import StagingDir, drafting
-from hilum.workflows.read.worker import WorkerPool
+from hilum.workflows.worker import WorkerPool
 
 FORMATS = {
     "png": PICTURES["overlay"],
@@ -40,6 +40,7 @@ FORMATS = {
 _WORTH_A_PROCESS = 8  # films, which take about half as long as it takes to start
 _AHEAD = 32  # films for each process, so that the others go on while one is slow
 _CHUNK = 8  # films in a cluster's task, which costs the scheduler about a millisecond
+_FATAL = (HilumError, OSError, ImportError)  # these are no film's fault, and stop the run
 
 
 def read_batch(
@@ -69,29 +70,25 @@ def read_batch(
     check_folder(out, [READINGS, *(FORMATS[name] for name in wanted if name not in ("png", "dicom"))], inputs)
     films = len(inputs.films)
     threads = min(workers or cores(), 4) if films == 1 else 1
-    open_desks = partial(
-        WorkerPool, partial(Reader, _absolute(model), threads=threads, **options), wanted, timeout
-    )
+    open_reader = partial(Reader, _absolute(model), threads=threads, **options)
+    open_pool = partial(WorkerPool, open_reader, write_film_files, timeout, fatal=_FATAL)
 
-    with closing(open_desks()) as desks:
-        about = desks.about()
+    with open_pool() as pool:
+        about = pool.start()
         _check_model(about.card, wanted)
         if cluster:
-            desks.close()
-            spread = cast(Spread, partial(clustered, open_desks, address=cluster, chunk=_CHUNK))
+            pool.close()
+            spread = cast(Spread, partial(clustered, open_pool, address=cluster, chunk=_CHUNK))
         else:
             processes = workers or min(cores(), math.ceil(films / _WORTH_A_PROCESS))
-            spread = cast(
-                Spread, partial(threaded, desks, threads=processes, ahead=_AHEAD, abort=desks.close)
-            )
+            spread = cast(Spread, partial(threaded, pool, threads=processes, ahead=_AHEAD, abort=pool.close))
         places = sorted({str((path if path.is_dir() else path.parent).absolute()) for path in named})
         chosen = sorted(each for each in options.items() if each[1] is not None and each[1] is not False)
         with drafting(out, (about.digest, chosen, sorted(wanted), places, split)) as draft:
-            pictured = MAX_PICTURES if "html" in wanted else 0
             names = list(free_names(out, inputs))
-            rounds = Rounds(draft, inputs.films, names, about, pictured)
-            run = Run(draft.folder, about.model, about.card, rounds.make(spread, progress), inputs.strays)
-            desks.close()
+            rounds = Rounds(draft, inputs.films, names, about, wanted)
+            run = Run(draft.folder, about.name, about.card, rounds.make(spread, progress), inputs.strays)
+            pool.close()
             notes = [
                 *(() if cluster else about.notes),
                 *_write_formats(run, wanted, inputs, draft, rounds.urgent),

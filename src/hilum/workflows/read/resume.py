@@ -4,15 +4,17 @@ import json
 import math
 from bisect import insort
 from collections import Counter
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Collection, Generator, Iterable, Sequence
 from contextlib import closing
 
 from hilum.data.inputs import Entry
+from hilum.film.provenance import DICOM_KINDS
 from hilum.parallel import Progress
 from hilum.reading.reading import READINGS
+from hilum.workflows.read.film_files import Done, Job
 from hilum.workflows.read.journal import Record, stamp
 from hilum.workflows.read.staging import StagingDir
-from hilum.workflows.read.worker import About, Done, Job
+from hilum.workflows.worker import ModelInfo
 
 Spread = Callable[[Iterable[Job]], Generator[Done, None, None]]
 """Does jobs somewhere, in order."""
@@ -26,10 +28,16 @@ class Rounds:
     """`films` go by `names` in the draft. The `pictured` most urgent of them are drawn for the report."""
 
     def __init__(
-        self, draft: StagingDir, films: Sequence[Entry], names: Sequence[str], about: About, pictured: int
+        self,
+        draft: StagingDir,
+        films: Sequence[Entry],
+        names: Sequence[str],
+        model: ModelInfo,
+        formats: Collection[str],
     ) -> None:
         self._draft, self._journal, self._films, self._names = draft, draft.journal, films, names
-        self._about, self._pictured = about, pictured
+        self._model, self._formats = model, formats
+        self._pictured = MAX_PICTURES if "html" in formats else 0
         self._urgent: list[tuple[float, ...]] = []
         self.recalled = 0
 
@@ -82,12 +90,22 @@ class Rounds:
         return json.dumps([film.source, str(film.path.absolute()), stamp(film.path)])
 
     def _job(self, number: int, cutoff: tuple[float, ...]) -> Job:
-        film, folder, about = self._films[number], str(self._draft.folder.absolute()), self._about
-        place = str(film.path.absolute()), film.source, self._names[number], self._state(number)
-        return Job(number, *place, folder, about.model, about.digest, cutoff)
+        film = self._films[number]
+        return Job(
+            path=film.path.absolute(),
+            source=film.source,
+            dicom=DICOM_KINDS if "dicom" in self._formats else (),
+            digest=self._model.digest,
+            number=number,
+            name=self._names[number],
+            state=self._state(number),
+            folder=self._draft.folder.absolute(),
+            formats=self._formats,
+            cutoff=cutoff,
+        )
 
     def _keep(self, done: Done) -> None:
-        self._journal.add(done.job.number, done.job.name, done.job.film, done.record, done.picture)
+        self._journal.add(done.job.number, done.job.name, done.job.state, done.record, done.picture)
 
     def _rank(self, number: int, record: Record) -> None:
         if self._pictured and record.outcome not in ("unsuitable", "error"):
