@@ -14,7 +14,7 @@ from hilum.cli.messages import with_flags
 from hilum.cli.read import read
 from hilum.cli.serve import serve
 from hilum.cli.train import train
-from hilum.errors import HilumError
+from hilum.errors import HilumError, reporting_full_disk
 
 app = typer.Typer(
     help="Read chest X-rays for pneumonia and COVID-19. For research; not for patient care.",
@@ -40,7 +40,8 @@ def main() -> None:
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # its encoding may lack a letter of a file's name
     try:
-        app()
+        with reporting_full_disk():
+            app()
     except HilumError as error:
         _fail(str(error))
     except OSError as error:

@@ -52,7 +52,7 @@ def _check_out(out: Path, manifest: Manifest) -> None:
 
 def _drawing(manifest: Manifest, folder: Path) -> Watcher:
     """A picture takes a name that no file has yet."""
-    need_folder(folder, "--pictures")
+    need_folder(folder)
     films = dict.fromkeys(row.path for row in manifest)
     free = output_names(films, lambda name: not (folder / f"{name}.stages.png").exists())
     names = dict(zip(films, free, strict=True))
