@@ -7,6 +7,7 @@ from pydicom import uid
 from pydicom.pixels import apply_modality_lut, apply_voi_lut
 
 from hilum.film import load
+from hilum.film.display import Rescale
 
 CURVE = np.rint((np.arange(4096) / 4095) ** 0.5 * 65535).astype(np.uint16)
 SIGNED = levels(12).astype(np.int16) - 2048
@@ -112,6 +113,16 @@ def test_a_falling_table_undoes_monochrome1(path, values, syntax, sequence):
 )
 def test_a_header_that_would_blank_the_film_is_passed_over(path, attributes):
     assert_is_phantom(load(save_dicom(path, levels(12), **attributes)))
+
+
+@pytest.mark.parametrize("attributes", [{}, WINDOW, {"WindowCenter": 30000, "WindowWidth": 400}])
+def test_a_film_s_display_as_a_linear_window_gives_its_pixels_in_highdicom(path, attributes):
+    header = {"PhotometricInterpretation": "MONOCHROME1", "RescaleSlope": 2, "RescaleIntercept": -1000}
+    film = load(save_dicom(path, levels(12), **header, **attributes))
+    used = {"WindowCenter": film.display.voi.centre + 0.5, "WindowWidth": film.display.voi.width + 1}
+    shown = highdicom.imread(save_dicom(path, levels(12), **header, **used))
+    np.testing.assert_allclose(film.pixels, shown.get_frame(1, apply_voi_transform=True), atol=1e-6)
+    assert film.display.inverted and film.display.modality == Rescale(2, -1000)
 
 
 def test_a_negative_slope_inverts(path):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from hilum.errors import HilumError
+from hilum.film.display import Display
 
 MAX_PIXELS = 100_000_000
 
@@ -33,6 +34,7 @@ class Film:
     `mirrored` is its word that the pixels, once upright, have the patient's left on the left.
     `magnification` is how much `spacing` overstates sizes in the patient: 1 where it is calibrated to the
     patient, and None where that is not known, so that sizes are at the detector. `age` is in years.
+    `display` is how a grey DICOM film's stored values became `pixels`.
     """
 
     pixels: np.ndarray = field(repr=False)
@@ -44,6 +46,7 @@ class Film:
     mirrored: bool = False
     magnification: float | None = None
     age: float | None = None
+    display: Display | None = field(default=None, repr=False)
 
     @property
     def width(self) -> int:

@@ -18,8 +18,10 @@ def size(file: BinaryIO) -> tuple[int, int]:
 
 def film(file: BinaryIO, detail: int | None = None) -> Film:
     header, rest = read_header(file)
+    pixels, display = shown(stored_values(header, rest, detail), header)
     return Film(
-        shown(stored_values(header, rest, detail), header),
+        pixels,
+        display=display,
         spacing=spacing(header),
         modality=code(header, "Modality"),
         view=code(header, "ViewPosition"),

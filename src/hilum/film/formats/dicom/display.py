@@ -1,16 +1,13 @@
-"""From stored values to what a viewer shows: the greyscale pipeline of DICOM PS3.3 C.11.
-
-The modality transform, the VOI transform and the inversion are composed into one table.
-"""
+"""From stored values to what a viewer shows, by those of the header's transforms that fit the film."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
 
 import cv2
 import numpy as np
 from pydicom import Dataset
 from pydicom.pixels import apply_color_lut
 
+from hilum.film.display import Display, LookupTable, Rescale, Window
 from hilum.film.formats.dicom.header import code, number, numbers
 from hilum.film.formats.dicom.shutter import visible_area
 from hilum.film.formats.samples import finite, grey
@@ -22,19 +19,20 @@ _LEAST_GREY = 0.1  # the share of the film that a window must leave neither blac
 _LEAST_CONTRAST = 0.1
 
 
-def shown(stored: np.ndarray, header: Dataset) -> np.ndarray:
-    """Float32 pixels, 0 to 1, with padding and whatever the shutters hide in black."""
-    visible = visible_area(stored, header)
+def shown(stored: np.ndarray, header: Dataset) -> tuple[np.ndarray, Display | None]:
+    """Float32 pixels, 0 to 1, black where padded or shuttered, and how those of a grey film were made."""
+    visible, display = visible_area(stored, header), None
     if stored.ndim == 3:
         pixels = grey(stored)
     elif code(header, "PhotometricInterpretation") == "PALETTE COLOR":
         pixels = _each_level(stored, lambda levels: grey(apply_color_lut(levels[None], header))[0])
     else:
         stored = finite(stored) if stored.dtype.kind == "f" else stored
-        pixels = _each_level(stored, _greyscale(stored, visible, header))
+        display = _display(stored, visible, header)
+        pixels = _each_level(stored, display)
     if visible is not None:
         pixels *= visible
-    return pixels
+    return pixels, display
 
 
 def _each_level(stored: np.ndarray, transform: Transform) -> np.ndarray:
@@ -47,7 +45,7 @@ def _each_level(stored: np.ndarray, transform: Transform) -> np.ndarray:
     return cv2.LUT(stored.view(f"u{stored.itemsize}"), table)
 
 
-def _greyscale(stored: np.ndarray, visible: np.ndarray | None, header: Dataset) -> Transform:
+def _display(stored: np.ndarray, visible: np.ndarray | None, header: Dataset) -> Display:
     """The first VOI transform that shows the film, else a plain stretch, between the other two steps."""
     modality = _modality(header, signed=stored.dtype.kind == "i")
     grid = tuple(slice(None, None, max(length // _PROBES, 1)) for length in stored.shape)
@@ -55,31 +53,25 @@ def _greyscale(stored: np.ndarray, visible: np.ndarray | None, header: Dataset) 
     offered = _voi_transforms(header, signed=bool((probes < 0).any()) or stored.dtype.kind == "i")
     voi = next((voi for voi in offered if _shows(voi(probes))), None) or _stretch(stored, visible, modality)
     # MONOCHROME1 and INVERSE state the same inversion.
-    if (
-        code(header, "PhotometricInterpretation") == "MONOCHROME1"
-        or code(header, "PresentationLUTShape") == "INVERSE"
-    ):
-        return lambda values: 1 - voi(modality(values))
-    return lambda values: voi(modality(values))
+    inverted = code(header, "PhotometricInterpretation") == "MONOCHROME1"
+    return Display(modality, voi, inverted or code(header, "PresentationLUTShape") == "INVERSE")
 
 
-def _modality(header: Dataset, signed: bool) -> Transform:
-    for first, entries in _tables(header, "ModalityLUTSequence", signed):
-        return partial(_look_up, first, entries)
-    slope, intercept = number(header, "RescaleSlope", 1) or 1.0, number(header, "RescaleIntercept", 0.0)
-    return lambda values: values * np.float64(slope) + intercept
+def _modality(header: Dataset, signed: bool) -> Rescale | LookupTable:
+    rescale = Rescale(number(header, "RescaleSlope", 1) or 1.0, number(header, "RescaleIntercept", 0.0))
+    return next(_tables(header, "ModalityLUTSequence", signed), rescale)
 
 
-def _voi_transforms(header: Dataset, signed: bool) -> Iterator[Transform]:
+def _voi_transforms(header: Dataset, signed: bool) -> Iterator[Window | LookupTable]:
     """The tables, and then the windows, that the header offers. Each gives 0 to 1."""
-    for first, entries in _tables(header, "VOILUTSequence", signed):
-        yield partial(_look_up, first, entries / max(entries.max(), 1))
+    for table in _tables(header, "VOILUTSequence", signed):
+        yield LookupTable(table.first, table.entries / max(table.entries.max(), 1))
     function = code(header, "VOILUTFunction")
     for centre, width in zip(numbers(header, "WindowCenter"), numbers(header, "WindowWidth"), strict=False):
         if function not in ("SIGMOID", "LINEAR_EXACT"):
             centre, width = centre - 0.5, width - 1
         if width > 0:
-            yield partial(_sigmoid if function == "SIGMOID" else _ramp, centre, width)
+            yield Window(centre, width, sigmoid=function == "SIGMOID")
 
 
 def _shows(pixels: np.ndarray) -> bool:
@@ -87,30 +79,16 @@ def _shows(pixels: np.ndarray) -> bool:
     return bool(greys.size > _LEAST_GREY * pixels.size and np.ptp(pixels) > _LEAST_CONTRAST)
 
 
-def _stretch(stored: np.ndarray, visible: np.ndarray | None, modality: Transform) -> Transform:
+def _stretch(stored: np.ndarray, visible: np.ndarray | None, modality: Transform) -> Window:
     """Unsigned bytes are taken to be made for display; deeper values are spread over 0 to 1."""
     seen = stored if visible is None else stored[visible]
     lowest, highest = (0, 255) if stored.dtype == np.uint8 else (float(seen.min()), float(seen.max()))
     values = modality(np.linspace(lowest, highest, 4096))
-    low, high = values.min(), values.max()
-    return partial(_ramp, (low + high) / 2, high - low or 1)
+    low, high = float(values.min()), float(values.max())
+    return Window((low + high) / 2, high - low or 1)
 
 
-def _ramp(centre: float, width: float, values: np.ndarray) -> np.ndarray:
-    return ((values - centre) / width + 0.5).clip(0, 1)
-
-
-def _sigmoid(centre: float, width: float, values: np.ndarray) -> np.ndarray:
-    """1 / (1 + exp(-4 (x - centre) / width)), in a form that cannot overflow."""
-    return 0.5 + 0.5 * np.tanh(2 * (values - centre) / width)
-
-
-def _look_up(first: int, entries: np.ndarray, values: np.ndarray) -> np.ndarray:
-    return entries[(values.astype(np.float64) - first).clip(0, len(entries) - 1).astype(np.intp)]
-
-
-def _tables(header: Dataset, keyword: str, signed: bool) -> Iterator[tuple[int, np.ndarray]]:
-    """The first value mapped, and the entries, of each table in a sequence."""
+def _tables(header: Dataset, keyword: str, signed: bool) -> Iterator[LookupTable]:
     word = "<u2" if header.original_encoding[1] else ">u2"
     for item in header.get(keyword) or []:
         descriptor, data = numbers(item, "LUTDescriptor"), item.get("LUTData")
@@ -120,4 +98,5 @@ def _tables(header: Dataset, keyword: str, signed: bool) -> Iterator[tuple[int, 
         entries = np.frombuffer(data, word) if isinstance(data, bytes) else np.array(data, np.uint16, ndmin=1)
         if descriptor[2] == 8 and len(entries) < count:  # two entries to a word
             entries = entries.astype("<u2").view(np.uint8)
-        yield first - 2**16 if signed and first >= 2**15 else first, entries[:count].astype(np.float64)
+        first = first - 2**16 if signed and first >= 2**15 else first
+        yield LookupTable(first, entries[:count].astype(np.float64))
