@@ -15,7 +15,7 @@ from PIL import Image, ImageDraw
 from hilum import HilumError, load
 from hilum.data import read_manifest
 from hilum.data.formats.outline import draw_mask, polygons
-from hilum.data.header import cells_and_size
+from hilum.data.header import summarise_header
 from hilum.data.importing import import_labels
 from hilum.film import FilmError
 
@@ -102,7 +102,7 @@ def test_a_deflated_film_is_inflated_only_as_far_as_its_header_warrants(films, t
     (bomb := tmp_path / "bomb.dcm").write_bytes(data[:start] + body + megabyte * 2048 + deflater.flush())
 
     def open_it():
-        cells_and_size(bomb)
+        summarise_header(bomb)
         with warnings.catch_warnings(action="ignore"), pytest.raises(FilmError):
             load(bomb)
 

@@ -12,6 +12,18 @@ from hilum.data.table import plain_name
 
 PATH_COLUMNS = ("file", "lung_mask", "opacity_mask", "depth_mask", "heart_mask")
 
+HEADER_COLUMNS = {
+    "accession": "AccessionNumber",
+    "study_uid": "StudyInstanceUID",
+    "series_uid": "SeriesInstanceUID",
+    "instance_uid": "SOPInstanceUID",
+    "date": "StudyDate",
+    "manufacturer": "Manufacturer",
+    "model": "ManufacturerModelName",
+    "station": "StationName",
+}
+"""The columns that a manifest can take from DICOM headers, with their attributes. They identify people."""
+
 LOOKALIKES = {
     "file": (
         *("filename", "file_name", "file name", "path", "filepath", "file_path", "image_path"),

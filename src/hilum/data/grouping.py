@@ -2,15 +2,15 @@
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
 
-from hilum.data.columns import UNKNOWN_PATIENT
-from hilum.data.copies import find_copies, linked_groups
-from hilum.data.header import header_cells
+from hilum.data.copies import find_copies
+from hilum.data.patients import patients_of
 from hilum.data.row import Row
+from hilum.film.groups import equal_pairs, linked_groups
 from hilum.parallel import Progress
 
 
@@ -18,36 +18,16 @@ def group_rows(
     rows: Sequence[Row], columns: Sequence[str], copies: bool, progress: Progress
 ) -> tuple[list[list[int]], list[str]]:
     """The indices of rows that a patient, a file, a value in `columns` or a copy joins; and notes on them."""
-    paths = [os.path.abspath(row.path) for row in rows]  # noqa: PTH100 - it also folds ".."
-    patients = [row.patient or header_cells(row.path).get("patient") for row in rows]
-    # A film with a transferred mask goes by its CT's patient, and the person's other films by the header's.
-    aliases = [
-        (index, header_cells(row.path).get("patient"))
-        for index, row in enumerate(rows)
-        if row.label("transfer_score")
-    ]
-    links = [*_equal_pairs(enumerate(paths), fold=False), *_equal_pairs([*enumerate(patients), *aliases])]
+    groups, notes = patients_of(rows)
+    links = [(group[0], index) for group in groups for index in group[1:]]
     for column in columns:
-        links += _equal_pairs(enumerate(row.label(column) for row in rows))
-    notes = []
-    if unnamed := patients.count(None):
-        notes.append(f"rows without a patient, taken for different people: {unnamed:,}")
-    if pooled := patients.count(UNKNOWN_PATIENT):
-        notes.append(f"rows whose patient is {UNKNOWN_PATIENT!r}, taken for one person: {pooled:,}")
+        links += equal_pairs(enumerate((row.label(column) or "").casefold() for row in rows))
     if copies:
-        links += _copies(paths, notes, progress)
-    groups = linked_groups(links)
-    joined = {index for group in groups for index in group}
-    groups += [[index] for index in range(len(rows)) if index not in joined]
+        links += _copies([os.path.abspath(row.path) for row in rows], notes, progress)  # noqa: PTH100
+    if columns or copies:
+        groups = linked_groups(links, len(rows))
     largest = max(map(len, groups), default=0)
     return groups, [*notes, f"groups kept together: {len(groups):,}, rows in the largest: {largest:,}"]
-
-
-def _equal_pairs(values: Iterable[tuple[int, str | None]], fold: bool = True) -> Iterable[tuple[int, int]]:
-    first: dict[str, int] = {}
-    for index, value in values:
-        if value and (other := first.setdefault(value.casefold() if fold else value, index)) != index:
-            yield other, index
 
 
 def _copies(paths: Sequence[str], notes: list[str], progress: Progress) -> list[tuple[int, int]]:

@@ -11,9 +11,10 @@ from hilum.data.formats.labels import FRACTIONS, Labels
 from hilum.data.formats.recognise import read_labels
 from hilum.data.lesions import PNEUMONIA_LIKE, consensus
 from hilum.data.locate import bare_name, locate
-from hilum.data.manifest import patients_across_splits, write_manifest
+from hilum.data.manifest import write_manifest
 from hilum.data.outcome import Outcome, spare_inputs
 from hilum.data.paths import footer_length
+from hilum.data.patients import patients_across_splits
 from hilum.data.placing import Placed, kaggle_sizes, place, read_sizes
 from hilum.data.row import Row
 from hilum.errors import HilumError

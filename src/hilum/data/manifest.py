@@ -2,7 +2,6 @@
 
 import gc
 import os
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
@@ -147,28 +146,3 @@ def _prefix(home: Path, manifest: Path, folder: str) -> str:
     if not target.is_relative_to(home) and (PureWindowsPath(folder).anchor or target.drive != home.drive):
         return folder if PureWindowsPath(folder).anchor else f"{target.as_posix()}/"
     return "" if target == home else f"{Path(os.path.relpath(target, home)).as_posix()}/"
-
-
-def patients_across_splits(rows: Iterable[Row]) -> dict[str, list[Row]]:
-    """The rows of each patient who is in several splits; empty if none is.
-
-    A file that is listed in several splits counts too, under its name, whatever its `patient` says.
-    """
-    patients: dict[str, list[Row]] = defaultdict(list)
-    files: dict[str, list[Row]] = defaultdict(list)
-    home = cache(lambda manifest: str(manifest.absolute().parent))
-    for row in rows:
-        if row.split:
-            file = os.path.join(home(row.manifest), row.file.replace("\\", "/"))  # noqa: PTH118 (far quicker)
-            files[os.path.normpath(file)].append(row)
-            if row.patient:
-                patients[row.patient.casefold()].append(row)
-
-    def spans(group: list[Row]) -> bool:
-        return len(group) > 1 and len({row.split for row in group}) > 1
-
-    leaks = {str(group[0].patient): group for group in patients.values() if spans(group)}
-    named = {row.file for group in leaks.values() for row in group}
-    return leaks | {
-        group[0].file: group for group in files.values() if spans(group) and group[0].file not in named
-    }

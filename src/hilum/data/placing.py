@@ -12,7 +12,7 @@ from hilum.data.columns import LOOKALIKES
 from hilum.data.formats.labels import FRACTIONS, Entry
 from hilum.data.formats.outline import Outline, draw_mask
 from hilum.data.formats.records import records
-from hilum.data.header import cells_and_size
+from hilum.data.header import header_cells, summarise_header
 from hilum.data.lesions import renamed
 from hilum.data.locate import bare_name
 from hilum.data.row import Row
@@ -38,14 +38,13 @@ class Placed:
 def place(entry: Entry, path: Path, names: Mapping[str, str], masks: Path, *, measure: bool) -> Placed:
     """The row for an entry. With `measure`, its boxes are fitted to the film and its masks drawn."""
     cells = {column: cell for column, cell in entry.cells.items() if cell is not None}
-    told, told_size = cells_and_size(path) if measure or not cells.get("patient") else ({}, None)
-    cells |= {column: cell for column, cell in told.items() if not cells.get(column)}
+    cells |= {column: cell for column, cell in header_cells(path).items() if not cells.get(column)}
     if entry.study:
         cells.setdefault("patient", entry.study)
     scale, size = (1.0, 1.0), None
     if measure and (entry.boxes or entry.lung_outlines or entry.size not in (None, FRACTIONS)):
         try:
-            size = told_size or film_size(path)
+            size = summarise_header(path).size or film_size(path)
         except FilmError as error:
             return Placed(path, None, str(error))
         scale = (size[0] / entry.size[0], size[1] / entry.size[1]) if entry.size else scale

@@ -1,6 +1,6 @@
 """From files to pairs of copies."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from hilum.data.copies.compare import has_detail, likeness
 from hilum.data.copies.fingerprint import Fingerprint, fingerprint
 from hilum.data.copies.neighbours import NEIGHBOURS, candidate_pairs
 from hilum.film import FilmError, load
+from hilum.film.groups import linked_groups
 from hilum.parallel import Progress, silent, threaded
 
 SAME_EXPOSURE = 0.85  # two films of one patient, standing alike, very seldom reach it
@@ -75,15 +76,3 @@ def _confirmed(films: dict[int, Fingerprint], sought: set[int], progress: Progre
         if score >= SAME_EXPOSURE:
             yield Copy(first, second, round(score, 3))
         progress("Comparing neighbours", done, len(pairs))
-
-
-def linked_groups(links: Iterable[tuple[int, int]]) -> list[list[int]]:
-    """The sets of indices that the links join, directly or through others, each in rising order."""
-    from scipy.cluster.hierarchy import DisjointSet
-
-    sets = DisjointSet()
-    for first, second in links:
-        sets.add(first)
-        sets.add(second)
-        sets.merge(first, second)
-    return sorted(map(sorted, sets.subsets()))
