@@ -1,5 +1,6 @@
 import re
 from datetime import datetime
+from itertools import permutations
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ from read_phantoms import PhantomReader, phantom_reading, save_film
 from hilum.reading import Reading, Severity
 from hilum.report import patients
 from hilum.report.dates import parse_dates
-from hilum.report.trend import change_in_words, day_ticks, trend
+from hilum.report.trend import change_in_words, chart_line, day_ticks, summary, trend
 from hilum.workflows.read.batch import read_batch
 
 
@@ -67,16 +68,51 @@ def test_change_is_since_the_last_earlier_film_that_was_read():
         ("a", None, ""),
         ("b", None, ""),
         ("c", None, ""),
-        ("d", 0.12, "up 12 points in 3 days"),
-        ("e", -0.42, "down 42 points in 4 days"),
-        ("f", 0, "unchanged in 4 days"),
+        ("d", 0.12, "up 12 points from 50% on day 2"),
+        ("e", -0.42, "down 42 points from 62% on day 5"),
+        ("f", 0, "unchanged from 62% on day 5"),
     ]
 
 
-def test_times_become_days_since_the_first_film_and_words_agree_with_rounded_shares():
-    early, late = datetime(2021, 2, 28, 22), datetime(2021, 3, 1, 4)
-    first, second = trend([(late, involving(0.976), 1), (early, involving(0.984), 0)])
-    assert (first.day, second.day, change_in_words(second)) == (0, 0.25, "unchanged in 6 hours")
+def test_days_are_calendar_days_and_films_of_one_day_are_told_by_their_time():
+    times = [datetime(2021, 2, 28, 6), datetime(2021, 2, 28, 23), datetime(2021, 3, 1, 1)]
+    points = trend((when, involving(0.5), None) for when in times)
+    assert [point.label for point in points] == ["day 0, 06:00", "day 0, 23:00", "day 1"]
+    assert change_in_words(points[2]) == "unchanged from 50% on day 0, 23:00"
+
+
+def test_a_trend_does_not_depend_on_the_order_of_its_films():
+    dated = [(1, 0, 0.2), (3, 0, 0.96), (3, 0, 0.65), (3, 9, 0.7), (5, 0, 0.94), (5, 0, 0.8)]
+    films = [(datetime(2021, 3, day, hour), involving(share), share) for day, hour, share in dated]
+    points = trend(films)
+    assert all(trend(order) == points for order in permutations(films))
+    assert [change_in_words(point) for point in points[3:]] == [
+        "up 76 points from 20% on day 0",
+        "up 3 points from 77%, the mean of 3 films on day 2",
+        "up 17 points from 77%, the mean of 3 films on day 2",
+    ]
+    assert summary(points) == (
+        "Day 4: 87% of the lungs involved (the mean of 2 films, whose order is not known), "
+        "up 10 points from 77%, the mean of 3 films on day 2."
+    )
+    assert np.allclose(chart_line(points), [(0, 0.2), (2, 0.77), (4, 0.87)])
+
+
+def test_an_older_figure_is_not_passed_off_as_the_latest_films():
+    points = trend([(0, involving(0.845), 0), (3, Reading(source="a", status="unsuitable"), 1)])
+    assert (
+        summary(points) == "Day 0: 85% of the lungs involved. The latest film, on day 3, has no measurement."
+    )
+
+
+@given(st.integers(10, 990), st.integers(10, 990))
+def test_a_change_is_the_difference_of_the_shares_that_are_shown(before, after):
+    words = summary(trend([(0, involving(before / 1000), 0), (1, involving(after / 1000), 1)]))
+    now, then = map(int, re.findall(r"(\d+)%", words))
+    assert (now, then) == ((after + 5) // 10, (before + 5) // 10)
+    assert (
+        f"{'up' if now > then else 'down'} {abs(now - then)} point" if now != then else "unchanged"
+    ) in words
 
 
 @given(st.lists(st.integers(-(10**6), 10**7).map(lambda minutes: minutes / 1440), min_size=1, max_size=4))
@@ -90,7 +126,7 @@ def test_the_report_follows_each_patient_and_names_none(tmp_path, manifest, repo
     rows = [("MRN-77", 8, 0.3), ("MRN-88", 1, 0.7), ("MRN-77", 2, 0.8), ("MRN-88", 3, 0.9), ("MRN-77", 5, 0)]
     page, shown = report(manifest("day", *rows, ("MRN-99", 1, 0.9), ("", 1, 0.9), ("", 2, 0.9)))
     assert shown == [["Day 1 · 70%", "Day 3 · 90%"], ["Day 2 · 80%", "Day 5", "Day 8 · 30%"]]
-    assert "Day 8: 30% of the lungs involved, down 50 points in 6 days." in page
+    assert "Day 8: 30% of the lungs involved, down 50 points from 80% on day 2." in page
     (x0, y0), (x1, y1) = np.array(re.findall(r'<circle.*?cx="(.*?)" cy="(.*?)"', page)[2:], float)
     assert x0 < x1 and y1 - y0 == pytest.approx(0.5 * 180)
     assert "MRN" not in page + (tmp_path / "out/readings.jsonl").read_text()
@@ -157,7 +193,7 @@ def test_dicom_films_join_by_patient_id_and_are_ordered_by_acquisition(tmp_path,
         save("g", 0.8, PatientID="same time"),
         save("h", 0.8, PatientID="same time"),
     )
-    assert shown == [["Day 0 · 70%", "Day 1 · 80%", "Day 3.5 · 90%"]]
+    assert shown == [["Day 0 · 70%", "Day 1 · 80%", "Day 3 · 90%"]]
     assert "MRN" not in page and "Phantom^" not in page
 
 

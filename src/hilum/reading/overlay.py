@@ -1,37 +1,44 @@
 """A film with its findings drawn on it."""
 
-from functools import cache
+from collections.abc import Callable
+from typing import NamedTuple
 
 import cv2
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
 
 from hilum.errors import HilumError
 from hilum.film import Film
 from hilum.geometry import Frame, resize
+from hilum.reading import wording
+from hilum.reading.caption import WHITE, caption_strip, font
+from hilum.reading.colours import HEAT, Colour, colour
 from hilum.reading.orientation import UPRIGHT
-from hilum.reading.reading import Lesion, Reading
-from hilum.reading.wording import percent, verdict
+from hilum.reading.reading import Corners, Lesion, Reading
+from hilum.vocabulary import HEART, anatomy_spec
 
-# Blue, orange and yellow stay apart for colour-blind readers, and from any grey.
-LUNGS, OPACITY, BOXES = (86, 180, 233), (255, 110, 40), (250, 225, 70)
-HEAT = (230, 40, 200)
+__all__ = ["HEAT", "labelled_lesions", "legend", "overlay", "overlay_png"]
+
+LUNGS, OPACITY, BOXES = colour("lungs"), colour("opacity"), (250, 225, 70)
 _TINT, _HEAT_TINT = 0.25, 0.55
-_WHITE, _GREY = (255, 255, 255), (175, 182, 190)
+
+
+class LabelledLesion(NamedTuple):
+    """`label` starts with the lesion's number, as in `2  pneumothorax 0.70`."""
+
+    finding: str
+    lesion: Lesion
+    label: str
 
 
 def overlay(reading: Reading, size: int = 1024, *, caption: bool = True) -> np.ndarray:
-    """The film as uint8 RGB, `size` pixels on its long side: lungs outlined, opacity tinted, lesions boxed.
+    """The film as uint8 RGB, `size` pixels on its long side: organs outlined, findings tinted and boxed.
 
     A film that was turned, inverted or mirrored to be read is shown so. `caption` adds a strip below, with
-    the decision, a key and the research-only notice.
+    the priority, what was found or looked for, a legend and the research-only notice.
     """
     if (film := reading.film) is None:
         raise HilumError("this reading holds no film to draw on; read the film again with hilum.read")
-    return np.array(_drawn(reading, film, size, caption))
-
-
-def _drawn(reading: Reading, film: Film, size: int, caption: bool) -> Image.Image:
     whole, orientation = (0, 0, film.width, film.height), reading.orientation or UPRIGHT
     frame = Frame(film.width, film.height, whole, orientation.turns, orientation.mirrored)
     em, line = max(round(size / 44), 10), max(round(size / 500), 1)
@@ -40,21 +47,44 @@ def _drawn(reading: Reading, film: Film, size: int, caption: bool) -> Image.Imag
     # A narrow film gets black margins, which leave room for the words.
     width, height = max(picture.width, (28 if caption else 12) * em), max(picture.height, 6 * em)
     origin = (width - picture.width) // 2, (height - picture.height) // 2
-    canvas = Image.new("RGB", (width, height + (round(3.2 * em) if caption else 0)))
+    strip = caption_strip(reading, legend(reading), width, em) if caption else Image.new("RGB", (width, 0))
+    canvas = Image.new("RGB", (width, height + strip.height))
     canvas.paste(picture, origin)
-    draw = ImageDraw.Draw(canvas)
-    for number, lesion in reversed(list(enumerate(reading.lesions or (), 1))):  # the best lies on top
-        box = frame.take_boxes(np.array([lesion.box]))[0] * np.tile(picture.size, 2) + np.tile(origin, 2)
-        _draw_box(draw, box, lesion_label(number, lesion), width, em, line)
+
+    def on_canvas(box: Corners) -> np.ndarray:
+        return frame.take_boxes(np.array([box]))[0] * np.tile(picture.size, 2) + np.tile(origin, 2)
+
     if reading.status == "ok":
-        _draw_sides(draw, width, em)
-    if caption:
-        _draw_caption(draw, reading, width, height, em)
-    return canvas
+        _Marks(ImageDraw.Draw(canvas), width, height, em, line).draw(reading, on_canvas)
+    canvas.paste(strip, (0, height))
+    return np.array(canvas)
 
 
 def overlay_png(reading: Reading) -> bytes:
     return cv2.imencode(".png", cv2.cvtColor(overlay(reading), cv2.COLOR_RGB2BGR))[1].tobytes()
+
+
+def labelled_lesions(reading: Reading) -> list[LabelledLesion]:
+    """The lesions that people are shown, the gravest finding's first. Their numbers count from 1."""
+    shown = [
+        (name, lesion)
+        for name in _drawn_findings(reading)
+        for lesion in reading.findings[name].lesions or ()
+        if not lesion.faint
+    ]
+    return [
+        LabelledLesion(
+            name, lesion, f"{number}  {wording.lesion_name(reading, name, lesion)} {lesion.score:.2f}"
+        )
+        for number, (name, lesion) in enumerate(shown, 1)
+    ]
+
+
+def legend(reading: Reading) -> dict[str, str]:
+    """The words for each finding and organ that the overlay draws, by its name."""
+    drawn = {each.finding for each in labelled_lesions(reading)} | {*_finding_masks(reading)}
+    findings = {name: reading.spec(name).label for name in _drawn_findings(reading) if name in drawn}
+    return findings | {name: anatomy_spec(name).label for name in _organ_masks(reading)}
 
 
 def turns_to_upright(reading: Reading) -> int:
@@ -71,6 +101,26 @@ def lesion_label(number: int, lesion: Lesion) -> str:
     return f"{number}  {' '.join(lesion.type.split())} {lesion.score:.2f}"
 
 
+def _drawn_findings(reading: Reading) -> list[str]:
+    """Those that were found, and those that a model locates without giving them a probability."""
+    return [
+        *reading.found(),
+        *(name for name, each in reading.findings.items() if each.probability is None and not each.decision),
+    ]
+
+
+def _finding_masks(reading: Reading) -> dict[str, np.ndarray]:
+    masks = {name: reading.mask_arrays.get(reading.spec(name).mask) for name in _drawn_findings(reading)}
+    return {name: mask for name, mask in masks.items() if mask is not None and mask.any()}
+
+
+def _organ_masks(reading: Reading) -> dict[str, np.ndarray]:
+    of_findings = {reading.spec(name).mask for name in reading.findings}
+    return {
+        name: mask for name, mask in reading.mask_arrays.items() if name not in of_findings and mask.any()
+    }
+
+
 def _paint(reading: Reading, film: Film, size: int, line: int) -> np.ndarray:
     """The film and its masks."""
     sides = np.multiply(film.pixels.shape, film.spacing or 1)
@@ -82,14 +132,14 @@ def _paint(reading: Reading, film: Film, size: int, line: int) -> np.ndarray:
     if reading.heat is not None:
         share = resize(reading.heat, width, height)[..., None] * np.float32(_HEAT_TINT / 255)
         picture = (picture + (np.array(HEAT, np.float32) - picture) * share).astype(np.uint8)
-    if reading.opacity is not None and reading.opacity.any():
-        inside = _fit(reading.opacity, width, height)
+    for name, mask in reversed(_finding_masks(reading).items()):  # the gravest lies on top
+        inside = _fit(mask, width, height)
         if reading.heat is None:  # two tints could not be told apart
-            tint = np.c_[np.eye(3) * (1 - _TINT), np.multiply(OPACITY, _TINT)]
+            tint = np.c_[np.eye(3) * (1 - _TINT), np.multiply(colour(name), _TINT)]
             cv2.copyTo(cv2.transform(picture, tint), inside, picture)
-        _outline(picture, inside, OPACITY, 1)
-    if reading.lungs is not None:
-        _outline(picture, _fit(reading.lungs, width, height), LUNGS, line)
+        _outline(picture, inside, colour(name), 1)
+    for name, mask in _organ_masks(reading).items():
+        _outline(picture, _fit(mask, width, height), colour(name), line)
     return picture
 
 
@@ -98,43 +148,76 @@ def _fit(mask: np.ndarray, width: int, height: int) -> np.ndarray:
     return (scaled > 127).view(np.uint8)
 
 
-def _outline(picture: np.ndarray, mask: np.ndarray, colour: tuple[int, int, int], line: int) -> None:
+def _outline(picture: np.ndarray, mask: np.ndarray, rgb: Colour, line: int) -> None:
     contours, _ = cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_TC89_KCOS)
-    cv2.drawContours(picture, contours, -1, colour, line, cv2.LINE_AA)
+    cv2.drawContours(picture, contours, -1, rgb, line, cv2.LINE_AA)
 
 
-def _draw_box(draw: ImageDraw.ImageDraw, box: np.ndarray, label: str, width: int, em: int, line: int) -> None:
-    x0, y0, x1, y1 = box
-    draw.rectangle((x0, y0, x1, y1), outline=BOXES, width=line)
-    length, tall = draw.textlength(label, _font(em)) + em / 2, 1.3 * em
-    x, y = max(min(x0, width - length), 0), y0 - tall if y0 >= tall else y0
-    draw.rectangle((x, y, x + length, y + tall), fill=BOXES)
-    draw.text((x + em / 4, y + tall / 2), label, "black", _font(em), anchor="lm")
+class _Marks:
+    """Boxes, lines and lettering on a picture of `width` by `height`. No label covers another."""
 
+    def __init__(self, pen: ImageDraw.ImageDraw, width: int, height: int, em: int, line: int) -> None:
+        self._pen, self._width, self._height, self._em, self._line = pen, width, height, em, line
+        self._taken: list[Corners] = []
 
-def _draw_sides(draw: ImageDraw.ImageDraw, width: int, em: int) -> None:
-    for letter, x in (("R", 1.3 * em), ("L", width - 1.3 * em)):
-        font = _font(2 * em)
-        draw.text(
-            (x, 1.3 * em), letter, _WHITE, font, anchor="mm", stroke_width=em // 10, stroke_fill="black"
+    def draw(self, reading: Reading, on_canvas: Callable[[Corners], np.ndarray]) -> None:
+        measured, em = reading.measurements, self._em
+        widths = [measured.chest_line, measured.heart_line] if measured and measured.ctr else []
+        lines = [on_canvas(each) for each in widths if each]
+        boxes = [
+            (on_canvas(each.lesion.box), each.label, colour(each.finding))
+            for each in labelled_lesions(reading)
+        ]
+        for ends, rgb in zip(lines, (WHITE, colour(HEART)), strict=False):
+            self._ruler(ends, rgb)
+        for box, _, rgb in reversed(boxes):  # the first lies on top
+            self._pen.rectangle(tuple(box), outline=rgb, width=self._line)
+        self._letter("R", 1.3 * em)
+        self._letter("L", self._width - 1.3 * em)
+        if reading.explanation:
+            self._label(
+                f"Map of {reading.explanation.subject}", HEAT, self._width / 2, 1.6 * em, centred=True
+            )
+        for box, label, rgb in boxes:
+            self._label(label, rgb, box[0], box[1])
+        if measured and len(lines) == 2:
+            x0, y, x1, _ = lines[1]
+            text = f"CTR {measured.ctr:.2f}{' (AP)' * measured.ctr_magnified}"
+            self._label(text, colour(HEART), (x0 + x1) / 2, y, centred=True)
+
+    def _ruler(self, ends: np.ndarray, rgb: Colour) -> None:
+        x0, y, x1, _ = ends
+        tick = self._em / 3
+        for segment in ((x0, y, x1, y), (x0, y - tick, x0, y + tick), (x1, y - tick, x1, y + tick)):
+            self._pen.line(segment, rgb, self._line)
+
+    def _letter(self, letter: str, x: float) -> None:
+        em = self._em
+        self._pen.text(
+            (x, 1.3 * em),
+            letter,
+            WHITE,
+            font(2 * em),
+            anchor="mm",
+            stroke_width=em // 10,
+            stroke_fill="black",
         )
+        self._taken.append((x - em, 0, x + em, 2.3 * em))
 
+    def _label(self, text: str, rgb: Colour, x: float, y: float, centred: bool = False) -> None:
+        """Just above the point, or else in the nearest free row below it."""
+        size = round(0.85 * self._em)
+        length, tall = self._pen.textlength(text, font(size)) + size / 2, 1.3 * size
+        x = max(min(x - centred * length / 2, self._width - length), 0)
+        tops = np.clip(y + tall * np.r_[-1:8, -2:-8:-1], 0, self._height - tall).tolist()
+        places = [(x, top, x + length, top + tall) for top in tops]
+        self._taken.append(place := next(filter(self._is_free, places), places[0]))
+        self._pen.rectangle(place, fill=rgb)
+        self._pen.text((x + size / 4, place[1] + tall / 2), text, "black", font(size), anchor="lm")
 
-def _draw_caption(draw: ImageDraw.ImageDraw, reading: Reading, width: int, top: int, em: int) -> None:
-    heading = verdict(reading).capitalize()
-    if reading.pneumonia:
-        heading += f" (probability of pneumonia {percent(reading.pneumonia.probability)})"
-    if explained := reading.explanation:
-        draw.text((width / 2, em), f"Map of {explained.subject}", HEAT, _font(em), anchor="mm")
-    draw.text((em / 2, top + em), heading, _WHITE, _font(em), anchor="lm")
-    small, y = _font(round(0.75 * em)), top + 2.3 * em
-    draw.text((em / 2, y), "hilum: for research only, not for patient care", _GREY, small, anchor="lm")
-    x = width - em / 2
-    for word, colour in (("lesions", BOXES), ("opacity", OPACITY), ("lungs", LUNGS)):
-        draw.text((x, y), word, colour, small, anchor="rm")
-        x -= draw.textlength(word, small) + em
-
-
-@cache
-def _font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
-    return ImageFont.load_default(size)
+    def _is_free(self, place: Corners) -> bool:
+        x0, y0, x1, y1 = place
+        return not any(
+            x0 < right and left < x1 and y0 + 1 < bottom and top + 1 < y1
+            for left, top, right, bottom in self._taken
+        )

@@ -1,10 +1,13 @@
 """A reading in words. No film is called normal: one with nothing found says what was looked for."""
 
+import math
 from collections.abc import Iterable, Sequence
 
 from hilum.reading.priority import outcome
 from hilum.reading.reading import Finding, Lesion, Reading
 from hilum.vocabulary import ABNORMAL, PNEUMONIA, FindingSpec
+
+RESEARCH_ONLY = "For research only. Not a medical device, and not for patient care."
 
 VERDICTS = {
     "positive": "finding suspected",
@@ -123,6 +126,13 @@ def ratio(reading: Reading) -> str:
     return f"The cardiothoracic ratio is {reading.measurements.ctr:.2f}{caveat}."
 
 
+def lesion_name(reading: Reading, finding: str, lesion: Lesion) -> str:
+    """What to call a lesion, on one line: a pneumonia's by its type, any other by its finding."""
+    return " ".join(
+        (class_name(lesion.type) if finding == PNEUMONIA else reading.spec(finding).label).split()
+    )
+
+
 def site(lesion: Lesion) -> str:
     """Where a lesion lies, such as `right lower zone`; empty if that is not known."""
     return " ".join(
@@ -170,7 +180,12 @@ def percent(share: float) -> str:
     """A share that is neither none nor all never rounds to 0% or 100%."""
     if 0 < share < 0.01:
         return "<1%"
-    return ">99%" if 0.99 < share < 1 else f"{share:.0%}"
+    return ">99%" if 0.99 < share < 1 else f"{whole_percent(share)}%"
+
+
+def whole_percent(share: float) -> int:
+    """The one rounding of a share: a half goes up, `<1%` is 0 and `>99%` is 100."""
+    return 0 if share < 0.01 else 100 if share > 0.99 else math.floor(round(100 * share, 6) + 0.5)
 
 
 def plural(count: int, noun: str) -> str:
