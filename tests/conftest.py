@@ -1,8 +1,10 @@
 import os
 import subprocess
 import sys
-from contextlib import closing
+from contextlib import chdir, closing, redirect_stderr, redirect_stdout
+from io import StringIO
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from hypothesis import settings
@@ -23,15 +25,37 @@ def shared():
 
 @pytest.fixture(scope="session")
 def hilum_command():
-    """Run `hilum` as a user does, and hold it to giving no traceback."""
+    """Run `hilum` as a user does, and hold it to giving no traceback.
 
-    def run(*arguments, cwd=None):
-        command = [sys.executable, "-m", "hilum", *map(str, arguments)]
-        result = subprocess.run(command, capture_output=True, text=True, cwd=cwd, check=False)
+    It runs in the test's own process, which saves starting Python, unless `process` is true. A server always
+    gets a process, because it sets signal handlers and logging.
+    """
+
+    def run(*arguments, cwd=None, process=False):
+        words = list(map(str, arguments))
+        if process or words[:1] == ["serve"]:
+            command = [sys.executable, "-m", "hilum", *words]
+            result = subprocess.run(command, capture_output=True, text=True, cwd=cwd, check=False)
+        else:
+            result = _in_this_process(words, cwd)
         assert "Traceback" not in result.stderr, result.stderr
         return result
 
     return run
+
+
+def _in_this_process(words, cwd):
+    from hilum.cli import main
+
+    with (
+        chdir(cwd or "."),
+        patch.object(sys, "argv", ["hilum", *words]),
+        redirect_stdout(StringIO()) as output,
+        redirect_stderr(StringIO()) as errors,
+        pytest.raises(SystemExit) as ended,
+    ):
+        main()
+    return subprocess.CompletedProcess(words, ended.value.code or 0, output.getvalue(), errors.getvalue())
 
 
 @pytest.fixture(scope="session")

@@ -66,7 +66,7 @@ def test_a_split_of_a_manifest_exits_0_and_no_output_names_a_patient(ward, hilum
 def test_a_name_that_the_terminal_cannot_show_is_spelt_out(tmp_path, monkeypatch, hilum_command):
     Image.new("L", (300, 300)).save(tmp_path / "胸.png")
     monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
-    result = hilum_command("read", ".", "--out", "out", cwd=tmp_path)
+    result = hilum_command("read", ".", "--out", "out", cwd=tmp_path, process=True)
     assert (result.returncode, "\\u80f8.png" in result.stdout) == (0, True)
 
 
