@@ -13,8 +13,8 @@ def manifest(folder, rows, name="films.csv"):
     """Rows are dictionaries. Row n is of `n.png` unless it says otherwise."""
     rows = [{"file": f"{number}.png"} | row for number, row in enumerate(rows)]
     for row in rows:
-        if "boxes" in row:
-            row["boxes"] = format_boxes(Box(*box) for box in row["boxes"])
+        for column in row.keys() & {"boxes", "finding_boxes"}:
+            row[column] = format_boxes(Box(*box) for box in row[column])
     columns = list(dict.fromkeys(column for row in rows for column in row))
     write_table(folder / name, columns, [[str(row.get(column, "")) for column in columns] for row in rows])
     return read_manifest(folder / name)

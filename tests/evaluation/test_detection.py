@@ -145,4 +145,4 @@ def test_unknown_boxes_are_not_taken_for_none(tmp_path):
 def test_lesions_cut_at_a_high_score_give_a_warning(tmp_path, scores, warned):
     found = {"lesions": [{"box": (0, 0, 9, 9), "score": each} for each in scores]}
     notes = score(tmp_path, [{"boxes": [(0, 0, 9, 9)]}], [found]).notes
-    assert any("understated" in note and "--min-score" in note for note in notes) == warned
+    assert any("understated" in note and "`min_score=0.01`" in note for note in notes) == warned

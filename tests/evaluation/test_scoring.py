@@ -32,7 +32,7 @@ def test_a_films_rows_count_once_and_may_not_disagree(tmp_path):
     rows = [{"file": "0.png", "rater": "A", "pneumonia": 1}, {"file": "0.png", "rater": "B"}]
     assert evaluate(readings([said(0.9)]), manifest(tmp_path, rows)).overall.counts["films"] == 1
     truth = manifest(tmp_path, [rows[0], rows[1] | {"pneumonia": 0}])
-    with pytest.raises(HilumError, match=r"rows 2, 3 give 0\.png different values of pneumonia.*--where"):
+    with pytest.raises(HilumError, match=r"rows 2, 3 give 0\.png different values of pneumonia.*`where="):
         evaluate(readings([said(0.9)]), truth)
     assert (
         evaluate(readings([said(0.9)]), truth, where={"rater": "B"}).overall.values["pneumonia.accuracy"] == 0

@@ -8,7 +8,9 @@ import numpy as np
 
 from hilum.errors import HilumError
 from hilum.evaluation.bootstrap import Metric, interval
-from hilum.evaluation.results import FOLD, Evaluation
+from hilum.evaluation.findings import MEAN_AUC
+from hilum.evaluation.results import FOLD, Evaluation, Scores
+from hilum.vocabulary import ABNORMAL
 
 
 @dataclass(frozen=True)
@@ -57,12 +59,18 @@ def compare(first: Evaluation, second: Evaluation) -> Comparison:
     """A paired bootstrap test of each figure that both have. Evaluate both with the same options."""
     if first.bootstrap != second.bootstrap or _films(first) != _films(second):
         raise HilumError("a paired comparison needs the same films, resamples and seed for both readers")
+    # Means over different findings cannot be compared.
+    unlike = set() if {*first.findings} - {ABNORMAL} == {*second.findings} - {ABNORMAL} else {MEAN_AUC}
+
+    def between(a: Scores, b: Scores) -> Differences:
+        return differences({name: a.figures[name] for name in a.figures if name not in unlike}, b.figures)
+
     by = {
-        column: {name: differences(s.figures, second.by[column][name].figures) for name, s in groups.items()}
+        column: {name: between(scores, second.by[column][name]) for name, scores in groups.items()}
         for column, groups in first.by.items()
         if column != FOLD and column in second.by
     }
-    return Comparison(second, differences(first.overall.figures, second.overall.figures), by)
+    return Comparison(second, between(first.overall, second.overall), by)
 
 
 def _films(evaluation: Evaluation) -> list[tuple[str, int]]:

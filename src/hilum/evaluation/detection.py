@@ -1,4 +1,4 @@
-"""Figures for lesions' boxes: COCO's APs, FROC, and the scores of the RSNA and SIIM challenges."""
+"""Figures for lesions' boxes: COCO's APs, FROC, and the score of the RSNA challenge."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,35 +6,39 @@ from typing import Any
 import numpy as np
 
 from hilum.evaluation.bootstrap import Measure, patients_of
-from hilum.evaluation.cases import Boxes, Case
+from hilum.evaluation.cases import NO_BOXES, Boxes, Case
 from hilum.evaluation.curves import curve
-from hilum.evaluation.diagnosis import class_table
 from hilum.evaluation.precision import Sweep, Sweeps
-from hilum.evaluation.scope import OPACITY, Scope
 from hilum.evaluation.weighted import average_precision, mean, ratio
 from hilum.geometry.matching import Pairs
+from hilum.vocabulary import OPACITY, PNEUMONIA
 
 COCO_IOUS = tuple(np.linspace(0.5, 0.95, 10).tolist())
 LOOSE_IOUS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7)
 RSNA_IOUS = (0.4, 0.45, 0.5, 0.55, 0.6, 0.65, 0.7, 0.75)
 FROC_IOU = 0.5
 FROC_FALSE_BOXES = (0.125, 0.25, 0.5, 1, 2, 4)
-GRADES = ("negative", "typical", "indeterminate", "atypical")
 
 
-def box_pairs(films: Sequence[Case], kind: str | None = None) -> Pairs:
-    """The films' boxes, of one type or of all."""
+def box_pairs(films: Sequence[Case], finding: str, kind: str | None = None, *, shown: bool = False) -> Pairs:
+    """The films' boxes of a finding: all, those of one type, or those that count at the operating point."""
 
-    def table(boxes: Boxes | None) -> np.ndarray:
-        if boxes is None:
-            return np.empty((0, 5))
-        return boxes.table if kind is None else boxes.table[[name.casefold() == kind for name in boxes.types]]
+    def table(boxes: Boxes) -> np.ndarray:
+        if kind is not None:
+            return boxes.table[[name.casefold() == kind for name in boxes.types]]
+        return boxes.table[boxes.shown] if shown else boxes.table
 
-    return Pairs.of([table(case.true_boxes) for case in films], [table(case.lesions) for case in films])
+    true = [table(case.true_boxes.get(finding, NO_BOXES)) for case in films]
+    return Pairs.of(true, [table(case.lesions.get(finding, NO_BOXES)) for case in films])
 
 
-def _answered(films: Sequence[Case]) -> np.ndarray:
-    return np.array([case.lesions is not None for case in films], bool)
+def answered_with_boxes(films: Sequence[Case], finding: str) -> np.ndarray:
+    return np.array([finding in case.lesions for case in films], bool)
+
+
+def boxes_name(finding: str) -> str:
+    """What the names of a finding's box figures start with."""
+    return "boxes" if finding == PNEUMONIA else f"{finding}.boxes"
 
 
 def _hits(pairs: Pairs) -> dict[float, np.ndarray]:
@@ -46,15 +50,19 @@ def _ap_figures(aps: dict[float, np.ndarray]) -> dict[str, np.ndarray]:
     return {"ap": np.mean([aps[iou] for iou in COCO_IOUS], axis=0)} | named
 
 
-def boxes_measure(cases: Sequence[Case], threshold: float | None) -> Measure:
-    """All types merged. Figures at an operating point count the lesions that score at least `threshold`."""
-    films = [case for case in cases if case.true_boxes]
-    pairs, answered = box_pairs(films), _answered(films)
-    hits = _hits(pairs)
-    sweeps = Sweeps(pairs, hits)
-    true, listed = pairs.true_counts.astype(float), pairs.per_film(np.arange(len(pairs.film)), threshold)
-    found = {iou: pairs.per_film(hits[iou], threshold) for iou in LOOSE_IOUS}
-    rsna_hits = np.array([pairs.per_film(pairs.hits(iou, above=True), threshold) for iou in RSNA_IOUS])
+def boxes_measure(cases: Sequence[Case], finding: str) -> Measure:
+    """All types merged, on the films that have boxes of the finding or are known to have none.
+
+    Pneumonia's false boxes are counted even if no film has a true one.
+    """
+    films = [case for case in cases if finding in case.true_boxes]
+    if finding != PNEUMONIA and not any(case.true_count(finding) for case in films):
+        films = []
+    pairs, shown = box_pairs(films, finding), box_pairs(films, finding, shown=True)
+    sweeps, answered = Sweeps(pairs, _hits(pairs)), answered_with_boxes(films, finding)
+    true, listed = pairs.true_counts.astype(float), shown.per_film(np.arange(len(shown.film)), None)
+    found = {iou: shown.per_film(shown.hits(iou), None) for iou in LOOSE_IOUS}
+    rsna_hits = np.array([shown.per_film(shown.hits(iou, above=True), None) for iou in RSNA_IOUS])
     rsna = np.where(answered, ratio(rsna_hits, true + listed - rsna_hits).mean(axis=0), 0)
 
     def figures(weights: np.ndarray) -> dict[str, np.ndarray]:
@@ -63,15 +71,15 @@ def boxes_measure(cases: Sequence[Case], threshold: float | None) -> Measure:
             aps[iou] = sweep.coco_ap()
             if iou == FROC_IOU:
                 froc = _froc_figures(sweep, weights @ answered)
-        values = _ap_figures(aps) | froc | {"rsna_score": mean(weights, rsna)}
+        values = _ap_figures(aps) | froc | ({"rsna_score": mean(weights, rsna)} if finding == PNEUMONIA else {})
         values |= {f"found{iou * 100:.0f}": ratio(weights @ found[iou], weights @ true) for iou in LOOSE_IOUS}
         return values | {"false_per_film": mean(weights, listed - found[FROC_IOU], answered)}
 
     def details() -> dict[str, Any]:
-        shown = {iou: s for iou, s in sweeps.under(np.ones((1, len(films)))) if iou in (0.1, 0.3, 0.5, 0.75)}
-        return _curves(shown, answered.sum()) if true.any() else {}
+        drawn = {iou: s for iou, s in sweeps.under(np.ones((1, len(films)))) if iou in (0.1, 0.3, 0.5, 0.75)}
+        return _curves(drawn, answered.sum()) if true.any() else {}
 
-    return Measure("boxes", patients_of(films), answered, figures, details)
+    return Measure(boxes_name(finding), patients_of(films), answered, figures, details)
 
 
 def _froc_figures(sweep: Sweep, films: np.ndarray) -> dict[str, np.ndarray]:
@@ -89,10 +97,21 @@ def _curves(sweeps: dict[float, Sweep], films: int) -> dict[str, Any]:
     return curves
 
 
+def lesion_types(cases: Sequence[Case]) -> list[str]:
+    """The types among pneumonia's true boxes, if the reader gives any of them."""
+    found = {kind.casefold() for case in cases for kind in case.lesions.get(PNEUMONIA, NO_BOXES).types}
+    true = {kind for case in cases for kind in _true_types(case)} - {OPACITY}
+    return sorted(true) if true & found else []
+
+
+def _true_types(case: Case) -> list[str]:
+    return [kind.casefold() for kind in case.true_boxes.get(PNEUMONIA, NO_BOXES).types]
+
+
 def types_measure(cases: Sequence[Case], types: Sequence[str]) -> Measure:
     """AP for each type and their mean, on the films where every true box has a type."""
-    films = [c for c in cases if c.true_boxes and OPACITY not in map(str.casefold, c.true_boxes.types)]
-    pairs = {kind: box_pairs(films, kind) for kind in types}
+    films = [case for case in cases if PNEUMONIA in case.true_boxes and OPACITY not in _true_types(case)]
+    pairs = {kind: box_pairs(films, PNEUMONIA, kind) for kind in types}
     sweeps = {kind: Sweeps(of, _hits(of)) for kind, of in pairs.items() if of.true_counts.any()}
 
     def figures(weights: np.ndarray) -> dict[str, np.ndarray]:
@@ -106,35 +125,6 @@ def types_measure(cases: Sequence[Case], types: Sequence[str]) -> Measure:
             values[f"by_type.{name}"] = ratio(np.nansum(aps, axis=0), np.isfinite(aps).sum(axis=0))
         return values | {f"{kind}.{name}": ap for kind, of in each.items() for name, ap in of.items()}
 
-    return Measure("boxes", patients_of(films), _answered(films), figures)
+    return Measure("boxes", patients_of(films), answered_with_boxes(films, PNEUMONIA), figures)
 
 
-def siim_measure(cases: Sequence[Case], scope: Scope) -> Measure:
-    """The challenge's six APs, on the graded films. The last two need lesions, and known boxes."""
-    films = [case for case in cases if case.row.label("grade")]
-    truth, probabilities = class_table(films, "grade", GRADES)
-    answered = ~np.isnan(probabilities[:, 0])
-    known = [index for index, case in enumerate(films) if case.true_boxes and "lesions" in scope.findings]
-    boxed = [films[index] for index in known]
-    pairs = box_pairs(boxed)
-    sweeps = Sweeps(pairs, {0.5: pairs.hits(0.5, above=True, best_only=True)})
-    clear = np.array([_none_confidence(case) for case in boxed])
-    answered[known] &= _answered(boxed)
-
-    def figures(weights: np.ndarray) -> dict[str, np.ndarray]:
-        aps = {g: average_precision(weights, probabilities[:, i], truth[:, i]) for i, g in enumerate(GRADES)}
-        values = {"study_map": np.mean(list(aps.values()), axis=0)}
-        if boxed:
-            aps["none"] = average_precision(weights[:, known], clear, pairs.true_counts == 0)
-            aps["opacity"] = dict(sweeps.under(weights[:, known]))[0.5].voc_ap()
-            values = {"map": np.mean(list(aps.values()), axis=0)} | values
-        return values | {f"{name}_ap": ap for name, ap in aps.items()}
-
-    return Measure("siim", patients_of(films), answered, figures)
-
-
-def _none_confidence(case: Case) -> float:
-    """The reader's belief that a film has no opacity."""
-    if case.pneumonia:
-        return 1 - case.pneumonia.probability
-    return np.nan if case.lesions is None else 1 - case.lesions.table[:, 4].max(initial=0)

@@ -1,4 +1,4 @@
-"""Figures for what is said of a whole film: whether it is frontal, pneumonia, and any label with classes."""
+"""Figures for what is said of a whole film: whether it is frontal, any label with classes, and its appearance."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -11,11 +11,9 @@ from hilum.evaluation.cases import Case
 from hilum.evaluation.curves import reliability_curve, roc_curve
 from hilum.evaluation.scope import Grouping
 from hilum.evaluation.weighted import auc, calibration_error, mean, ratio
-from hilum.reading import Pneumonia
+from hilum.evaluation.decisions import NO_ANSWER, confusion, decision_figures, decision_shares, ranking_figures
 
-DEFAULT_THRESHOLD = 0.5
-NO_ANSWER = "no answer"
-_OWN_NAMES = {"frontal", "pneumonia", "boxes", "lungs", "opacity", "extent", "brixia", "siim"}
+OWN_NAMES = {"frontal", "pneumonia", "boxes", "lungs", "opacity", "extent", "brixia", "siim"}
 
 
 def frontal_measure(cases: Sequence[Case]) -> Measure:
@@ -28,69 +26,6 @@ def frontal_measure(cases: Sequence[Case]) -> Measure:
         return {name: mean(weights, np.where(frontal, passed, refused), of) for name, of in shares.items()}
 
     return Measure("frontal", patients_of(films), passed | refused, figures, shares=shares)
-
-
-def is_positive(finding: Pneumonia) -> bool:
-    """The decision, or where it is uncertain or absent, the side of the threshold."""
-    if finding.decision in ("positive", "negative"):
-        return finding.decision == "positive"
-    return finding.probability >= (DEFAULT_THRESHOLD if finding.threshold is None else finding.threshold)
-
-
-def pneumonia_measure(cases: Sequence[Case]) -> Measure:
-    films = [case for case in cases if case.row.class_label("pneumonia")]
-    findings = [case.pneumonia for case in films]
-    truth = np.array([case.row.class_label("pneumonia") == "1" for case in films], bool)
-    probability = np.array([finding.probability if finding else np.nan for finding in findings])
-    answered = ~np.isnan(probability)
-    uncertain = np.array([bool(finding and finding.decision == "uncertain") for finding in findings], bool)
-    called = np.where(answered, np.array([bool(f and is_positive(f)) for f in findings], bool), ~truth)
-
-    def figures(weights: np.ndarray) -> dict[str, np.ndarray]:
-        values = ranking_figures(weights, probability, truth) | decision_figures(weights, called, truth)
-        values["uncertain"] = mean(weights, uncertain)
-        sure = decision_figures(weights * ~uncertain, called, truth) if uncertain.any() else values
-        values |= {f"{name}_if_sure": sure[name] for name in decision_shares(truth)}
-        return values | {
-            "ece": calibration_error(weights, probability, truth),
-            "brier": mean(weights, (probability - truth) ** 2),
-        }
-
-    def details() -> dict[str, Any]:
-        labels = ("positive", "negative")
-        said = np.select([~answered, uncertain, called], [NO_ANSWER, "uncertain", "positive"], "negative")
-        return {
-            "confusion": _confusion(np.where(truth, *labels), said, labels, (*labels, "uncertain")),
-            "roc": {"pneumonia": roc_curve(probability, truth)},
-            "reliability": reliability_curve(probability, truth),
-        }
-
-    shares = decision_shares(truth) | {"uncertain": np.ones(len(films), bool)}
-    shares |= {f"{name}_if_sure": of & ~uncertain for name, of in decision_shares(truth).items()}
-    return Measure("pneumonia", patients_of(films), answered, figures, details, shares)
-
-
-def decision_shares(truth: np.ndarray) -> dict[str, np.ndarray]:
-    return {"sensitivity": truth, "specificity": ~truth, "accuracy": np.ones(len(truth), bool)}
-
-
-def decision_figures(weights: np.ndarray, called: np.ndarray, truth: np.ndarray) -> dict[str, np.ndarray]:
-    cells = np.stack([called & truth, called & ~truth, ~called & truth, ~called & ~truth], axis=1)
-    hits, alarms, misses, clear = (weights @ cells.astype(float)).T
-    return {
-        "sensitivity": ratio(hits, hits + misses),
-        "specificity": ratio(clear, clear + alarms),
-        "precision": ratio(hits, hits + alarms),
-        "f1": ratio(2 * hits, 2 * hits + alarms + misses),
-        "accuracy": ratio(hits + clear, hits + clear + alarms + misses),
-    }
-
-
-def ranking_figures(weights: np.ndarray, scores: np.ndarray, truth: np.ndarray) -> dict[str, np.ndarray]:
-    """The AUC of the answered films, and the AUC if every other film were ranked on the wrong side of all."""
-    area, answered = auc(weights, scores, truth), ~np.isnan(scores)
-    pairs_answered = mean(weights, answered, truth) * mean(weights, answered, ~truth)
-    return {"auc": area, "auc_worst_case": np.nan_to_num(area) * pairs_answered}
 
 
 def class_table(films: Sequence[Case], head: str, classes: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
@@ -148,14 +83,14 @@ def classes_measure(
 
     def details() -> dict[str, Any]:
         curves = {classes[index]: (probabilities[:, index], truth[:, index]) for index in present} | groups
-        said = np.where(answered, names[choice], NO_ANSWER)
+        calls = np.where(answered, names[choice], NO_ANSWER)
         return {
-            "confusion": _confusion(labels, said, classes, classes),
+            "confusion": confusion(labels, calls, classes, classes),
             "roc": {name: roc_curve(*curve) for name, curve in curves.items()},
             "reliability": reliability_curve(confidence, right),
         }
 
-    name = f"{head}_classes" if head in _OWN_NAMES else head
+    name = f"{head}_classes" if head in OWN_NAMES else head
     shares = {
         f"{classes[i]}.{part}": of for i in present for part, of in decision_shares(truth[:, i]).items()
     }
@@ -163,8 +98,17 @@ def classes_measure(
     return Measure(name, patients_of(films), answered, figures, details, shares)
 
 
-def _confusion(
-    truth: np.ndarray, said: np.ndarray, rows: Sequence[str], columns: Sequence[str]
-) -> dict[str, dict[str, int]]:
-    counts = Counter(zip(truth.tolist(), said.tolist(), strict=True))
-    return {row: {column: counts[row, column] for column in (*columns, NO_ANSWER)} for row in rows}
+def appearance_measure(cases: Sequence[Case]) -> Measure:
+    """How often a COVID-19 appearance is named on graded films, and how often it is then their grade."""
+    films = [case for case in cases if case.row.label("grade")]
+    given = np.array([case.appearance or "" for case in films], str)
+    right = given == np.array([case.row.label("grade") for case in films], str)
+    among = {"precision": given != ""} | {f"{grade}.precision": given == grade for grade in sorted({*given} - {""})}
+
+    def figures(weights: np.ndarray) -> dict[str, np.ndarray]:
+        precisions = {name: mean(weights, right, named) for name, named in among.items()}
+        return {"named": mean(weights, given != "")} | precisions
+
+    answered = np.array([case.status == "ok" for case in films], bool)
+    shares = among | {"named": np.ones(len(films), bool)}
+    return Measure("appearance", patients_of(films), answered, figures, shares=shares)

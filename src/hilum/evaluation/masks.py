@@ -7,6 +7,7 @@ import numpy as np
 from hilum.evaluation.bootstrap import Measure, patients_of
 from hilum.evaluation.cases import Case
 from hilum.evaluation.weighted import mean, ratio
+from hilum.vocabulary import OPACITY, PNEUMONIA
 
 
 def mask_measure(cases: Sequence[Case], name: str) -> Measure:
@@ -30,11 +31,11 @@ def mask_measure(cases: Sequence[Case], name: str) -> Measure:
 
 
 def touched_measure(cases: Sequence[Case]) -> Measure:
-    films = [case for case in cases if case.true_count]
-    touched, counts = np.array([(case.touched, case.true_count) for case in films]).reshape(-1, 2).T
-    answered = np.array(["opacity" in case.masks_given for case in films], bool)
+    films = [case for case in cases if case.true_count(PNEUMONIA)]
+    touched, counts = np.array([(case.touched, case.true_count(PNEUMONIA)) for case in films]).reshape(-1, 2).T
+    answered = np.array([OPACITY in case.masks_given for case in films], bool)
 
     def figures(weights: np.ndarray) -> dict[str, np.ndarray]:
         return {"boxes_touched": ratio(weights @ touched, weights @ counts)}
 
-    return Measure("opacity", patients_of(films), answered, figures, shares={"boxes_touched": counts > 0})
+    return Measure(OPACITY, patients_of(films), answered, figures, shares={"boxes_touched": counts > 0})

@@ -3,19 +3,27 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from hilum.data import Manifest
-from hilum.evaluation.cases import Case
-from hilum.evaluation.diagnosis import DEFAULT_THRESHOLD
+from hilum.evaluation.cases import DEFAULT_THRESHOLD, NO_BOXES, Case
 from hilum.evaluation.paired import Paired
 from hilum.evaluation.results import FOLD
 from hilum.evaluation.scope import Scope
+from hilum.vocabulary import PNEUMONIA
 
 LOW_SCORE = 0.1  # a list of lesions that reaches below this was made for AP, and one that does not was not
 
 
-def notes(paired: Paired, scope: Scope) -> list[str]:
-    cases = list(paired.cases.values())
-    return [*_on_matching(paired), *_on_answers(cases), *_on_truth(cases, scope), *_on_lesions(cases, scope)]
+def notes(paired: Paired, cases: Sequence[Case], scope: Scope) -> list[str]:
+    return [
+        *_on_matching(paired),
+        *_on_answers(cases),
+        *_on_decisions(cases, scope),
+        *_on_truth(cases, scope),
+        *_on_true_boxes(cases, scope),
+        *_on_lesions(cases, scope),
+    ]
 
 
 def on_other_splits(manifest: Manifest, split: str | None) -> Iterator[str]:
@@ -38,6 +46,11 @@ def _on_matching(paired: Paired) -> Iterator[str]:
             f"Matched only by the end of the path: {_films(len(loose))}, such as {loose[0]}. "
             "Check that these are the manifest's films."
         )
+    if changed := [case.row.file for case in paired.cases.values() if case.changed]:
+        yield (
+            f"The file has changed since it was read: {_films(len(changed))}, such as {changed[0]}. "
+            "The old readings are scored. Read these films again."
+        )
 
 
 def _on_answers(cases: Sequence[Case]) -> Iterator[str]:
@@ -48,22 +61,28 @@ def _on_answers(cases: Sequence[Case]) -> Iterator[str]:
             f"No answer: {', '.join(unanswered)}. They count as wrong in decisions, boxes and masks. "
             "AUC, calibration and severity are of the answered films; see auc_worst_case."
         )
-    findings = [case.pneumonia for case in cases if case.pneumonia and case.row.class_label("pneumonia")]
-    if uncertain := sum(finding.decision == "uncertain" for finding in findings):
-        yield (
-            f"Uncertain: {_films(uncertain)}. They count by their side of the threshold, "
-            "and are left out only of the figures that end in if_sure."
-        )
-    if bare := sum(f.threshold is None and f.decision in (None, "uncertain") for f in findings):
-        yield f"Without a decision or a threshold: {_films(bare)}, called at {DEFAULT_THRESHOLD}."
     if lost := [f for case in cases for name, f in case.mask_files.items() if name not in case.masks_given]:
         yield f"Masks that the readings name but that are not there: {len(lost):,}, such as {lost[0]}."
 
 
+def _on_decisions(cases: Sequence[Case], scope: Scope) -> Iterator[str]:
+    films = [[a for name, a in c.findings.items() if name in c.labels and name in scope.decided] for c in cases]
+    if uncertain := sum(any(each.decision == "uncertain" for each in answers) for answers in films):
+        yield (
+            f"Uncertain: {_films(uncertain)}. They count by their side of the threshold, "
+            "and are left out only of the figures that end in if_sure."
+        )
+    if bare := sum(any(a.threshold is None and a.decision in (None, "uncertain") for a in of) for of in films):
+        yield f"Without a decision or a threshold: {_films(bare)}, called at {DEFAULT_THRESHOLD}."
+    if undecided := [name for name in scope.findings if name in {*scope.labelled} - scope.decided]:
+        yield f"Scored only by ranking and calibration, as the reader gives no decision: {', '.join(undecided)}."
+
+
 def _on_truth(cases: Sequence[Case], scope: Scope) -> Iterator[str]:
+    yield from (f"Not scored: {name}. {fault}" for name, fault in scope.unscored.items())
     rows = [case.row for case in cases]
     if len(splits := sorted({row.split for row in rows if row.split})) > 1:
-        yield f"Splits {', '.join(splits)} are scored together. Training films flatter a model; use --split."
+        yield f"Splits {', '.join(splits)} are scored together. Training films flatter a model; choose one with `split`."
     folds = {(case.patient, fold) for case in cases if (fold := case.row.label(FOLD))}
     if spanning := sum(count > 1 for count in Counter(patient for patient, _ in folds).values()):
         yield f"Patients with films in several folds: {spanning:,}. The folds leak, and flatter the model."
@@ -72,30 +91,41 @@ def _on_truth(cases: Sequence[Case], scope: Scope) -> Iterator[str]:
     if others := sum(row.label("frontal") == "0" for row in rows):
         yield f"Labelled as not frontal: {_films(others)}. They count only in frontal.others_refused."
     graded = sum(bool(row.label("grade") and not row.label("pneumonia")) for row in rows)
-    if graded and "pneumonia" in scope.findings:
+    if graded and PNEUMONIA in scope.findings:
         yield f"Pneumonia is taken from the grade on {_films(graded)}: any grade but negative counts."
     for head, classes in scope.classes.items():
         given = {name for case in cases for name in case.classes.get(head, ())}
         if unknown := [name for name in classes if name not in given]:
             yield f"Labels of {head} that the reader has no class for: {', '.join(unknown[:10])}."
-    if "lesions" in scope.findings:
-        annotated = [row.boxes or () for row in rows if "{" in (row.label("boxes") or "")]
-        if made := sum(any(box.origin == "model" for box in boxes) for boxes in annotated):
-            yield f"The true boxes are model-labelled on {_films(made)}."
-        if shared := sum(len({box.rater for box in boxes} - {None}) > 1 for boxes in annotated):
-            yield f"Several raters' boxes each count as a lesion on {_films(shared)}. Fuse them on import."
+
+
+def _on_true_boxes(cases: Sequence[Case], scope: Scope) -> Iterator[str]:
+    annotated = [
+        [case.row.boxes_of(name) or () for name in scope.boxed if case.true_count(name)] for case in cases
+    ]
+    if made := sum(any(box.origin == "model" for boxes in film for box in boxes) for film in annotated):
+        yield f"The true boxes are model-labelled on {_films(made)}."
+    if shared := sum(any(len({b.rater for b in boxes} - {None}) > 1 for boxes in film) for film in annotated):
+        yield f"Several raters' boxes each count as a lesion on {_films(shared)}. Fuse them on import."
 
 
 def _on_lesions(cases: Sequence[Case], scope: Scope) -> Iterator[str]:
-    lesions = [case.lesions.table for case in cases if case.lesions and case.true_boxes]
-    lowest = min((table[:, 4].min() for table in lesions if len(table)), default=None)
-    if lowest is not None and all((table[:, :4] <= 1).all() for table in lesions):
+    scored = [name for name in scope.boxed if name == PNEUMONIA or any(c.true_count(name) for c in cases)]
+    listed = [c.lesions[name] for c in cases for name in scored if name in c.lesions and name in c.true_boxes]
+    if not listed:
+        return
+    table = np.concatenate([NO_BOXES.table, *(each.table for each in listed)])
+    lowest = table[:, 4].min(initial=np.inf)
+    counts_all = scope.lesion_threshold is None and all(each.shown.all() for each in listed)
+    has_own_threshold = any(case.lesion_threshold is not None for case in cases)
+    if len(table) and (table[:, :4] <= 1).all():
         yield "The readings' boxes all lie within 0 to 1. They are scored as pixels, not as fractions."
-    if lesions and (lowest is None or lowest > LOW_SCORE):
-        cut = "No lesion is listed" if lowest is None else f"No lesion scores under {lowest:.2f}"
-        yield f"{cut}, so AP, FROC and SIIM mAP are probably understated. Read with --min-score 0.01."
-    elif lesions and scope.lesion_threshold is None:
+    # A shown lesion may have any score, so where a reader has an operating point, only faint ones prove a long list.
+    if lowest > LOW_SCORE or (counts_all and has_own_threshold):
+        cut = "Few lesions of low score are listed" if len(table) else "No lesion is listed"
+        yield f"{cut}, so AP, FROC and SIIM mAP are probably understated. Read with `min_score=0.01`."
+    elif counts_all:
         yield (
             f"Lesions are listed down to a score of {lowest:.2g}, and all count in rsna_score, found and "
-            "false_per_film. Give the model's own threshold with --lesion-threshold."
+            "false_per_film. Give the model's own threshold as `lesion_threshold`."
         )

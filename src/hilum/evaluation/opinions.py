@@ -3,15 +3,15 @@
 import math
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from hilum.data import Manifest, Row
 from hilum.errors import HilumError
 from hilum.evaluation.cases import Case
-from hilum.evaluation.diagnosis import is_positive
-from hilum.evaluation.overlap import MASK_COLUMNS
 from hilum.evaluation.pairing import FilmIndex, film_key
 from hilum.evaluation.scope import Grouping
 from hilum.evaluation.truth import joined, require_agreement
+from hilum.vocabulary import PNEUMONIA, mask_column
 
 MODEL, TRUTH = "model", "truth"
 SEVERITIES = ("extent", "brixia")
@@ -19,7 +19,7 @@ MAX_RATERS = 30
 
 
 @dataclass(frozen=True)
-class Opinion:
+class Rating:
     """`score` rises with suspicion of the target, and `called` is the yes or no to it."""
 
     score: float = math.nan
@@ -29,9 +29,20 @@ class Opinion:
     masks: dict[str, Path] = field(default_factory=dict)
 
 
-def ratings_by_rater(
-    ratings: Manifest, cases: dict[str, Case], columns: list[str]
-) -> dict[str, dict[str, Row]]:
+class Questions(NamedTuple):
+    """What the people are compared on: the `target`, and `findings`, labels with `classes` and `masks` by name."""
+
+    target: Grouping
+    findings: tuple[str, ...]
+    classes: tuple[str, ...]
+    masks: tuple[str, ...]
+
+    @property
+    def labels(self) -> list[str]:
+        return [*self.findings, *self.classes]
+
+
+def ratings_by_rater(ratings: Manifest, cases: dict[str, Case], asked: Questions) -> dict[str, dict[str, Row]]:
     """Each rater's row for each film, by the film's key in `cases`. Other films are left out."""
     ratings.require(["rater"])
     index = FilmIndex(case.row for case in cases.values())
@@ -49,34 +60,37 @@ def ratings_by_rater(
         raise HilumError(f"{ratings.path} has {len(raters):,} raters; the limit is {MAX_RATERS}")
     for films in raters.values():
         require_agreement(
-            films, ["rating", *columns, *SEVERITIES, *MASK_COLUMNS.values()], "Keep one a rater"
+            films, ["rating", *asked.labels, *SEVERITIES, *map(mask_column, asked.masks)], "Keep one a rater"
         )
     return {rater: {key: joined(rows) for key, rows in films.items()} for rater, films in raters.items()}
 
 
-def opinion_of_row(row: Row, target: Grouping, columns: list[str]) -> Opinion:
+def rating_of_row(row: Row, asked: Questions) -> Rating:
     """Without a `rating`, the yes or no is the score."""
+    target = asked.target
     sides = target.positive + target.negative
-    labels = {name: label for name in columns if (label := row.class_label(name, sides))}
+    labels = {name: str(int(label)) for name in asked.findings if (label := row.finding(name)) is not None}
+    labels |= {name: label for name in asked.classes if (label := row.class_label(name, sides))}
     called = labels[target.column] in target.positive if target.column in labels else None
     rating = row.number("rating") if "rating" in map(str.lower, row.columns) else called
-    return Opinion(
+    return Rating(
         math.nan if rating is None else float(rating),
         called,
         labels,
         {column: number for column in SEVERITIES if (number := row.number(column)) is not None},
-        {name: path for name, column in MASK_COLUMNS.items() if (path := row.path_in(column))},
+        {name: path for name in asked.masks if (path := row.mask(name))},
     )
 
 
-def opinion_of_model(case: Case, target: Grouping) -> Opinion:
+def rating_of_model(case: Case, target: Grouping) -> Rating:
     classes = {head: given for head, given in case.classes.items() if given}
     labels = {head: max(given, key=given.__getitem__) for head, given in classes.items()}
-    if case.pneumonia:
-        classes["pneumonia"] = {"1": case.pneumonia.probability, "0": 1 - case.pneumonia.probability}
-        labels["pneumonia"] = str(int(is_positive(case.pneumonia)))
-    severity = {"extent": case.severity.extent, "brixia": case.severity.involved} if case.severity else {}
-    return Opinion(
+    for name, answer in case.findings.items():
+        classes[name] = {"1": answer.probability, "0": 1 - answer.probability}
+        if answer.has_operating_point or (name == PNEUMONIA and not case.priority):
+            labels[name] = str(int(answer.is_positive))
+    severity = {"extent": case.numbers.get("extent"), "brixia": case.numbers.get("involved")}
+    return Rating(
         target.score(classes[target.column]) if target.column in classes else math.nan,
         labels[target.column] in target.positive if target.column in labels else None,
         labels,

@@ -9,9 +9,6 @@ from hilum.errors import HilumError
 from hilum.film import FilmError, load_mask
 from hilum.geometry import box_slices, resize
 
-MASK_COLUMNS = {"lungs": "lung_mask", "opacity": "opacity_mask"}
-"""A reading's masks, and the manifest's columns that hold their truth."""
-
 
 class Overlap(NamedTuple):
     """Areas as shares of the film, so that films of all sizes count alike."""

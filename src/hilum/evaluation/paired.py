@@ -39,7 +39,7 @@ def pair(readings: Readings, manifest: Manifest, unread: dict[str, Case], progre
     def read(item: tuple[str, Likeness, Reading]) -> tuple[str, Likeness, Case]:
         return item[0], item[1], with_reading(unread[item[0]], item[2], folder)
 
-    has_masks = any(case.row.lung_mask or case.row.opacity_mask for case in unread.values())
+    has_masks = any(column.lower().endswith("_mask") for column in manifest.columns)
     candidates: dict[str, list[tuple[Likeness, Case]]] = {}
     for key, likeness, case in (threaded if has_masks else map)(read, wanted()):
         candidates.setdefault(key, []).append((likeness, case))
@@ -79,8 +79,8 @@ def _closest(found: list[tuple[Likeness, Case]]) -> tuple[Likeness, Case]:
 
 
 def _answer(case: Case) -> tuple[object, ...]:
-    lesions = case.lesions and (case.lesions.table.tolist(), case.lesions.types)
-    return case.status, case.pneumonia, case.classes, lesions, case.severity, case.overlaps
+    lesions = {name: (each.table.tolist(), each.types) for name, each in case.lesions.items()}
+    return case.status, case.findings, case.classes, lesions, case.numbers, case.overlaps
 
 
 def _nothing_matched(manifest: Manifest, strangers: list[str], film: str) -> str:

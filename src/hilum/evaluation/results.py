@@ -41,7 +41,8 @@ class Spread(NamedTuple):
 class Evaluation:
     """A reader's scores `overall` and `by` column and value, as in `by["source"]["siim"]`.
 
-    `notes` are cautions for whoever quotes the figures. `details` has curves and confusion matrices.
+    `notes` are cautions for whoever quotes the figures. `findings` names those that have both a probability and
+    labels. `details` has curves and confusion matrices.
     """
 
     models: tuple[str, ...]
@@ -50,6 +51,7 @@ class Evaluation:
     notes: list[str]
     bootstrap: Bootstrap
     lesion_threshold: float | None
+    findings: tuple[str, ...]
     details: dict[str, dict[str, Any]] = field(repr=False)
     cases: list[Case] = field(repr=False)
 
@@ -66,6 +68,7 @@ class Evaluation:
             "resamples": self.bootstrap.resamples,
             "seed": self.bootstrap.seed,
             "lesion_threshold": self.lesion_threshold,
+            "findings": self.findings,
             "notes": self.notes,
             **self.overall.to_dict(),
             "by": {c: {name: s.to_dict() for name, s in groups.items()} for c, groups in self.by.items()},

@@ -1,13 +1,14 @@
 """What can be scored: the findings that a reader gives for any film, and the user's choices."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from hilum.data.table import TableError
 from hilum.errors import HilumError
-from hilum.evaluation.cases import Case
-from hilum.evaluation.overlap import MASK_COLUMNS
-
-OPACITY = "opacity"
+from hilum.evaluation.cases import NO_BOXES, Boxes, Case
+from hilum.evaluation.numbers import BUILT_IN_NUMBERS, Number
+from hilum.evaluation.overlap import Overlap, open_mask
+from hilum.vocabulary import ABNORMAL, FINDINGS, LUNGS, OPACITY, PNEUMONIA, finding_name, mask_column
 
 
 @dataclass(frozen=True)
@@ -47,41 +48,108 @@ class Grouping:
 
 @dataclass(frozen=True)
 class Scope:
-    """Fixed for all films, so that a subgroup whose every film was refused is still scored."""
+    """Fixed for all films, so that a subgroup whose every film was refused is still scored.
 
-    findings: frozenset[str]
+    `findings` have a probability, the `decided` among them a decision, and the `boxed` ones lesions.
+    `labelled` adds the findings that only the manifest has, on which a priority is scored too.
+    `unscored` says what is wrong with each finding's column that holds anything but yes and no.
+    """
+
+    findings: tuple[str, ...]
+    decided: frozenset[str]
+    labelled: tuple[str, ...]
+    unscored: dict[str, str]
+    boxed: tuple[str, ...]
+    masks: tuple[str, ...]
+    numbers: tuple[Number, ...]
     classes: dict[str, tuple[str, ...]]
-    lesion_types: tuple[str, ...]
     groupings: tuple[Grouping, ...]
+    has_priority: bool
+    has_appearance: bool
     lesion_threshold: float | None
 
     @classmethod
     def of(cls, cases: Sequence[Case], groupings: Iterable[Grouping], threshold: float | None) -> "Scope":
-        findings = {name for case in cases for name in case.masks_given}
-        findings |= {name for name in ("pneumonia", "lesions") if any(getattr(case, name) for case in cases)}
-        severities = [case.severity for case in cases if case.severity]
-        findings |= {n for n in ("extent", "involved") if any(getattr(s, n) is not None for s in severities)}
-        own = {case.lesion_threshold for case in cases if case.lesions}
-        threshold = own.pop() if threshold is None and len(own) == 1 else threshold
-        scope = cls(frozenset(findings), _classes(cases), _lesion_types(cases), tuple(groupings), threshold)
+        """`threshold` is the user's own, for the lesions of every finding."""
+        findings = _in_order(name for case in cases for name in case.findings)
+        has_priority = any(case.priority for case in cases)
+        decided = {
+            name
+            for case in cases
+            for name, answer in case.findings.items()
+            if answer.has_operating_point
+        }
+        labelled, unscored = _labelled(cases, _in_order([*findings, *(FINDINGS if has_priority else ())]))
+        numbers = {name for case in cases for name in case.numbers}
+        scope = cls(
+            findings=findings,
+            decided=frozenset(decided or [PNEUMONIA]),  # bare probabilities of pneumonia are called at a half
+            labelled=labelled,
+            unscored=unscored,
+            boxed=_in_order(name for case in cases for name in case.lesions if name not in unscored),
+            masks=tuple(sorted({name for case in cases for name in case.masks_given}, key=_mask_order)),
+            numbers=tuple(number for number in BUILT_IN_NUMBERS if number.given in numbers),
+            classes=_classes(cases),
+            groupings=tuple(groupings),
+            has_priority=has_priority,
+            has_appearance=any(case.appearance for case in cases),
+            lesion_threshold=threshold,
+        )
         for grouping in scope.groupings:
             grouping.check(scope.classes.get(grouping.column, ()))
         return scope
 
     @property
-    def masks(self) -> list[str]:
-        return [name for name in MASK_COLUMNS if name in self.findings]
-
-    @property
     def truth_columns(self) -> list[str]:
-        """The manifest's columns that are scored."""
-        columns = {"pneumonia": ["pneumonia"], "lesions": ["boxes"], "lungs": ["lung_mask"]}
-        columns |= {
-            "opacity": ["opacity_mask", "boxes"],
-            "extent": ["extent", "brixia"],
-            "involved": ["brixia"],
+        """The manifest's columns that the readings could be scored on."""
+        boxes = ["boxes" if name == PNEUMONIA else "finding_boxes" for name in self.boxed]
+        boxes += ["boxes"] * (OPACITY in self.masks)
+        others = [*map(mask_column, self.masks), *(number.column for number in self.numbers)]
+        return list(dict.fromkeys(["frontal", *self.findings, *self.labelled, *self.classes, *boxes, *others]))
+
+    def completed(self, case: Case) -> Case:
+        """The case with its truth, an empty mask for each that its reading lacks, and the user's threshold."""
+        row, least = case.row, self.lesion_threshold
+        labels = {name: label for name in self.labelled if (label := row.finding(name)) is not None}
+        true_boxes = {
+            name: Boxes.true(boxes) if boxes else NO_BOXES
+            for name in {PNEUMONIA, *self.boxed}
+            if (boxes := row.boxes_of(name)) is not None
         }
-        return ["frontal", *self.classes, *(c for finding in sorted(self.findings) for c in columns[finding])]
+        overlaps = {
+            name: Overlap(0, float(open_mask(truth).mean()), 0)
+            for name in self.masks
+            if name not in case.overlaps and (truth := row.mask(name))
+        }
+        lesions = {
+            name: each if least is None else each._replace(shown=each.table[:, 4] >= least)
+            for name, each in case.lesions.items()
+        }
+        return replace(
+            case, labels=labels, true_boxes=true_boxes, overlaps=case.overlaps | overlaps, lesions=lesions
+        )
+
+
+def _in_order(findings: Iterable[str]) -> tuple[str, ...]:
+    """Each once: pneumonia first, `abnormal` last, and the others as they come."""
+    return tuple(sorted(dict.fromkeys(findings), key=lambda name: (name != PNEUMONIA, name == ABNORMAL)))
+
+
+def _mask_order(name: str) -> tuple[bool, bool, str]:
+    return name != LUNGS, name != OPACITY, name
+
+
+def _labelled(cases: Sequence[Case], findings: Iterable[str]) -> tuple[tuple[str, ...], dict[str, str]]:
+    """The findings that some film has a label for, and the first fault in each column that cannot be read."""
+    columns = {finding_name(name) for header in {case.row.columns for case in cases} for name in header}
+    labelled, faults = [], {}
+    for name in (name for name in findings if name in columns or name == PNEUMONIA):
+        try:
+            if {case.row.finding(name) for case in cases} - {None}:
+                labelled.append(name)
+        except TableError as error:
+            faults[name] = " ".join(str(error).split())
+    return tuple(labelled), faults
 
 
 def _classes(cases: Sequence[Case]) -> dict[str, tuple[str, ...]]:
@@ -97,8 +165,3 @@ def _classes(cases: Sequence[Case]) -> dict[str, tuple[str, ...]]:
     return {h: (*given, *sorted(labels[h] - set(given))) for h, given in heads.items() if labels[h] and given}
 
 
-def _lesion_types(cases: Sequence[Case]) -> tuple[str, ...]:
-    """The types among the true boxes, if the reader gives any of them."""
-    found = {kind for case in cases if case.lesions for kind in case.lesions.types}
-    true = {kind.casefold() for case in cases if case.true_boxes for kind in case.true_boxes.types}
-    return tuple(sorted(true - {OPACITY})) if true.intersection(map(str.casefold, found)) - {OPACITY} else ()

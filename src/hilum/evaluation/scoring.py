@@ -7,20 +7,24 @@ from pathlib import Path
 
 from hilum.data import Manifest, read_manifest
 from hilum.errors import HilumError
+from hilum.evaluation.best_box import best_box_measure
 from hilum.evaluation.bootstrap import Bootstrap, Measure
-from hilum.evaluation.cases import Case, unread_cases, with_empty_masks
-from hilum.evaluation.detection import GRADES, boxes_measure, siim_measure, types_measure
-from hilum.evaluation.diagnosis import classes_measure, frontal_measure, pneumonia_measure
+from hilum.evaluation.cases import Case, unread_cases
+from hilum.evaluation.detection import boxes_measure, lesion_types, types_measure
+from hilum.evaluation.diagnosis import appearance_measure, classes_measure, frontal_measure
+from hilum.evaluation.findings import finding_measure, mean_auc_measure, priority_measure
 from hilum.evaluation.folds import averaged, pooled
 from hilum.evaluation.masks import mask_measure, touched_measure
 from hilum.evaluation.notes import notes, on_other_splits
+from hilum.evaluation.numbers import number_measure
 from hilum.evaluation.paired import Paired, Readings, pair
 from hilum.evaluation.results import FOLD, Evaluation, Scores
 from hilum.evaluation.scope import Grouping, Scope
-from hilum.evaluation.severity import severity_measure
+from hilum.evaluation.siim import GRADES, siim_measure
 from hilum.evaluation.subgroups import DEFAULT_BY, subgroups
 from hilum.evaluation.truth import require_agreement, rows_by_film, select_rows
 from hilum.parallel import Progress, silent, threaded
+from hilum.vocabulary import OPACITY, PNEUMONIA
 
 STATUSES = ("ok", "unsuitable", "error", "missing")
 
@@ -53,7 +57,7 @@ def evaluate(
 
     `by` names the columns of the subgroups: by default source, view, sex, age and fold. `groupings` asks for
     further AUCs, as in "triage=covid/other". AP wants lesions down to a low score; the RSNA score and the
-    share of boxes found count those from `lesion_threshold` up: by default the readings' own, or else all.
+    share of boxes found count those that are not `faint`, or those from `lesion_threshold` up if it is given.
     Intervals come from `resamples` draws of patients, and 0 gives none.
     """
     bootstrap, chosen = Bootstrap(resamples, seed), [Grouping.parse(text) for text in groupings]
@@ -66,9 +70,10 @@ def evaluate(
 
     def score(paired: Paired, columns: Sequence[str]) -> Evaluation:
         scope = Scope.of(list(paired.cases.values()), chosen, lesion_threshold)
-        require_agreement(films, scope.truth_columns, "Choose the truth, as by --where rater=A")
-        cautions = [*notes(paired, scope), *on_other_splits(manifest, split)]
-        return _score(paired, scope, columns, cautions, bootstrap, progress)
+        require_agreement(films, scope.truth_columns, "Choose the truth, as by `where=rater=A`")
+        cases = [scope.completed(case) for case in paired.cases.values()]
+        cautions = [*notes(paired, cases, scope), *on_other_splits(manifest, split)]
+        return _score(cases, scope, columns, cautions, bootstrap, progress)
 
     if not isinstance(readings, Mapping):
         return score(pair(readings, manifest, unread, progress), columns)
@@ -79,21 +84,22 @@ def evaluate(
 
 
 def _score(
-    paired: Paired,
+    cases: list[Case],
     scope: Scope,
     by: Sequence[str],
     cautions: list[str],
     bootstrap: Bootstrap,
     progress: Progress,
 ) -> Evaluation:
-    cases = [with_empty_masks(case, scope.masks) for case in paired.cases.values()]
+    types = lesion_types(cases)
     groups = {column: found for column in map(str.lower, by) if (found := subgroups(cases, column))}
-    measures = [measure for measure in _measures(cases, scope) if len(measure.patients)]
+    measures = [measure for measure in _measures(cases, scope, types) if len(measure.patients)]
     if not measures:
         read = sum(case.status == "ok" for case in cases)
         raise HilumError(
-            f"nothing can be scored: the {read:,} readings with status ok give no finding that is labelled "
-            f"in the manifest. They could be scored on: {', '.join(dict.fromkeys(scope.truth_columns))}"
+            next(iter(scope.unscored.values()), None)
+            or f"nothing can be scored: the {read:,} readings with status ok give no finding that is labelled "
+            f"in the manifest. They could be scored on: {', '.join(scope.truth_columns)}"
         )
     parts = [group for found in groups.values() for group in found.values() if len(group) < len(cases)]
     total, done = len(cases) + sum(map(len, parts)), 0
@@ -108,7 +114,7 @@ def _score(
     overall = scores(cases, measures)
     scored = {
         column: {
-            name: overall if len(group) == len(cases) else scores(group, _measures(group, scope))
+            name: overall if len(group) == len(cases) else scores(group, _measures(group, scope, types))
             for name, group in found.items()
         }
         for column, found in groups.items()
@@ -116,7 +122,15 @@ def _score(
     progress("Scoring", total, total)
     details = {measure.name: found for measure in measures if (found := measure.details())}
     models = tuple(dict.fromkeys(case.model for case in cases if case.model))
-    return Evaluation(models, overall, scored, cautions, bootstrap, scope.lesion_threshold, details, cases)
+    findings = tuple(name for name in scope.findings if name in scope.labelled)
+    threshold = _own_threshold(cases) if scope.lesion_threshold is None else scope.lesion_threshold
+    return Evaluation(models, overall, scored, cautions, bootstrap, threshold, findings, details, cases)
+
+
+def _own_threshold(cases: Sequence[Case]) -> float | None:
+    """The readings' threshold for lesions of pneumonia, if they agree on one."""
+    thresholds = {case.lesion_threshold for case in cases if PNEUMONIA in case.lesions}
+    return thresholds.pop() if len(thresholds) == 1 else None
 
 
 def _counts(cases: Sequence[Case]) -> dict[str, int]:
@@ -125,22 +139,25 @@ def _counts(cases: Sequence[Case]) -> dict[str, int]:
     return {"films": len(cases), "patients": patients} | {status: statuses[status] for status in STATUSES}
 
 
-def _measures(cases: Sequence[Case], scope: Scope) -> Iterator[Measure]:
+def _measures(cases: Sequence[Case], scope: Scope, types: Sequence[str]) -> Iterator[Measure]:
     films = [case for case in cases if case.row.label("frontal") != "0"]
-    if "pneumonia" in scope.findings:
-        yield pneumonia_measure(films)
+    yield mean_auc_measure(films, scope.findings)
+    yield from (finding_measure(films, name, name in scope.decided) for name in scope.findings)
+    if scope.has_priority:
+        yield priority_measure(films, scope.labelled)
     for head, classes in scope.classes.items():
         yield classes_measure(films, head, classes, scope.groupings)
-    if "lesions" in scope.findings:
-        yield boxes_measure(films, scope.lesion_threshold)
-    if scope.lesion_types:
-        yield types_measure(films, scope.lesion_types)
+    if scope.has_appearance:
+        yield appearance_measure(films)
+    for name in scope.boxed:
+        yield boxes_measure(films, name)
+        yield best_box_measure(films, name)
+    if types:
+        yield types_measure(films, types)
     if set(GRADES) <= set(scope.classes.get("grade", ())):
-        yield siim_measure(films, scope)
+        yield siim_measure(films, PNEUMONIA in scope.boxed)
     yield from (mask_measure(films, name) for name in scope.masks)
-    if "opacity" in scope.findings:
+    if OPACITY in scope.masks:
         yield touched_measure(films)
-    for column, finding in [("extent", "extent"), ("brixia", "involved"), ("brixia", "extent")]:
-        if finding in scope.findings:
-            yield severity_measure(films, column, finding)
+    yield from (number_measure(films, number) for number in scope.numbers)
     yield frontal_measure(cases)

@@ -17,17 +17,19 @@ from hilum.evaluation.curves import Curve, roc_curve
 from hilum.evaluation.opinions import (
     MODEL,
     TRUTH,
-    Opinion,
-    opinion_of_model,
-    opinion_of_row,
+    Questions,
+    Rating,
+    rating_of_model,
+    rating_of_row,
     ratings_by_rater,
 )
-from hilum.evaluation.overlap import MASK_COLUMNS, open_mask, overlap
+from hilum.evaluation.overlap import open_mask, overlap
 from hilum.evaluation.pairing import film_key
 from hilum.evaluation.results import Evaluation
 from hilum.evaluation.scope import Grouping
 from hilum.evaluation.study_measures import Dice, RatedFilm, accuracy, agreement, scores_of, truth_of
 from hilum.parallel import Progress, silent, threaded
+from hilum.vocabulary import FINDINGS, LUNGS, OPACITY, PNEUMONIA, finding_name
 
 
 @dataclass(frozen=True)
@@ -64,45 +66,41 @@ def reader_study(
     evaluation: Evaluation,
     ratings: Manifest | str | Path,
     *,
-    target: str = "pneumonia",
+    target: str = PNEUMONIA,
     progress: Progress = silent,
 ) -> Study:
     """Set people's ratings and masks beside the model that was evaluated, whose masks must be saved files.
 
     `ratings` is a manifest with a row for each `file` and `rater`, and any of: `rating` (a number that rises
-    with suspicion of `target`), labels, severities and masks. `target` is "pneumonia" or a grouping.
+    with suspicion of `target`), labels, severities and masks. `target` is a finding or a grouping.
     """
     ratings = ratings if isinstance(ratings, Manifest) else read_manifest(ratings)
-    aim = Grouping("pneumonia", ("1",)) if target.lower() == "pneumonia" else Grouping.parse(target)
     cases = {film_key(case.row.file): case for case in evaluation.cases if case.row.label("frontal") != "0"}
-    if target.lower() != "pneumonia":
-        aim.check(sorted({(case.row.label(aim.column) or "").casefold() for case in cases.values()} - {""}))
-    heads = [head for case in cases.values() for head in case.classes]
-    columns = list(dict.fromkeys(["pneumonia", "grade", "triage", aim.column, *heads]))
-    raters = ratings_by_rater(ratings, cases, columns)
+    asked = _questions(target, ratings, list(cases.values()))
+    aim, raters = asked.target, ratings_by_rater(ratings, cases, asked)
     rated = [key for key in cases if any(key in rows for rows in raters.values())]
     drawn = {name for case in cases.values() for name in case.masks_given & case.mask_files.keys()}
 
     def gather(key: str) -> RatedFilm:
-        by = {TRUTH: opinion_of_row(cases[key].row, aim, columns)}
+        by = {TRUTH: rating_of_row(cases[key].row, asked)}
         by |= {
-            rater: opinion_of_row(rows[key], aim, columns) for rater, rows in raters.items() if key in rows
+            rater: rating_of_row(rows[key], asked) for rater, rows in raters.items() if key in rows
         }
-        by[MODEL] = opinion_of_model(cases[key], aim)
+        by[MODEL] = rating_of_model(cases[key], aim)
         on_a_side = not aim.negative or by[TRUTH].labels.get(aim.column) in aim.positive + aim.negative
-        return RatedFilm(cases[key].patient, by[TRUTH].called if on_a_side else None, by, _dice(by, drawn))
+        return RatedFilm(cases[key].patient, by[TRUTH].called if on_a_side else None, by, _dice(by, asked.masks, drawn))
 
     films = []
     for film in threaded(gather, rated):
         films.append(film)
         progress("Comparing raters", len(films), len(rated))
     figures = partial(_figures, evaluation.bootstrap)
-    alone = {rater: figures(accuracy(films, rater, rater)) for rater in raters}
+    alone = {rater: figures(accuracy(films, asked, rater, rater)) for rater in raters}
     accuracies = {
-        rater: differences(figures(accuracy(films, MODEL, rater)), alone[rater]) for rater in raters
+        rater: differences(figures(accuracy(films, asked, MODEL, rater)), alone[rater]) for rater in raters
     }
     agreements = {
-        pair: figures(agreement(films, columns, *pair)) for pair in combinations([*raters, MODEL], 2)
+        pair: figures(agreement(films, asked, *pair)) for pair in combinations([*raters, MODEL], 2)
     }
     if not any([*alone.values(), *agreements.values()]):
         raise HilumError(
@@ -116,24 +114,44 @@ def reader_study(
     return Study(target, len(films), left_out, notes, alone, accuracies, agreements, roc)
 
 
+def _questions(target: str, ratings: Manifest, cases: list[Case]) -> Questions:
+    """The target, and the other labels and masks that the ratings have a column for."""
+    known = dict.fromkeys([PNEUMONIA, *FINDINGS, *(name for case in cases for name in case.findings)])
+    rated = {finding_name(column) for column in ratings.columns} | {PNEUMONIA}
+    heads = ["grade", "triage", *(head for case in cases for head in case.classes)]
+    findings = [name for name in known if name in rated and name not in heads]
+    if "=" in target:
+        aim = Grouping.parse(target)
+        aim.check(sorted({(case.row.label(aim.column) or "").casefold() for case in cases} - {""}))
+        heads += [aim.column] * (aim.column not in findings)
+    else:
+        aim = Grouping(finding_name(target), ("1",))
+        if aim.column not in {*known, *(finding_name(column) for case in cases[:1] for column in case.row.columns)}:
+            raise HilumError(f"the target {target!r} is neither a finding nor a grouping such as triage=covid")
+        findings.append(aim.column)
+    stems = (column.lower().removesuffix("_mask") for column in ratings.columns if column.lower().endswith("_mask"))
+    masks = [LUNGS if stem == "lung" else stem for stem in stems]
+    return Questions(aim, tuple(dict.fromkeys(findings)), tuple(dict.fromkeys(heads)), tuple(masks))
+
+
 def _notes(films: list[RatedFilm], column: str, left_out: int) -> Iterator[str]:
     if left_out:
         yield f"Ratings of films that are not scored are left out: {left_out:,}."
     if all(film.positive is None for film in films):
-        yield f"The truth gives no {column} for the rated films, so nobody is scored on --target."
+        yield f"The truth gives no {column} for the rated films, so nobody is scored on the target."
     elif np.isnan(scores_of(films, MODEL)).all():
-        yield f"The readings give no {column} for the rated films, so only people are scored on --target."
+        yield f"The readings give no {column} for the rated films, so only people are scored on the target."
 
 
 def _figures(bootstrap: Bootstrap, measures: Iterable[Measure]) -> dict[str, Metric]:
     return {name: figure for measure in measures for name, figure in bootstrap.metrics(measure).items()}
 
 
-def _dice(by: dict[str, Opinion], drawn_by_model: set[str]) -> Dice:
+def _dice(by: dict[str, Rating], names: Iterable[str], drawn_by_model: set[str]) -> Dice:
     """Dice of each two masks; NaN if both are empty, or against a truth that is."""
     dice = {}
-    for name in MASK_COLUMNS:
-        masks = {who: open_mask(opinion.masks[name]) for who, opinion in by.items() if name in opinion.masks}
+    for name in names:
+        masks = {who: open_mask(rating.masks[name]) for who, rating in by.items() if name in rating.masks}
         if name in drawn_by_model:
             masks.setdefault(MODEL, np.zeros((1, 1), bool))
         for a, b in combinations(masks, 2):

@@ -1,4 +1,4 @@
-"""The figures of a reader study: accuracy against the truth, and agreement between two opinions."""
+"""The figures of a reader study: accuracy against the truth, and agreement between two who rate."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -7,9 +7,8 @@ from functools import partial
 import numpy as np
 
 from hilum.evaluation.bootstrap import Measure, patients_of
-from hilum.evaluation.diagnosis import NO_ANSWER, decision_figures, decision_shares, ranking_figures
-from hilum.evaluation.opinions import MODEL, SEVERITIES, TRUTH, Opinion
-from hilum.evaluation.overlap import MASK_COLUMNS
+from hilum.evaluation.decisions import NO_ANSWER, decision_figures, decision_shares, ranking_figures
+from hilum.evaluation.opinions import MODEL, SEVERITIES, TRUTH, Questions, Rating
 from hilum.evaluation.weighted import correlation, kappa, mean
 
 Dice = dict[tuple[str, str, str], float]
@@ -22,7 +21,7 @@ class RatedFilm:
 
     patient: int
     positive: bool | None
-    by: dict[str, Opinion]
+    by: dict[str, Rating]
     dice: Dice
 
 
@@ -34,7 +33,7 @@ def truth_of(films: list[RatedFilm]) -> np.ndarray:
     return np.array([film.positive for film in films], bool)
 
 
-def accuracy(films: list[RatedFilm], who: str, rater: str) -> Iterator[Measure]:
+def accuracy(films: list[RatedFilm], asked: Questions, who: str, rater: str) -> Iterator[Measure]:
     """How right `who` is, on the films to which `rater` gave each kind of answer."""
     known = [film for film in films if rater in film.by and film.positive is not None]
     scored = [film for film in known if not np.isnan(film.by[rater].score)]
@@ -52,24 +51,24 @@ def accuracy(films: list[RatedFilm], who: str, rater: str) -> Iterator[Measure]:
         )
         yield Measure("target", patients_of(decided), answered, decisions, shares=decision_shares(truth))
 
-    for name in MASK_COLUMNS:
+    for name in asked.masks:
         masked = [
             film for film in films if (name, TRUTH, rater) in film.dice and (name, TRUTH, who) in film.dice
         ]
         yield _dice(masked, name, TRUTH, who)
 
 
-def agreement(films: list[RatedFilm], columns: list[str], a: str, b: str) -> Iterator[Measure]:
+def agreement(films: list[RatedFilm], asked: Questions, a: str, b: str) -> Iterator[Measure]:
     """`a` is a person. Where `b` is the model, the films that it did not answer stay in."""
     films = [film for film in films if a in film.by and b in film.by]
-    for column in columns:
+    for column in asked.labels:
         if any(column in film.by[b].labels for film in films):
             yield _labels(films, column, a, b)
     yield _numbers(films, "rating", scores_of(films, a), scores_of(films, b), b == MODEL)
     for column in SEVERITIES:
         first, second = (np.array([f.by[who].severity.get(column, np.nan) for f in films]) for who in (a, b))
         yield _numbers(films, column, first, second, b == MODEL)
-    for name in MASK_COLUMNS:
+    for name in asked.masks:
         masked = [film for film in films if (name, a, b) in film.dice]
         yield _dice(masked, name, a, b)
         yield _dice([film for film in masked if film.positive], name, a, b, "dice_on_positives")

@@ -22,7 +22,7 @@ def subgroups(cases: Sequence[Case], column: str) -> dict[str, list[Case]]:
         groups[spellings.setdefault(normalize("NFKC", name).casefold(), name)].append(case)
     if len(groups) > MAX_GROUPS:
         raise HilumError(
-            f"{column} makes {len(groups):,} subgroups; the limit is {MAX_GROUPS}. Choose with --by"
+            f"{column} makes {len(groups):,} subgroups; the limit is {MAX_GROUPS}. Choose with `by`"
         )
     known = [
         name

@@ -72,7 +72,7 @@ def _findings(evaluation: Evaluation) -> list[dict[str, object]]:
 
 def _worst(assessment: Assessment) -> dict[str, list[tuple[Mistake, str | None]]]:
     def drawn(mistake: Mistake) -> tuple[Mistake, str | None]:
-        pixels = picture(mistake, assessment.evaluation.lesion_threshold)
+        pixels = picture(mistake)
         return mistake, None if pixels is None else data_uri(pixels)
 
     worst = worst_cases(assessment.evaluation, assessment.worst)
