@@ -28,7 +28,9 @@ def study():
     truth, known = random.random((80, 5)) < 0.4, random.random((80, 5)) < 0.8
     probabilities = (0.3 * truth + 0.7 * random.random((80, 5))).round(2)
     columns = ("pneumonia", "Pleural Effusion", "chest_drain", "nodule", "abnormal")
-    rows = [dict(zip(columns, cells, strict=True)) for cells in np.where(known, np.where(truth, "1", "0"), "")]
+    rows = [
+        dict(zip(columns, cells, strict=True)) for cells in np.where(known, np.where(truth, "1", "0"), "")
+    ]
     found = [
         {"findings": dict(zip(NAMES, map(decided, film), strict=True)) | {"nodule": {"probability": film[3]}}}
         for film in probabilities
@@ -107,9 +109,9 @@ def boxed(*boxes):
 
 def test_a_positive_film_without_a_box_is_left_out_of_ap_and_a_negative_one_is_not(tmp_path):
     ap = {
-        label: score(tmp_path, [{"mass": label}, boxed(LEFT)], [located(RIGHT), located(LEFT)]).overall.figures[
-            "mass.boxes.ap50"
-        ]
+        label: score(
+            tmp_path, [{"mass": label}, boxed(LEFT)], [located(RIGHT), located(LEFT)]
+        ).overall.figures["mass.boxes.ap50"]
         for label in (1, 0)
     }
     assert [(each.value, each.films) for each in ap.values()] == [(1, 1), (0.5, 2)]
@@ -130,13 +132,17 @@ def test_lesions_count_unless_they_are_faint_or_under_the_users_threshold(tmp_pa
     found = [{"findings": {"pneumonia": {"lesions": lesions, "lesion_threshold": 0.3}}}]
     for threshold, expected in [(None, (1, 0, 1)), (0.55, (0, 1, 0))]:
         values = score(tmp_path, [{"boxes": [LEFT]}], found, lesion_threshold=threshold).overall.values
-        assert tuple(values[f"boxes.{name}"] for name in ("found50", "false_per_film", "rsna_score")) == expected
+        assert (
+            tuple(values[f"boxes.{name}"] for name in ("found50", "false_per_film", "rsna_score")) == expected
+        )
 
 
 def test_the_heart_and_its_ratio_are_scored(tmp_path):
     save_mask(tmp_path / "heart.png", band(0, 10))
     rows = [{"heart_mask": "heart.png", "ctr": 0.5}] * 3
-    found = [{"mask_arrays": {"heart": band(5, 15)}, "measurements": {"ctr": ctr}} for ctr in (0.53, 0.45, None)]
+    found = [
+        {"mask_arrays": {"heart": band(5, 15)}, "measurements": {"ctr": ctr}} for ctr in (0.53, 0.45, None)
+    ]
     values = score(tmp_path, rows, found).overall.values
     names = ("heart.dice", "ctr.error", "ctr.bias", "ctr.within_0.03")
     assert [values[name] for name in names] == approx([0.5, 0.04, -0.01, 1 / 3])

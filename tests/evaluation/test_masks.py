@@ -22,7 +22,9 @@ def truth(tmp_path):
 
 def test_masks_of_another_size_give_the_known_overlap(truth):
     found = [band(5, 15, 80), band(0, 10, 80), band(0, 0, 80), band(0, 2, 80)]
-    values = evaluate(readings({"mask_arrays": {"opacity": mask}} for mask in found), truth, resamples=0).overall.values
+    values = evaluate(
+        readings({"mask_arrays": {"opacity": mask}} for mask in found), truth, resamples=0
+    ).overall.values
     expected = {"dice": 0.75, "iou": 2 / 3, "pooled_dice": 30 / 42, "pixel_accuracy": 0.85, "left_empty": 0.5}
     assert values == approx({f"opacity.{name}": value for name, value in expected.items()})
 
@@ -39,7 +41,10 @@ def test_saved_masks_are_found_beside_the_readings_and_a_lost_one_is_empty(truth
 
 def test_a_true_mask_that_cannot_be_opened_is_named(tmp_path):
     with pytest.raises(HilumError, match=r"gone\.png"):
-        evaluate(readings([{"mask_arrays": {"lungs": band(0, 5)}}]), manifest(tmp_path, [{"lung_mask": "gone.png"}]))
+        evaluate(
+            readings([{"mask_arrays": {"lungs": band(0, 5)}}]),
+            manifest(tmp_path, [{"lung_mask": "gone.png"}]),
+        )
 
 
 def test_boxes_are_touched_in_the_films_pixels_whatever_the_masks_size(tmp_path):

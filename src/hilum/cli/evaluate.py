@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from hilum.cli.messages import with_flags
 from hilum.cli.progress import progress_bar
 
 
@@ -32,7 +33,7 @@ def evaluate(
     ] = None,
     lesion_threshold: Annotated[
         float | None,
-        typer.Option(metavar="S", help="The score from which a lesion counts in the RSNA score."),
+        typer.Option(metavar="S", help="Count lesions from this score up, not as the reader shows them."),
     ] = None,
     compare: Annotated[
         list[Path] | None, typer.Option(metavar="READINGS", help="A second reader, for a paired test.")
@@ -44,7 +45,7 @@ def evaluate(
         Path | None, typer.Option(metavar="CSV", help="People's ratings and masks, for a reader study.")
     ] = None,
     target: Annotated[
-        str, typer.Option(metavar="SIDES", help="What the people rated: pneumonia, or such as triage=covid.")
+        str, typer.Option(metavar="SIDES", help="What the people rated: a finding, or such as triage=covid.")
     ] = "pneumonia",
     resamples: Annotated[
         int, typer.Option(metavar="N", help="Resamples of patients; 0 for no intervals.")
@@ -63,8 +64,8 @@ def evaluate(
             readings,
             truth,
             out=out,
-            second=compare or (),
-            second_threshold=compare_threshold,
+            compare=compare or (),
+            compare_threshold=compare_threshold,
             ratings=ratings,
             target=target,
             worst=worst,
@@ -77,4 +78,4 @@ def evaluate(
             resamples=resamples,
             seed=seed,
         )
-    print_assessment(assessment, out)
+    print_assessment(assessment, out, with_flags)

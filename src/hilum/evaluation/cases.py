@@ -61,7 +61,7 @@ class Answer(NamedTuple):
 
 
 class Midline(NamedTuple):
-    """The line that parts the patient's sides: at this x (`axis` 0), or at this y on a film that lies sideways."""
+    """The line between the patient's sides: at this x (`axis` 0), or this y if the film lies sideways."""
 
     axis: int
     position: float
@@ -72,7 +72,8 @@ class Case:
     """A film of the manifest. `status` is its reading's, or "missing"; what is unknown is left out.
 
     `labels` and `true_boxes` are the truth of each finding, and the other fields are from the reading.
-    `numbers` holds its `extent`, `involved` and `ctr`. `changed` says that the file is not the one that was read.
+    `numbers` holds its `extent`, `involved` and `ctr`. `changed` says that the file is not the one that was
+    read.
     """
 
     row: Row
@@ -115,7 +116,9 @@ def with_reading(case: Case, reading: Reading, folder: Path) -> Case:
     """The case with what a reading says of it. The paths of its masks start from `folder`."""
     changed = _has_changed(case.row.path, reading) if reading.checksum else False
     if reading.status != "ok":
-        return replace(case, status=reading.status, source=reading.source, model=reading.model, changed=changed)
+        return replace(
+            case, status=reading.status, source=reading.source, model=reading.model, changed=changed
+        )
     _check(reading)
     files = {name: folder / path for name, path in (reading.masks or {}).items()}
     given = frozenset([*reading.mask_arrays, *(name for name, path in files.items() if path.is_file())])

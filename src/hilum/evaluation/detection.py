@@ -9,7 +9,7 @@ from hilum.evaluation.bootstrap import Measure, patients_of
 from hilum.evaluation.cases import NO_BOXES, Boxes, Case
 from hilum.evaluation.curves import curve
 from hilum.evaluation.precision import Sweep, Sweeps
-from hilum.evaluation.weighted import average_precision, mean, ratio
+from hilum.evaluation.weighted import mean, ratio
 from hilum.geometry.matching import Pairs
 from hilum.vocabulary import OPACITY, PNEUMONIA
 
@@ -71,7 +71,9 @@ def boxes_measure(cases: Sequence[Case], finding: str) -> Measure:
             aps[iou] = sweep.coco_ap()
             if iou == FROC_IOU:
                 froc = _froc_figures(sweep, weights @ answered)
-        values = _ap_figures(aps) | froc | ({"rsna_score": mean(weights, rsna)} if finding == PNEUMONIA else {})
+        values = (
+            _ap_figures(aps) | froc | ({"rsna_score": mean(weights, rsna)} if finding == PNEUMONIA else {})
+        )
         values |= {f"found{iou * 100:.0f}": ratio(weights @ found[iou], weights @ true) for iou in LOOSE_IOUS}
         return values | {"false_per_film": mean(weights, listed - found[FROC_IOU], answered)}
 
@@ -126,5 +128,3 @@ def types_measure(cases: Sequence[Case], types: Sequence[str]) -> Measure:
         return values | {f"{kind}.{name}": ap for kind, of in each.items() for name, ap in of.items()}
 
     return Measure("boxes", patients_of(films), answered_with_boxes(films, PNEUMONIA), figures)
-
-

@@ -1,6 +1,5 @@
-"""Figures for what is said of a whole film: whether it is frontal, any label with classes, and its appearance."""
+"""Figures for whether a film is frontal, for any label with classes, and for the COVID-19 appearance."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -9,9 +8,15 @@ import numpy as np
 from hilum.evaluation.bootstrap import Measure, patients_of
 from hilum.evaluation.cases import Case
 from hilum.evaluation.curves import reliability_curve, roc_curve
+from hilum.evaluation.decisions import (
+    NO_ANSWER,
+    confusion,
+    decision_figures,
+    decision_shares,
+    ranking_figures,
+)
 from hilum.evaluation.scope import Grouping
-from hilum.evaluation.weighted import auc, calibration_error, mean, ratio
-from hilum.evaluation.decisions import NO_ANSWER, confusion, decision_figures, decision_shares, ranking_figures
+from hilum.evaluation.weighted import auc, calibration_error, mean
 
 OWN_NAMES = {"frontal", "pneumonia", "boxes", "lungs", "opacity", "extent", "brixia", "siim"}
 
@@ -103,7 +108,9 @@ def appearance_measure(cases: Sequence[Case]) -> Measure:
     films = [case for case in cases if case.row.label("grade")]
     given = np.array([case.appearance or "" for case in films], str)
     right = given == np.array([case.row.label("grade") for case in films], str)
-    among = {"precision": given != ""} | {f"{grade}.precision": given == grade for grade in sorted({*given} - {""})}
+    among = {"precision": given != ""} | {
+        f"{grade}.precision": given == grade for grade in sorted({*given} - {""})
+    }
 
     def figures(weights: np.ndarray) -> dict[str, np.ndarray]:
         precisions = {name: mean(weights, right, named) for name, named in among.items()}

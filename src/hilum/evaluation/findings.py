@@ -78,7 +78,7 @@ def mean_auc_measure(cases: Sequence[Case], names: Sequence[str]) -> Measure:
     defined = [(finding, value) for finding, value in zip(each, plain, strict=True) if not np.isnan(value)]
 
     def figures(weights: np.ndarray) -> dict[str, np.ndarray]:
-        # A resample may hold no film with a rare finding. It keeps its AUC, so that the mean is over the same ones.
+        # A rare finding keeps its AUC in a resample that lacks it, so that the mean has the same terms.
         aucs = [np.nan_to_num(auc(weights, *finding), nan=value) for finding, value in defined]
         return {"mean_auc": np.mean(aucs, axis=0)} if len(aucs) > 1 else {}
 

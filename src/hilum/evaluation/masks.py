@@ -32,7 +32,9 @@ def mask_measure(cases: Sequence[Case], name: str) -> Measure:
 
 def touched_measure(cases: Sequence[Case]) -> Measure:
     films = [case for case in cases if case.true_count(PNEUMONIA)]
-    touched, counts = np.array([(case.touched, case.true_count(PNEUMONIA)) for case in films]).reshape(-1, 2).T
+    touched, counts = (
+        np.array([(case.touched, case.true_count(PNEUMONIA)) for case in films]).reshape(-1, 2).T
+    )
     answered = np.array([OPACITY in case.masks_given for case in films], bool)
 
     def figures(weights: np.ndarray) -> dict[str, np.ndarray]:

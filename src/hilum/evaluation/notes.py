@@ -66,23 +66,27 @@ def _on_answers(cases: Sequence[Case]) -> Iterator[str]:
 
 
 def _on_decisions(cases: Sequence[Case], scope: Scope) -> Iterator[str]:
-    films = [[a for name, a in c.findings.items() if name in c.labels and name in scope.decided] for c in cases]
+    films = [
+        [a for name, a in c.findings.items() if name in c.labels and name in scope.decided] for c in cases
+    ]
     if uncertain := sum(any(each.decision == "uncertain" for each in answers) for answers in films):
         yield (
             f"Uncertain: {_films(uncertain)}. They count by their side of the threshold, "
             "and are left out only of the figures that end in if_sure."
         )
-    if bare := sum(any(a.threshold is None and a.decision in (None, "uncertain") for a in of) for of in films):
+    if bare := sum(
+        any(a.threshold is None and a.decision in (None, "uncertain") for a in of) for of in films
+    ):
         yield f"Without a decision or a threshold: {_films(bare)}, called at {DEFAULT_THRESHOLD}."
     if undecided := [name for name in scope.findings if name in {*scope.labelled} - scope.decided]:
-        yield f"Scored only by ranking and calibration, as the reader gives no decision: {', '.join(undecided)}."
+        yield f"No decision, so only AUC and calibration are scored: {', '.join(undecided)}."
 
 
 def _on_truth(cases: Sequence[Case], scope: Scope) -> Iterator[str]:
     yield from (f"Not scored: {name}. {fault}" for name, fault in scope.unscored.items())
     rows = [case.row for case in cases]
     if len(splits := sorted({row.split for row in rows if row.split})) > 1:
-        yield f"Splits {', '.join(splits)} are scored together. Training films flatter a model; choose one with `split`."
+        yield f"Splits {', '.join(splits)} are scored together. Choose the held-out one with `split`."
     folds = {(case.patient, fold) for case in cases if (fold := case.row.label(FOLD))}
     if spanning := sum(count > 1 for count in Counter(patient for patient, _ in folds).values()):
         yield f"Patients with films in several folds: {spanning:,}. The folds leak, and flatter the model."
@@ -120,7 +124,7 @@ def _on_lesions(cases: Sequence[Case], scope: Scope) -> Iterator[str]:
     has_own_threshold = any(case.lesion_threshold is not None for case in cases)
     if len(table) and (table[:, :4] <= 1).all():
         yield "The readings' boxes all lie within 0 to 1. They are scored as pixels, not as fractions."
-    # A shown lesion may have any score, so where a reader has an operating point, only faint ones prove a long list.
+    # A shown lesion may have any score, so only faint ones prove that low scores were asked for.
     if lowest > LOW_SCORE or (counts_all and has_own_threshold):
         cut = "Few lesions of low score are listed" if len(table) else "No lesion is listed"
         yield f"{cut}, so AP, FROC and SIIM mAP are probably understated. Read with `min_score=0.01`."

@@ -30,7 +30,7 @@ class Rating:
 
 
 class Questions(NamedTuple):
-    """What the people are compared on: the `target`, and `findings`, labels with `classes` and `masks` by name."""
+    """What raters are compared on: the `target`, and the names of `findings`, `classes` and `masks`."""
 
     target: Grouping
     findings: tuple[str, ...]
@@ -42,7 +42,9 @@ class Questions(NamedTuple):
         return [*self.findings, *self.classes]
 
 
-def ratings_by_rater(ratings: Manifest, cases: dict[str, Case], asked: Questions) -> dict[str, dict[str, Row]]:
+def ratings_by_rater(
+    ratings: Manifest, cases: dict[str, Case], asked: Questions
+) -> dict[str, dict[str, Row]]:
     """Each rater's row for each film, by the film's key in `cases`. Other films are left out."""
     ratings.require(["rater"])
     index = FilmIndex(case.row for case in cases.values())
@@ -69,7 +71,7 @@ def rating_of_row(row: Row, asked: Questions) -> Rating:
     """Without a `rating`, the yes or no is the score."""
     target = asked.target
     sides = target.positive + target.negative
-    labels = {name: str(int(label)) for name in asked.findings if (label := row.finding(name)) is not None}
+    labels = {name: str(int(has)) for name in asked.findings if (has := row.finding(name)) is not None}
     labels |= {name: label for name in asked.classes if (label := row.class_label(name, sides))}
     called = labels[target.column] in target.positive if target.column in labels else None
     rating = row.number("rating") if "rating" in map(str.lower, row.columns) else called

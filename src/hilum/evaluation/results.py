@@ -41,8 +41,8 @@ class Spread(NamedTuple):
 class Evaluation:
     """A reader's scores `overall` and `by` column and value, as in `by["source"]["siim"]`.
 
-    `notes` are cautions for whoever quotes the figures. `findings` names those that have both a probability and
-    labels. `details` has curves and confusion matrices.
+    `notes` are cautions for whoever quotes the figures. `findings` names those that have both a probability
+    and labels. `details` has curves and confusion matrices.
     """
 
     models: tuple[str, ...]

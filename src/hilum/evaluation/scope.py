@@ -74,10 +74,7 @@ class Scope:
         findings = _in_order(name for case in cases for name in case.findings)
         has_priority = any(case.priority for case in cases)
         decided = {
-            name
-            for case in cases
-            for name, answer in case.findings.items()
-            if answer.has_operating_point
+            name for case in cases for name, answer in case.findings.items() if answer.has_operating_point
         }
         labelled, unscored = _labelled(cases, _in_order([*findings, *(FINDINGS if has_priority else ())]))
         numbers = {name for case in cases for name in case.numbers}
@@ -105,10 +102,12 @@ class Scope:
         boxes = ["boxes" if name == PNEUMONIA else "finding_boxes" for name in self.boxed]
         boxes += ["boxes"] * (OPACITY in self.masks)
         others = [*map(mask_column, self.masks), *(number.column for number in self.numbers)]
-        return list(dict.fromkeys(["frontal", *self.findings, *self.labelled, *self.classes, *boxes, *others]))
+        return list(
+            dict.fromkeys(["frontal", *self.findings, *self.labelled, *self.classes, *boxes, *others])
+        )
 
     def completed(self, case: Case) -> Case:
-        """The case with its truth, an empty mask for each that its reading lacks, and the user's threshold."""
+        """The case with its truth, the user's threshold, and an empty mask for each that is missing."""
         row, least = case.row, self.lesion_threshold
         labels = {name: label for name in self.labelled if (label := row.finding(name)) is not None}
         true_boxes = {
@@ -163,5 +162,3 @@ def _classes(cases: Sequence[Case]) -> dict[str, tuple[str, ...]]:
         for head, given in heads.items()
     }
     return {h: (*given, *sorted(labels[h] - set(given))) for h, given in heads.items() if labels[h] and given}
-
-

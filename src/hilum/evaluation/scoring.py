@@ -96,11 +96,11 @@ def _score(
     measures = [measure for measure in _measures(cases, scope, types) if len(measure.patients)]
     if not measures:
         read = sum(case.status == "ok" for case in cases)
-        raise HilumError(
-            next(iter(scope.unscored.values()), None)
-            or f"nothing can be scored: the {read:,} readings with status ok give no finding that is labelled "
+        nothing = (
+            f"nothing can be scored: the {read:,} readings with status ok give no finding that is labelled "
             f"in the manifest. They could be scored on: {', '.join(scope.truth_columns)}"
         )
+        raise HilumError(next(iter(scope.unscored.values()), nothing))
     parts = [group for found in groups.values() for group in found.values() if len(group) < len(cases)]
     total, done = len(cases) + sum(map(len, parts)), 0
 

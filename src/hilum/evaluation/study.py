@@ -12,6 +12,7 @@ import numpy as np
 from hilum.data import Manifest, read_manifest
 from hilum.errors import HilumError
 from hilum.evaluation.bootstrap import Bootstrap, Measure, Metric
+from hilum.evaluation.cases import Case
 from hilum.evaluation.comparison import Differences, as_dicts, differences
 from hilum.evaluation.curves import Curve, roc_curve
 from hilum.evaluation.opinions import (
@@ -29,7 +30,7 @@ from hilum.evaluation.results import Evaluation
 from hilum.evaluation.scope import Grouping
 from hilum.evaluation.study_measures import Dice, RatedFilm, accuracy, agreement, scores_of, truth_of
 from hilum.parallel import Progress, silent, threaded
-from hilum.vocabulary import FINDINGS, LUNGS, OPACITY, PNEUMONIA, finding_name
+from hilum.vocabulary import FINDINGS, LUNGS, PNEUMONIA, finding_name
 
 
 @dataclass(frozen=True)
@@ -83,12 +84,12 @@ def reader_study(
 
     def gather(key: str) -> RatedFilm:
         by = {TRUTH: rating_of_row(cases[key].row, asked)}
-        by |= {
-            rater: rating_of_row(rows[key], asked) for rater, rows in raters.items() if key in rows
-        }
+        by |= {rater: rating_of_row(rows[key], asked) for rater, rows in raters.items() if key in rows}
         by[MODEL] = rating_of_model(cases[key], aim)
         on_a_side = not aim.negative or by[TRUTH].labels.get(aim.column) in aim.positive + aim.negative
-        return RatedFilm(cases[key].patient, by[TRUTH].called if on_a_side else None, by, _dice(by, asked.masks, drawn))
+        return RatedFilm(
+            cases[key].patient, by[TRUTH].called if on_a_side else None, by, _dice(by, asked.masks, drawn)
+        )
 
     films = []
     for film in threaded(gather, rated):
@@ -99,9 +100,7 @@ def reader_study(
     accuracies = {
         rater: differences(figures(accuracy(films, asked, MODEL, rater)), alone[rater]) for rater in raters
     }
-    agreements = {
-        pair: figures(agreement(films, asked, *pair)) for pair in combinations([*raters, MODEL], 2)
-    }
+    agreements = {pair: figures(agreement(films, asked, *pair)) for pair in combinations([*raters, MODEL], 2)}
     if not any([*alone.values(), *agreements.values()]):
         raise HilumError(
             f"{ratings.path} has nothing to compare: it needs a rating, labels, a severity or masks"
@@ -126,10 +125,17 @@ def _questions(target: str, ratings: Manifest, cases: list[Case]) -> Questions:
         heads += [aim.column] * (aim.column not in findings)
     else:
         aim = Grouping(finding_name(target), ("1",))
-        if aim.column not in {*known, *(finding_name(column) for case in cases[:1] for column in case.row.columns)}:
-            raise HilumError(f"the target {target!r} is neither a finding nor a grouping such as triage=covid")
+        if aim.column not in {
+            *known,
+            *(finding_name(column) for case in cases[:1] for column in case.row.columns),
+        }:
+            raise HilumError(
+                f"the target {target!r} is neither a finding nor a grouping such as triage=covid"
+            )
         findings.append(aim.column)
-    stems = (column.lower().removesuffix("_mask") for column in ratings.columns if column.lower().endswith("_mask"))
+    stems = (
+        column.lower().removesuffix("_mask") for column in ratings.columns if column.lower().endswith("_mask")
+    )
     masks = [LUNGS if stem == "lung" else stem for stem in stems]
     return Questions(aim, tuple(dict.fromkeys(findings)), tuple(dict.fromkeys(heads)), tuple(masks))
 

@@ -58,7 +58,11 @@ def _missed_boxes(cases: list[Case], finding: str) -> Iterator[tuple[str, Mistak
     films = [case for case in cases if finding in case.lesions and case.true_count(finding)]
     pairs = box_pairs(films, finding, shown=True)
     missed = pairs.true_counts - pairs.per_film(pairs.hits(0.1), None)
-    kind = "Lesions missed" if finding == PNEUMONIA else f"{finding_spec(finding).label.capitalize()} not located"
+    kind = (
+        "Lesions missed"
+        if finding == PNEUMONIA
+        else f"{finding_spec(finding).label.capitalize()} not located"
+    )
     for case, lost, true in zip(films, missed, pairs.true_counts, strict=True):
         if lost:
             yield kind, Mistake(case, lost, f"{lost:.0f} of {true} missed even at IoU 0.1", finding=finding)

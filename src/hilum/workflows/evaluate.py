@@ -7,11 +7,13 @@ from typing import Any
 from hilum.data import read_manifest
 from hilum.data.outcome import spare_inputs
 from hilum.errors import HilumError
-from hilum.evaluation import Evaluation, compare, evaluate, reader_study
+from hilum.evaluation import Evaluation, evaluate, reader_study
+from hilum.evaluation import compare as compare_readers
 from hilum.files import need_folder
 from hilum.parallel import Progress, silent
 from hilum.report.evaluation.assessment import Assessment
 from hilum.report.evaluation.page import FILES, write_assessment
+from hilum.vocabulary import PNEUMONIA
 
 
 def assess(
@@ -20,26 +22,26 @@ def assess(
     *,
     out: Path | None = None,
     where: Iterable[str] = (),
-    second: Sequence[Path] = (),
-    second_threshold: float | None = None,
+    compare: Sequence[Path] = (),
+    compare_threshold: float | None = None,
     ratings: Path | None = None,
-    target: str = "pneumonia",
+    target: str = PNEUMONIA,
     worst: int = 4,
     progress: Progress = silent,
     **options: Any,
 ) -> Assessment:
-    """Evaluate one reader's folds, compare it with a `second` and with people, and write it all to `out`.
+    """Evaluate one reader's folds, `compare` it with another and with people, and write it all to `out`.
 
     `where` has conditions such as "rater=A". The other `options` are those of `evaluate`.
     """
-    if ratings is None and target.lower() != "pneumonia":
-        raise HilumError("--target needs --ratings. For a further AUC of the readings alone, use --grouping")
-    if second_threshold is not None and not second:
-        raise HilumError("--compare-threshold needs --compare")
+    if ratings is None and target.lower() != PNEUMONIA:
+        raise HilumError("`target` needs `ratings`. For a further AUC of the readings alone, use `grouping`")
+    if compare_threshold is not None and not compare:
+        raise HilumError("`compare_threshold` needs `compare`")
     if out:
         need_folder(out)
         for name in FILES:
-            spare_inputs(out / name, [*readings, *second, truth, ratings or truth])
+            spare_inputs(out / name, [*readings, *compare, truth, ratings or truth])
     manifest, rated = read_manifest(truth), read_manifest(ratings) if ratings else None
     options |= {"where": dict(map(_condition, where)), "progress": progress}
 
@@ -47,8 +49,8 @@ def assess(
         return evaluate({str(f): f for f in folds} if len(folds) > 1 else folds[0], manifest, **options | own)
 
     evaluation = score(readings)
-    threshold = {} if second_threshold is None else {"lesion_threshold": second_threshold}
-    comparison = compare(evaluation, score(second, **threshold)) if second else None
+    threshold = {} if compare_threshold is None else {"lesion_threshold": compare_threshold}
+    comparison = compare_readers(evaluation, score(compare, **threshold)) if compare else None
     study = None if rated is None else reader_study(evaluation, rated, target=target, progress=progress)
     assessment = Assessment(evaluation, comparison, study, worst)
     if out:
@@ -59,5 +61,5 @@ def assess(
 def _condition(text: str) -> tuple[str, str]:
     column, equals, value = text.partition("=")
     if not equals:
-        raise HilumError(f"--where takes a column and its value, such as source=siim, not {text!r}")
+        raise HilumError(f"`where` takes a column and its value, such as source=siim, not {text!r}")
     return column.strip(), value.strip()

@@ -2,19 +2,34 @@
 
 import re
 
-HEADLINES = {
-    "pneumonia.auc": "Pneumonia AUC",
-    "pneumonia.sensitivity": "Sensitivity",
-    "pneumonia.specificity": "Specificity",
+from hilum.evaluation import Evaluation
+from hilum.evaluation.findings import MEAN_AUC
+from hilum.vocabulary import ABNORMAL, PNEUMONIA, finding_spec
+
+_HEADLINES = {
+    MEAN_AUC: "Mean AUC of the findings",
+    "priority.normal.routine": "Normal films routine",
     "boxes.ap50": "Boxes AP50",
     "lungs.dice": "Lungs Dice",
     "opacity.dice": "Opacity Dice",
+    "heart.dice": "Heart Dice",
     "extent.error": "Extent error",
+    "ctr.error": "CTR error",
     "frontal.passed": "Frontal passed",
     "frontal.others_refused": "Others refused",
 }
 
+_FAMILIES = {"siim": "SIIM challenge", "ctr": "Cardiothoracic ratio", "appearance": "COVID-19 appearance"}
+
 _MEANINGS = {
+    r"mean_auc": "Mean AUC of the findings, without abnormal",
+    r"(.*)\.not_routine": "Films with this finding that are not routine",
+    r"normal\.routine": "Normal films that are routine",
+    r"normal\.named_finding": "Normal films on which a named finding is positive",
+    r"named": "Graded films whose appearance is named",
+    r"best_hit(\d\d)": r"Boxed films whose best box reaches IoU 0.\1",
+    r"best_side": "Films boxed on one side whose best box is on that side",
+    r"within_(.*)": r"Films whose error is at most \1",
     r"auc_worst_case": "AUC with every unanswered film ranked wrongly",
     r".*_vs_.*\.auc": "Area under the ROC curve of this grouping",
     r".*\.auc": "Area under the ROC curve, against the rest",
@@ -45,8 +60,8 @@ _MEANINGS = {
     r"pixel_accuracy": "Pixels that are right",
     r"left_empty": "Empty true masks that the reader left empty",
     r"boxes_touched": "True boxes that the opacity mask touches",
-    r"error": "Mean absolute error, on the scale of 0 to 8",
-    r"bias": "Mean of the reader's extent minus the true one",
+    r"error": "Mean absolute error",
+    r"bias": "Mean of the reader's value minus the true one",
     r".*pearson": "Pearson's correlation",
     r".*spearman": "Spearman's rank correlation",
     r"passed": "Frontal films that were read",
@@ -54,14 +69,16 @@ _MEANINGS = {
 }
 
 _FINE = re.compile(
-    r"boxes\.(.+\.ap\d[05]|ap[2467]0|found[2467]0|froc_at_.*)|siim\..*_ap|.*\.(pooled_dice|bias)"
+    r"boxes\.(.+\.ap\d[05]|ap[2467]0|found[2467]0|froc_at_.*|best_hit[35]0)|"
+    r".+\.boxes\.(ap\d[05]|found\d0|froc_at_.*)|"
+    r"siim\..*_ap|.*\.(pooled_dice|bias)"
     r"|.+\..+\.(sensitivity|specificity|precision|f1)"
 )
 
 
 def meaning(name: str) -> str:
     for pattern, words in _MEANINGS.items():
-        if match := re.fullmatch(pattern, name.partition(".")[2]):
+        if match := re.fullmatch(pattern, name.partition(".")[2].removeprefix("boxes.")):
             return match.expand(words)
     return ""
 
@@ -70,13 +87,30 @@ def is_fine_detail(name: str) -> bool:
     return bool(_FINE.fullmatch(name))
 
 
-def is_main(name: str) -> bool:
-    return name in HEADLINES or bool(
-        re.fullmatch(r"[^.]+\.(auc|auc_worst_case|accuracy|ap|map|rsna_score)", name)
-    )
+def is_main(name: str, evaluation: Evaluation) -> bool:
+    """Whether a short comparison shows the figure. Of each of many findings it shows only the AUC."""
+    family = name.partition(".")[0]
+    kinds = "auc" if family in _minor(evaluation) else "auc|auc_worst_case|accuracy|ap|map|rsna_score"
+    return name in headlines(evaluation) or bool(re.fullmatch(rf"[^.]+\.({kinds})", name))
 
 
-def headlines(names: list[str]) -> dict[str, str]:
-    """The few figures that stand for the rest, with their titles. Each label with classes gives its AUC."""
-    aucs = {n: f"{n[:-4].capitalize()} AUC" for n in names if n.endswith(".auc") and n.count(".") == 1}
-    return {name: title for name in names if (title := (aucs | HEADLINES).get(name))}
+def title_of(family: str) -> str:
+    """The heading over the figures whose names start with `family`."""
+    label = _FAMILIES.get(family) or finding_spec(family).label
+    return label[:1].upper() + label[1:]
+
+
+def _minor(evaluation: Evaluation) -> set[str]:
+    """The findings that have a row in the table of findings, and no headline of their own."""
+    return set(evaluation.findings) - {PNEUMONIA, ABNORMAL} if len(evaluation.findings) > 1 else set()
+
+
+def headlines(evaluation: Evaluation) -> dict[str, str]:
+    """The few figures that stand for the rest, with their titles."""
+    figures, minor = evaluation.overall.figures, _minor(evaluation)
+    families = {name.partition(".")[0] for name in figures} - minor
+    titles = {f"{family}.auc": f"{title_of(family)} AUC" for family in families}
+    titles |= {f"{family}.error": f"{title_of(family)} error" for family in families} | _HEADLINES
+    if len(evaluation.findings) == 1:
+        titles |= {f"{evaluation.findings[0]}.{n}": n.capitalize() for n in ("sensitivity", "specificity")}
+    return {name: titles[name] for name in figures if name in titles}

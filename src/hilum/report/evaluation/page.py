@@ -4,12 +4,13 @@ import json
 from pathlib import Path
 
 from hilum.evaluation import Evaluation, Metric, worst_cases
+from hilum.evaluation.findings import MEAN_AUC
 from hilum.evaluation.worst import Mistake
 from hilum.files import replacing
 from hilum.parallel import threaded
 from hilum.report.evaluation import tables
 from hilum.report.evaluation.assessment import Assessment
-from hilum.report.evaluation.meanings import headlines
+from hilum.report.evaluation.meanings import headlines, title_of
 from hilum.report.evaluation.pictures import FOUND, TRUTH, picture
 from hilum.report.evaluation.plots import plots
 from hilum.report.page import data_uri, write_page
@@ -20,8 +21,8 @@ FILES = ("evaluation.json", "evaluation.html")
 def write_assessment(assessment: Assessment, folder: str | Path) -> list[Path]:
     """Write `FILES` into a folder, and return their paths. The page holds pictures of the worst films."""
     record, page = (Path(folder) / name for name in FILES)
-    with replacing(record) as draft:
-        draft.write_text(json.dumps(assessment.to_dict(), indent=1, allow_nan=False) + "\n")
+    with replacing(record) as staged:
+        staged.write_text(json.dumps(assessment.to_dict(), indent=1, allow_nan=False) + "\n")
         write_page(page, "evaluation.html", **_values(assessment))
     return [record, page]
 
@@ -32,13 +33,13 @@ def _values(assessment: Assessment) -> dict[str, object]:
     return {
         "assessment": assessment,
         "reader": tables.reader_name(evaluation),
-        "tiles": [
-            (title, figures[n], tables.span(figures[n])) for n, title in headlines(list(figures)).items()
-        ],
-        "findings": _findings(evaluation),
+        "tiles": [(title, figures[n], tables.span(figures[n])) for n, title in headlines(evaluation).items()],
+        "findings": tables.findings_table(evaluation),
+        "families": _families(evaluation),
         "subgroups": [
             (
                 tables.subgroup_table(evaluation, column),
+                tables.subgroup_aucs_table(evaluation, column),
                 [tables.figures_table(name, scores.figures) for name, scores in groups.items()],
             )
             for column, groups in evaluation.by.items()
@@ -53,18 +54,19 @@ def _values(assessment: Assessment) -> dict[str, object]:
     }
 
 
-def _findings(evaluation: Evaluation) -> list[dict[str, object]]:
+def _families(evaluation: Evaluation) -> list[dict[str, object]]:
+    """A section for the figures whose names start alike. Those of several findings are folded away."""
     families: dict[str, dict[str, Metric]] = {}
     for name, figure in evaluation.overall.figures.items():
         families.setdefault(name.partition(".")[0], {})[name] = figure
-    details = {name: evaluation.details.get(name, {}) for name in families}
+    families.pop(MEAN_AUC.partition(".")[0], None)  # it is a headline
+    details = {n: evaluation.details.get(n, {}) | evaluation.details.get(f"{n}.boxes", {}) for n in families}
     return [
         {
-            "figures": tables.figures_table(
-                "SIIM challenge" if name == "siim" else name.capitalize(), figures
-            ),
+            "figures": tables.figures_table(title_of(name), figures),
             "confusion": tables.confusion_table(name, details[name].get("confusion", {})),
             "plots": list(plots(details[name])),
+            "folded": len(evaluation.findings) > 1 and name in evaluation.findings,
         }
         for name, figures in families.items()
     ]

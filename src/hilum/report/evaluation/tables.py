@@ -5,7 +5,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from hilum.evaluation import Comparison, Difference, Evaluation, Metric, Scores, Study
-from hilum.report.evaluation.meanings import headlines, is_fine_detail, is_main, meaning
+from hilum.evaluation.detection import boxes_name
+from hilum.report.evaluation.meanings import headlines, is_fine_detail, is_main, meaning, title_of
+from hilum.vocabulary import finding_spec
+
+_DECISIONS = ("sensitivity", "specificity", "precision")
 
 
 class Cell(NamedTuple):
@@ -37,6 +41,10 @@ def span(figure: Metric | Difference, sign: str = "") -> str:
     return "" if figure.low is None else f"{figure.low:{sign}.3f} to {figure.high:{sign}.3f}"
 
 
+def value_cell(figure: Metric | None) -> Cell | str:
+    return Cell(f"{figure.value:.3f}", span(figure)) if figure else ""
+
+
 def _shown(name: str, figures: list[Metric], brief: bool = False) -> bool:
     redundant = name.endswith("auc_worst_case") and not any(figure.unanswered for figure in figures)
     return not redundant and not (brief and is_fine_detail(name))
@@ -58,21 +66,54 @@ def figures_table(title: str, figures: Mapping[str, Metric], *, brief: bool = Fa
     return Table.of(title, "Metric", rows)
 
 
+def findings_table(evaluation: Evaluation) -> Table:
+    """A row for each of several findings, with those that only the priority is scored on."""
+    figures = evaluation.overall.figures
+    sorted_by_priority = [name.split(".")[1] for name in figures if name.endswith(".not_routine")]
+    names = dict.fromkeys([*evaluation.findings, *sorted_by_priority])
+
+    def cells(name: str) -> dict[str, Cell | str]:
+        not_routine, auc = figures.get(f"priority.{name}.not_routine"), figures.get(f"{name}.auc")
+        counts = evaluation.details.get(name, {}).get("films", {})
+        positive = counts.get("positive", not_routine.films if not_routine else None)
+        return {
+            "Positive": "" if positive is None else f"{positive:,}",
+            "Negative": f"{counts['negative']:,}" if counts else "",
+            "AUC": f"{auc.value:.3f}" if auc else "",
+            "95% interval": span(auc) if auc else "",
+            **{n.capitalize(): value_cell(figures.get(f"{name}.{n}")) for n in _DECISIONS},
+            "Not routine": value_cell(not_routine),
+            "Best box hits": value_cell(figures.get(f"{boxes_name(name)}.best_hit10")),
+            "Dice": value_cell(figures.get(f"{finding_spec(name).mask}.dice")),
+        }
+
+    rows = {Cell(title_of(name)): cells(name) for name in names if len(names) > 1}
+    return Table.of(f"Findings of {reader_name(evaluation)}", "Finding", rows)
+
+
+def subgroup_aucs_table(evaluation: Evaluation, column: str) -> Table:
+    """The AUC of each of several findings in each subgroup."""
+    groups = evaluation.by[column]
+    rows = {
+        Cell(title_of(name)): {group: value_cell(s.figures.get(f"{name}.auc")) for group, s in groups.items()}
+        for name in evaluation.findings
+        if len(evaluation.findings) > 1
+    }
+    return Table.of(f"AUC by {column}", "Finding", rows)
+
+
 def confusion_table(name: str, matrix: Mapping[str, Mapping[str, int]]) -> Table:
-    rows = {Cell(true): {said: f"{count:,}" for said, count in row.items()} for true, row in matrix.items()}
+    rows = {Cell(true): {call: f"{count:,}" for call, count in row.items()} for true, row in matrix.items()}
     return Table.of(f"Confusion matrix of {name}: a column for each call", "Truth", rows)
 
 
 def subgroup_table(evaluation: Evaluation, column: str) -> Table:
-    titles = headlines([name for name in evaluation.overall.figures if not name.startswith("frontal.")])
+    titles = {name: title for name, title in headlines(evaluation).items() if not name.startswith("frontal.")}
 
     def cells(scores: Scores) -> dict[str, Cell | str]:
         unread = scores.counts["films"] - scores.counts["ok"]
         row: dict[str, Cell | str] = {"Films": f"{scores.counts['films']:,}", "Not read": f"{unread:,}"}
-        for name, title in titles.items():
-            figure = scores.figures.get(name)
-            row[title] = Cell(f"{figure.value:.3f}", span(figure)) if figure else ""
-        return row
+        return row | {title: value_cell(scores.figures.get(name)) for name, title in titles.items()}
 
     rows = {Cell(name): cells(scores) for name, scores in evaluation.by[column].items()}
     return Table.of(f"By {column}", column.capitalize(), rows)
@@ -83,7 +124,7 @@ def folds_table(evaluation: Evaluation, *, brief: bool = False) -> Table:
         Cell(name): {"Mean": f"{s.mean:.3f}", "SD": f"{s.sd:.3f}", "Range": f"{s.min:.3f} to {s.max:.3f}"}
         | {"Folds": str(s.folds)}
         for name, s in evaluation.folds.items()
-        if is_main(name) or not brief
+        if is_main(name, evaluation) or not brief
     }
     return Table.of("Over the folds", "Metric", rows)
 
@@ -109,7 +150,9 @@ def reader_name(evaluation: Evaluation) -> str:
 
 def comparison_table(evaluation: Evaluation, comparison: Comparison, *, brief: bool = False) -> Table:
     title = f"First, {reader_name(evaluation)}, against second, {reader_name(comparison.second)}"
-    chosen = {name: each for name, each in comparison.overall.items() if not brief or is_main(name)}
+    chosen = {
+        name: each for name, each in comparison.overall.items() if not brief or is_main(name, evaluation)
+    }
     return differences_table(title, ("First", "Second"), chosen)
 
 

@@ -1,6 +1,6 @@
 """An evaluation in the terminal."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import rich.table
@@ -14,8 +14,13 @@ from hilum.report.terminal_table import inert
 _UNWRAPPED = 400
 
 
-def print_assessment(assessment: Assessment, folder: Path | None = None) -> None:
-    """The main figures, and last the counts and cautions. The page and the JSON have every figure."""
+def print_assessment(
+    assessment: Assessment, folder: Path | None = None, spell: Callable[[str], str] = str
+) -> None:
+    """The main figures, and last the counts and cautions. The page and the JSON have every figure.
+
+    `spell` rewrites the names of parameters in a note.
+    """
     console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
     if not console.is_terminal:
         console.width = _UNWRAPPED
@@ -27,18 +32,25 @@ def print_assessment(assessment: Assessment, folder: Path | None = None) -> None
                 console.print()
     console.print(f"{assessment.summary} {assessment.method}")
     for note in assessment.notes:
-        console.print(inert(f"Note: {note}"), style="yellow")
+        console.print(inert(f"Note: {spell(note)}"), style="yellow")
     if folder:
         console.print(inert(f"In {folder}: {', '.join(FILES)}"))
 
 
 def _tables(assessment: Assessment) -> Iterator[tables.Table]:
     evaluation = assessment.evaluation
-    yield tables.figures_table(
-        f"Figures of {tables.reader_name(evaluation)}", evaluation.overall.figures, brief=True
-    )
+    several = evaluation.findings if len(evaluation.findings) > 1 else ()
+    findings = tables.findings_table(evaluation)
+    rest = {
+        name: figure
+        for name, figure in evaluation.overall.figures.items()
+        if name.partition(".")[0] not in several and not (findings.rows and name.endswith(".not_routine"))
+    }
+    yield findings
+    yield tables.figures_table(f"Figures of {tables.reader_name(evaluation)}", rest, brief=True)
     for name, details in evaluation.details.items():
-        yield tables.confusion_table(name, details.get("confusion", {}))
+        if name not in several:
+            yield tables.confusion_table(name, details.get("confusion", {}))
     yield from (
         tables.subgroup_table(evaluation, column) for column, of in evaluation.by.items() if len(of) > 1
     )
