@@ -24,14 +24,17 @@ import psutil
 from pydicom import dcmread, uid
 
 from hilum.parallel import cores
-from hilum.service.entry import urgency
+from hilum.reading import Reading
 from hilum.service.store import Store
+from hilum.service.stored_film import reading_columns
+from hilum.vocabulary import FINDINGS
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from dicom_peers import HOST, free_port, service, stored, storescp
 
 ASSOCIATIONS, LONE_FILMS = 4, 8
 QUERIES = {
+    "one finding": {"finding": "effusion", "done": "false"},
     "first page": {},
     "not done": {"done": False},
     "last page": {"offset": -50},
@@ -123,24 +126,28 @@ def count_lost(pacs, studies):
     return lost
 
 
+def random_reading(generator):
+    decisions = generator.choices(["positive", "uncertain", "negative"], [2, 1, 97], k=len(FINDINGS))
+    findings = [{"probability": generator.random(), "decision": decision} for decision in decisions]
+    return Reading(source="film", findings=dict(zip(FINDINGS, findings, strict=True)))
+
+
 def fill(folder, count):
     """Copy the first film's row, with other patients and findings."""
-    chance = random.Random(0)
+    generator = random.Random(0)
+    readings = [reading_columns(random_reading(generator)) for _ in range(1000)]
     with Store(folder) as store, store.transaction() as connection:
         first = dict(connection.execute("SELECT * FROM films").fetchone()) | {"id": None}
         insert = f"INSERT INTO films VALUES (:{', :'.join(first)})"
         for number in range(connection.execute("SELECT count(*) FROM films").fetchone()[0], count):
-            outcome = chance.choices(["positive", "uncertain", "negative"], [2, 1, 7])[0]
             patient = f"{number:032}"
             changes = {
                 "identity": patient,
                 "patient": patient,
                 "words": f"patient{number} firstname mrn{number:07} acc{number:09} pacs",
-                "outcome": outcome,
-                "urgency": urgency(outcome) - chance.random(),
-                "done": chance.random() < 0.9,
+                "done": generator.random() < 0.9,
             }
-            connection.execute(insert, first | changes)
+            connection.execute(insert, first | generator.choice(readings) | changes)
 
 
 def worklist(node, count):

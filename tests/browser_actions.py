@@ -2,7 +2,7 @@
 
 import pytest
 from playwright.sync_api import expect
-from web_phantoms import HEIGHT, WIDTH
+from web_phantoms import HEIGHT, PASSWORD, WIDTH
 
 TABLET = {"viewport": {"width": 820, "height": 1180}, "has_touch": True, "is_mobile": True}
 
@@ -66,3 +66,11 @@ def answer(page, heading, text):
 def wait_until_seen(page):
     """Wait until the film has been on screen for long enough to be finished."""
     expect(page.locator("main:not([inert]) .stage.seen")).to_be_visible()
+
+
+def sign_in(page, name, password=PASSWORD):
+    dialog = page.get_by_role("dialog", name="Sign in")
+    dialog.get_by_label("Name").fill(name)
+    dialog.get_by_label("Password").fill(password)
+    press(page, "Enter")
+    return page

@@ -8,22 +8,24 @@ from zipfile import ZipFile
 
 import cv2
 import numpy as np
+from argon2 import PasswordHasher
 from fastapi.testclient import TestClient
 
 from hilum import Reader
 from hilum.data import Box, Row, read_manifest, write_manifest
 from hilum.film import save_mask
 from hilum.reading import Reading
+from hilum.service import accounts
 from hilum.service.derived import reading_files
-from hilum.service.entry import summary
 from hilum.service.review.marks import Mask
 from hilum.service.settings import Settings
 from hilum.service.store import Store
+from hilum.service.stored_film import record_reading
 from hilum.service.web import create_app
 
 WIDTH, HEIGHT = 400, 300
 LESION, OTHER_LESION = (60, 150, 140, 230), (250, 60, 330, 120)
-SECRET = "correct horse battery"
+SECRET, PASSWORD = "correct horse battery", "a long pässword"
 BLANK = {"width": WIDTH, "height": HEIGHT, "runs": [WIDTH * HEIGHT]}
 
 
@@ -96,10 +98,21 @@ class Ward:
 
     def report(self, film, found):
         self.store.keep(film, reading_files(found))
-        columns = summary(found)
         with self.store.transaction() as connection:
-            changes = ", ".join(f"{name} = ?" for name in columns)
-            connection.execute(f"UPDATE films SET {changes} WHERE id = ?", [*columns.values(), film])
+            record_reading(connection, film, found)
+
+    def enrol(self, **roles):
+        """Add a user for each name. All have the same `PASSWORD`, under a hash that is quick to check."""
+        hashed = PasswordHasher(time_cost=1, memory_cost=8, parallelism=1).hash(PASSWORD)
+        with self.store.transaction() as connection:
+            users = [(accounts.user_key(name), name, role, hashed) for name, role in roles.items()]
+            connection.executemany("INSERT INTO users VALUES (?, ?, ?, ?)", users)
+
+    def client_of(self, name, app):
+        """A client that is signed in to the app as that user."""
+        client = TestClient(app, base_url="http://127.0.0.1:8420")
+        client.post("/api/login", json={"name": name, "password": PASSWORD}).raise_for_status()
+        return client
 
     def manifest(self, **films):
         """A manifest with a film for each name, from its cells. `mask` is a list of boxes."""

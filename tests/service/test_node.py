@@ -11,9 +11,10 @@ from read_phantoms import phantom_reading
 
 import hilum
 from hilum.film.formats.dicom.stored import TRANSFER_SYNTAXES
+from hilum.pacs.peer import Peer
 from hilum.report.dicom import dicom_results
 from hilum.service.node import listening
-from hilum.service.settings import Peer, Rules, Settings
+from hilum.service.settings import Rules, Settings
 from hilum.service.store import Store
 
 

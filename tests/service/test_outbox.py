@@ -11,11 +11,12 @@ from pynetdicom import AE, evt
 from pynetdicom.dimse import DIMSEServiceProvider
 from read_phantoms import PhantomReader
 
+from hilum.pacs.peer import Peer
 from hilum.service import database, outbox
 from hilum.service.examination import store_files
 from hilum.service.outbox import WEBHOOK, delivering
 from hilum.service.sender import Sender
-from hilum.service.settings import RESULT_KINDS, Peer, Settings
+from hilum.service.settings import RESULT_KINDS, Settings
 from hilum.service.store import Store
 from hilum.service.webhook import Webhook
 from hilum.workflows.worker import Task, Worker
@@ -30,14 +31,15 @@ def store(tmp_path):
         store.keep(1, Worker(PhantomReader, store_files)(task).files)
         with store.transaction() as connection:
             connection.executemany(
-                "INSERT INTO outbox (film, kind) VALUES (1, ?)", zip([*RESULT_KINDS, WEBHOOK])
+                "INSERT INTO outbox (film, kind, destination) VALUES (1, ?1, iif(?1 = 'webhook', ?1, ''))",
+                zip([*RESULT_KINDS, WEBHOOK]),
             )
         yield store
 
 
 def sending(store, port, **changes):
-    settings = Settings(data=store.root, send_to=Peer("PACS", HOST, port), **changes)
-    return delivering(store, Sender(store, settings, settings.send_to))
+    settings = Settings(data=store.root, send_to=(Peer("PACS", HOST, port),), **changes)
+    return delivering(store, Sender(store, settings, *settings.send_to))
 
 
 def wait_until_unsent(store, count):

@@ -3,7 +3,8 @@ from pathlib import Path
 import pytest
 
 from hilum import HilumError
-from hilum.service.settings import Peer, Rules, Settings, listed, login_secret
+from hilum.pacs.peer import Peer
+from hilum.service.settings import Rules, Settings, listed, login_secret
 
 SECRET, PACS = "correct horse battery", (Peer("PACS"),)
 
@@ -12,7 +13,7 @@ SECRET, PACS = "correct horse battery", (Peer("PACS"),)
 def test_beyond_loopback_it_needs_both_a_secret_and_callers(host):
     with pytest.raises(HilumError, match="login secret"):
         Settings(data=Path(), host=host, callers=PACS)
-    with pytest.raises(HilumError, match="--caller"):
+    with pytest.raises(HilumError, match="`caller=AET`"):
         Settings(data=Path(), host=host, secret=SECRET)
     assert not Settings(data=Path(), host=host, secret=SECRET, callers=PACS).loopback
 
@@ -28,15 +29,12 @@ def test_by_default_only_this_machine_is_served_and_nothing_leaves_it():
         ({"secret": ""}, "at least 12"),
         ({"host_names": ("hilum.example.org",)}, "login secret"),
         ({"host_names": ("https://a.example",), "secret": SECRET}, "a name alone"),
-        ({"send_to": Peer("PACS", "pacs")}, "AET@HOST:PORT"),
         ({"callers": (Peer("PACS", "pacs", 104),)}, "without a port"),
-        ({"callers": (Peer("PACS", "192.0.2.0/24"),)}, "no host's name or address"),
-        ({"send_to": Peer("PACS", "192.0..2.1", 104)}, "no host's name or address"),
         ({"rules": Rules(body_parts=("CHEST;THORAX",))}, "between commas"),
         ({"rules": Rules(modalities=("CR DX",))}, "between commas"),
         ({"port": 5000, "dicom_port": 5000}, "must differ"),
-        ({"tls_key": Path("key")}, "--tls-cert"),
-        ({"tls_ca": Path("ca")}, "--tls-cert"),
+        ({"tls_key": Path("key")}, "`tls_cert`"),
+        ({"tls_ca": Path("ca")}, "`tls_cert`"),
         ({"results": ("pdf",)}, "capture, presentation"),
         ({"keep_days": 0}, "more than 0"),
         ({"keep_days": float("nan")}, "more than 0"),
@@ -65,7 +63,17 @@ def test_a_peer_is_written_as_it_was_given(text):
 
 
 @pytest.mark.parametrize(
-    "text", ["", "@pacs:104", "PACS@", "PACS@pacs:0", "PACS@pacs:70000", "A\\B@pacs:104"]
+    "text",
+    [
+        "",
+        "PACS@192.0.2.0/24",
+        "PACS@192.0..2.1:104",
+        "@pacs:104",
+        "PACS@",
+        "PACS@pacs:0",
+        "PACS@pacs:70000",
+        "A\\B@pacs:104",
+    ],
 )
 def test_a_malformed_peer_is_refused(text):
     with pytest.raises(HilumError):

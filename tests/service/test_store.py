@@ -1,6 +1,5 @@
 import random
 import sqlite3
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
@@ -20,10 +19,10 @@ from hilum.reading.priority import urgency
 from hilum.reading.reading import Explanation
 from hilum.service import database
 from hilum.service.derived import reading_files
-from hilum.service.entry import Query, summary
-from hilum.service.retention import expire
+from hilum.service.query import Query
 from hilum.service.settings import Rules
 from hilum.service.store import NoRoom, NoSuchFilm, Store
+from hilum.service.stored_film import record_reading
 
 
 @pytest.fixture
@@ -38,14 +37,12 @@ def add(store, dataset=None, **options):
 
 def record(store, number, reading):
     store.keep(number, reading_files(reading))
-    columns = summary(reading)
     with store.transaction() as connection:
-        changes = ", ".join(f"{name} = :{name}" for name in columns)
-        connection.execute(f"UPDATE films SET {changes} WHERE id = {number}", columns)
+        record_reading(connection, number, reading)
 
 
 def ids(store, **query):
-    return [entry.id for entry in store.worklist(Query(**query)).entries]
+    return [entry.id for entry in store.worklist(Query(**query)).films]
 
 
 def every_byte(folder):
@@ -87,23 +84,6 @@ def test_a_later_version_migrates_whole_or_not_at_all_and_an_earlier_one_refuses
             assert connection.execute("PRAGMA journal_mode").fetchone()[0] == "wal"
     with pytest.raises(HilumError, match="from a newer hilum"):
         Store(tmp_path / "data")
-
-
-def test_a_store_of_schema_1_opens_with_every_row(tmp_path, monkeypatch):
-    def contents(store):
-        with store.connection() as connection:
-            return [line for line in connection.iterdump() if line.startswith("INSERT")]
-
-    with monkeypatch.context() as released:
-        released.setattr(database, "MIGRATIONS", database.MIGRATIONS[:1])
-        with Store(tmp_path / "data") as store:
-            add(store)
-            with store.transaction() as connection:
-                connection.execute("INSERT INTO outbox VALUES (1, 'report', 3, 9), (1, 'webhook', 0, 0)")
-                connection.execute("INSERT INTO reviews VALUES ('worklist', '', '1', 1, 1, 'A', 9, 1, '{}')")
-            before = contents(store)
-    with Store(tmp_path / "data") as store:
-        assert contents(store) == before and len(before) == 5
 
 
 def test_a_film_that_comes_again_is_one_film_in_any_syntax_and_from_any_thread(store):
@@ -213,10 +193,10 @@ def test_a_reading_comes_back_with_its_masks_and_heat(store):
 
 
 def test_the_worklist_has_the_order_of_the_report_and_pages_through_it(store):
-    chance = random.Random(0)
+    generator = random.Random(0)
     readings = {
-        add(store): phantom_reading(chance.choice([0.1, 0.5, 0.7, 1]), severity=Severity(extent=extent))
-        for extent in chance.choices([0, 0.5, 1, 8], k=24)
+        add(store): phantom_reading(generator.choice([0.1, 0.5, 0.7, 1]), severity=Severity(extent=extent))
+        for extent in generator.choices([0, 0.5, 1, 8], k=24)
     }
     for number, reading in readings.items():
         record(store, number, reading)
@@ -229,7 +209,7 @@ def test_the_worklist_has_the_order_of_the_report_and_pages_through_it(store):
     orders = {"urgency": positive, "oldest": sorted(positive), "newest": sorted(positive)[::-1]}
     for (order, expected), offset in product(orders.items(), range(len(positive) + 2)):
         page = store.worklist(Query(outcomes=("positive",), order=order, offset=offset, limit=3))
-        assert ([each.id for each in page.entries], page.total) == (expected[offset:][:3], len(positive))
+        assert ([each.id for each in page.films], page.total) == (expected[offset:][:3], len(positive))
 
 
 def test_search_and_filters_combine(store):
@@ -254,14 +234,84 @@ def test_the_revision_moves_with_writes_and_not_with_reads(store):
     assert store.wait(before, 600) != before
 
 
-def test_a_patients_films_come_in_the_order_taken(store, tmp_path):
-    late, early = (add(store, film(StudyDate=day)) for day in ("20200320", "20200301"))
+def patient_films(store, number):
+    return [each.id for each in store.patient_films(number)[0]]
+
+
+def test_a_patients_films_are_those_that_surely_are_one_persons(store, tmp_path):
+    first, second = (add(store, film(PatientSex="F")) for _ in range(2))
     with save_film(tmp_path / "a.png").open("rb") as picture:
-        middle = store.add(picture, patient_id=PATIENT, taken=datetime(2020, 3, 10))[0].id
-    elsewhere = add(store, film(IssuerOfPatientID="another hospital"))
+        uploaded = store.add(picture, patient_id=PATIENT)[0].id
+    key = store.get(first).patient
+    assert patient_films(store, first) == [first, second, uploaded]
     nameless = [add(store, film(PatientID=nobody)) for nobody in ("", "ANONYMOUS", "REMOVED") * 2]
-    assert [entry.id for entry in store.patient_films(late)] == [early, middle, late]
-    assert [len(store.patient_films(each)) for each in (elsewhere, *nameless)] == [1] * 7
+    assert [patient_films(store, each) for each in nameless] == [[each] for each in nameless]
+
+    other = add(store, film(PatientName="Other^Person", PatientSex="M"))
+    assert (patient_films(store, first), patient_films(store, other)) == ([first, second], [other])
+    assert store.patient_films(other)[1]["their names differ"] == 2
+    assert store.get(first).patient == key != store.get(other).patient
+    store.delete(other)
+    assert patient_films(store, uploaded) == [first, second, uploaded]
+    add(store, film(IssuerOfPatientID="another hospital"))
+    assert patient_films(store, first) == [first, second, uploaded]
+
+
+def test_the_key_of_a_patient_cannot_be_worked_out_from_their_id(store, tmp_path):
+    with Store(tmp_path / "other") as other:
+        assert other.get(add(other)).patient != store.get(add(store)).patient
+
+
+@pytest.mark.parametrize(
+    ("keyword", "value", "field", "expected"),
+    [
+        ("PatientName", "Right^Name", "patient_name", "Right^Name"),
+        ("AccessionNumber", "A2", "accession", "A2"),
+        ("AccessionNumber", "", "accession", None),
+        ("StudyDate", "20200315", "taken", datetime(2020, 3, 15)),
+    ],
+)
+def test_a_corrected_film_takes_the_place_of_the_first_and_is_answered_again(
+    store, keyword, value, field, expected
+):
+    dataset = film(AccessionNumber="A1", StudyDate="20200314")
+    first = content(dataset).getvalue()
+    record(store, add(store, dataset, origin="dicom", answer=True), phantom_reading())
+    setattr(dataset, keyword, value)
+    stored, new = store.add(content(dataset), origin="dicom", answer=True)
+    assert (new, getattr(stored, field), stored.outcome) == (False, expected, "waiting")
+    assert store.path(1).read_bytes() == content(dataset).getvalue()
+    assert (store.folder(1) / "film-0").read_bytes() == first
+    assert ids(store, search=f"{dataset.PatientName} {dataset.AccessionNumber}") == [1]
+    assert ids(store, search="quentin a1") == [1] * (keyword == "StudyDate")
+
+
+def test_an_upload_corrects_its_name_and_date_and_erases_neither(store, tmp_path):
+    picture = save_film(tmp_path / "a.png").read_bytes()
+    record(store, store.add(BytesIO(picture), name="a", taken=datetime(2020, 1, 1))[0].id, phantom_reading())
+    store.add(BytesIO(picture), name="b", taken=datetime(2021, 1, 1))
+    stored = store.add(BytesIO(picture))[0]
+    assert (stored.id, stored.name, stored.taken.year, stored.outcome) == (1, "b", 2021, "positive")
+
+
+@pytest.mark.parametrize(
+    ("intents", "read_first", "outcomes"),
+    [
+        (("PROCESSING", "PRESENTATION"), False, ["skipped", "waiting"]),
+        (("PRESENTATION", "PROCESSING"), False, ["waiting", "skipped"]),
+        (("PROCESSING", "PRESENTATION"), True, ["positive", "skipped"]),
+        (("PRESENTATION", "PRESENTATION"), False, ["waiting", "waiting"]),
+    ],
+)
+def test_one_exposure_is_read_once_however_often_it_comes(store, intents, read_first, outcomes):
+    exposure = {"StudyInstanceUID": "1.2.3", "AcquisitionTime": "101112"}
+    one, other = (film(PresentationIntentType=f"FOR {intent}", **exposure) for intent in intents)
+    add(store, one, origin="dicom", answer=True)
+    if read_first:
+        record(store, 1, phantom_reading())
+    for again in (other, one, other):
+        add(store, again, origin="dicom", answer=True)
+        assert [store.get(number).outcome for number in (1, 2)] == outcomes
 
 
 def test_deleting_leaves_no_trace_in_any_file(store):
@@ -272,7 +322,6 @@ def test_deleting_leaves_no_trace_in_any_file(store):
                 "UPDATE films SET reason = ?, urgency = ? WHERE id = ?", ("." * 99, -number, number)
             )
         connection.execute("INSERT INTO outbox (film, kind) VALUES (1, 'report')")
-        connection.execute("INSERT INTO reviews VALUES ('worklist', '', '1', 1, 1, '', 0, 0, 'trace000x')")
     store.keep(1, {"note": b"trace000x"})
     doomed = list(names)[::2]
     assert store.delete([*doomed, 999]) == len(doomed)
@@ -294,14 +343,7 @@ def test_a_deletion_that_a_crash_cut_short_is_finished_and_its_number_never_retu
         assert add(store) == 2
 
 
-def test_retention_deletes_old_films_but_none_that_is_still_to_be_read(store):
-    old, unread, recent = (add(store) for _ in range(3))
-    for number in (old, recent):
-        record(store, number, phantom_reading())
-    with store.transaction() as connection:
-        for number, days in ((old, 30.1), (unread, 30.1), (recent, 29.9)):
-            connection.execute(
-                "UPDATE films SET received = ? WHERE id = ?", (time.time() - days * 86400, number)
-            )
-    assert expire(store, 30) == 1
-    assert ids(store, order="oldest") == [unread, recent] and not store.folder(old).exists()
+def test_a_python_with_too_old_an_sqlite_is_told_which_it_needs(tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 36, 0))
+    with pytest.raises(HilumError, match=r"needs SQLite 3\.37"):
+        Store(tmp_path)

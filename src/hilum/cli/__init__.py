@@ -5,7 +5,7 @@ from io import TextIOWrapper
 
 import typer
 
-from hilum.cli import ct, data
+from hilum.cli import ct, data, users
 from hilum.cli.annotate import annotate
 from hilum.cli.calibrate import calibrate
 from hilum.cli.enhance import enhance
@@ -32,6 +32,7 @@ app.add_typer(data.app, name="data")
 app.add_typer(ct.app, name="ct")
 app.command()(calibrate)
 app.command()(serve)
+app.add_typer(users.app, name="users")
 app.command()(annotate)
 
 

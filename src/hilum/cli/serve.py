@@ -5,6 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
+from hilum.cli.messages import with_flags
+
 
 def _option(panel: str, metavar: str | None, help: str, *names: str, **more: Any) -> Any:
     return typer.Option(*names, metavar=metavar, help=help, rich_help_panel=panel, **more)
@@ -19,7 +21,10 @@ def serve(
     data: Annotated[Path, typer.Option(metavar="DIR", help="The service's own folder; made if need be.")],
     dicom_port: Annotated[int, _option(_NODE, "N", "0 takes any free port.", **_PORTS)] = 11112,
     ae_title: Annotated[str, _option(_NODE, "AET", "The node's AE title.")] = "HILUM",
-    send_to: Annotated[str | None, _option(_NODE, "AET@HOST:PORT", "Where results go.")] = None,
+    send_to: Annotated[Words, _option(_NODE, "AET@HOST:PORT|URL", "Where results go; repeatable.")] = None,
+    token_file: Annotated[
+        list[Path] | None, _option(_NODE, "FILE", "A bearer token; one for each DICOMweb --send-to.")
+    ] = None,
     results: Annotated[
         Words, _option(_NODE, "A,B", "Send only these of: capture, presentation, segmentation, report.")
     ] = None,
@@ -30,10 +35,10 @@ def serve(
     review: Annotated[Path | None, _option(_WEB, "CSV", "A manifest whose films are to be reviewed.")] = None,
     blinded: Annotated[bool, _option(_WEB, None, "A reader study: show no findings.", "--blinded")] = False,
     host: Annotated[
-        str, _option(_SAFETY, "ADDRESS", "Any but loopback needs a secret and --caller.")
+        str, _option(_SAFETY, "ADDRESS", "Any but loopback needs users or a secret, and --caller.")
     ] = "127.0.0.1",
     secret_file: Annotated[
-        Path | None, _option(_SAFETY, "FILE", "Holds the login secret; or set HILUM_SECRET.")
+        Path | None, _option(_SAFETY, "FILE", "Holds the programs' secret; or set HILUM_SECRET.")
     ] = None,
     caller: Annotated[Words, _option(_SAFETY, "AET[@HOST]", "May store films; repeatable.")] = None,
     host_name: Annotated[Words, _option(_SAFETY, "A,B", "The names by which browsers reach it.")] = None,
@@ -48,7 +53,8 @@ def serve(
         int | None, _option(_STORE, "N", "Films read at once; one a core, up to 4.", min=1)
     ] = None,
     webhook: Annotated[
-        str | None, _option(_STORE, "URL", "Called for each positive film.", envvar="HILUM_WEBHOOK")
+        str | None,
+        _option(_STORE, "URL", "Called for each film with a positive finding.", envvar="HILUM_WEBHOOK"),
     ] = None,
     keep_days: Annotated[
         float | None, _option(_STORE, "DAYS", "Delete films this long after arrival.")
@@ -56,7 +62,8 @@ def serve(
     min_free: Annotated[int, _option(_STORE, "MB", "Refuse films when less disk is free.", min=0)] = 500,
 ) -> None:
     """Run a DICOM node that reads what it is sent, with a worklist and a review page in the browser."""
-    from hilum.service.settings import MEGABYTE, RESULT_KINDS, Peer, Rules, Settings, listed, login_secret
+    from hilum.pacs.peer import Peer, destinations
+    from hilum.service.settings import MEGABYTE, RESULT_KINDS, Rules, Settings, listed, login_secret
 
     settings = Settings(
         data=data,
@@ -73,7 +80,7 @@ def serve(
         ae_title=ae_title.strip(),
         callers=tuple(map(Peer.parse, listed(caller, str))),
         rules=Rules(listed(body_part, str.upper), listed(view, str.upper), listed(modality, str.upper)),
-        send_to=None if send_to is None else Peer.parse(send_to),
+        send_to=destinations(send_to or (), token_file or ()),
         send_tls=send_tls,
         results=listed(results) if results else RESULT_KINDS,
         webhook=webhook,
@@ -84,4 +91,4 @@ def serve(
     )
     from hilum.service.run import serve as run
 
-    run(settings, typer.echo)
+    run(settings, lambda text: typer.echo(with_flags(text)))

@@ -10,7 +10,7 @@ from threading import Event, Thread
 from hilum.errors import HilumError
 from hilum.service.store import Store
 
-Round = Callable[[], float]
+Job = Callable[[], float]
 """Does some work, and returns the seconds until there is more, unless the store changes sooner."""
 
 IDLE = 60.0
@@ -23,10 +23,10 @@ log = logging.getLogger(__name__)
 
 
 @contextmanager
-def repeating(store: Store, rounds: Sequence[Round], interrupt: Callable[[], None]) -> Iterator[None]:
-    """Repeat each round on a thread of its own. At the end, `interrupt` cuts short those under way."""
+def repeating(store: Store, jobs: Sequence[Job], interrupt: Callable[[], None]) -> Iterator[None]:
+    """Repeat each job on a thread of its own. At the end, `interrupt` cuts short those under way."""
     stop = Event()
-    threads = [Thread(target=_repeat, args=(store, each, stop), daemon=True) for each in rounds]
+    threads = [Thread(target=_repeat, args=(store, each, stop), daemon=True) for each in jobs]
     for thread in threads:
         thread.start()
     try:
@@ -39,7 +39,7 @@ def repeating(store: Store, rounds: Sequence[Round], interrupt: Callable[[], Non
             thread.join(_GRACE)
 
 
-def _repeat(store: Store, round_: Round, stop: Event) -> None:
+def _repeat(store: Store, job: Job, stop: Event) -> None:
     """No failure ends the work: a full disk or an absent peer is waited out."""
     pause, told, told_at = 0.25, "", 0.0
     while True:
@@ -47,7 +47,7 @@ def _repeat(store: Store, round_: Round, stop: Event) -> None:
         if stop.is_set():
             return
         try:
-            store.wait(revision, round_())
+            store.wait(revision, job())
             pause, told = 0.25, ""
         except Exception as error:
             expected = isinstance(error, HilumError | OSError | sqlite3.OperationalError)

@@ -8,19 +8,24 @@ from typing import BinaryIO
 from hilum.errors import HilumError
 
 DATABASE = "hilum.sqlite"
+FILM = "film"
 _LOCK = "hilum.lock"
+
+
+def film_folder(root: Path, film: int) -> Path:
+    return root / "films" / str(film // 1000) / str(film)
 
 
 def claim(folder: Path) -> BinaryIO:
     """Make `folder` private, and return a file that keeps other services out of it until it is closed."""
     if folder.exists() and not folder.is_dir():
-        raise HilumError(f"{folder} is a file, where the service needs a folder; choose another --data")
+        raise HilumError(f"{folder} is a file, where the service needs a folder; choose another `data`")
     folder.mkdir(0o700, parents=True, exist_ok=True)
     names = {path.name for path in folder.iterdir()} - {"lost+found", ".DS_Store"}
     if names and not names & {DATABASE, _LOCK}:
-        raise HilumError(f"{folder} holds other files; give --data a new or empty folder")
+        raise HilumError(f"{folder} holds other files; give `data` a new or empty folder")
     if DATABASE not in names and any(folder.glob("films/*/*")):  # new films would take their numbers
-        raise HilumError(f"{folder} holds films but no {DATABASE}; restore that, or choose another --data")
+        raise HilumError(f"{folder} holds films but no {DATABASE}; restore that, or choose another `data`")
     folder.chmod(0o700)
     lock = (folder / _LOCK).open("ab")
     try:
@@ -28,7 +33,7 @@ def claim(folder: Path) -> BinaryIO:
     except BlockingIOError:
         lock.close()
         raise HilumError(
-            f"another hilum serve is using {folder}; stop it, or choose another --data"
+            f"another hilum serve is using {folder}; stop it, or choose another `data`"
         ) from None
     return lock
 

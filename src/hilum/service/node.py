@@ -17,11 +17,12 @@ from pynetdicom.transport import ThreadedAssociationServer
 
 from hilum.film.formats.dicom.stored import TRANSFER_SYNTAXES
 from hilum.pacs import network
+from hilum.pacs.peer import Peer
 from hilum.report.dicom import is_own_result
 from hilum.report.dicom.header import header_of
 from hilum.service.arrival import OwnResult
 from hilum.service.sender import RESULT_CLASSES
-from hilum.service.settings import MEGABYTE, Peer, Settings
+from hilum.service.settings import MEGABYTE, Settings
 from hilum.service.store import NoRoom, Store
 
 FILM_CLASSES = (

@@ -52,9 +52,9 @@ def delivering(store: Store, courier: Courier) -> Iterator[None]:
 def _deliver_due(store: Store, courier: Courier) -> float:
     with store.connection() as connection:
         rows = connection.execute(
-            "SELECT film, kind, attempts, due FROM outbox WHERE (kind = 'webhook') = ? "  # as in its index
+            "SELECT film, kind, attempts, due FROM outbox WHERE destination = ? "
             "ORDER BY due, film, kind = 'report', kind != 'film' LIMIT ?",
-            (courier.takes_webhooks, _BATCH),
+            (WEBHOOK if courier.takes_webhooks else "", _BATCH),
         ).fetchall()
     now = time.time()
     due = [Parcel(*row[:3]) for row in rows if not 0 < row["due"] - now <= _LONGEST_WAIT]  # clocks jump

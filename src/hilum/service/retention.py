@@ -2,9 +2,11 @@
 
 import logging
 import math
+import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from hilum.reading.wording import plural
 from hilum.service.background import repeating
@@ -12,16 +14,35 @@ from hilum.service.store import Store
 
 _DAY = 86_400
 _HOUR = 3600
+_UNDELIVERED = "id IN (SELECT film FROM outbox)"
+_UNEXPORTED = "id IN (SELECT film FROM unexported_reviews WHERE film IS NOT NULL)"
 
 log = logging.getLogger(__name__)
 
 
+class Overdue(NamedTuple):
+    """How many films are kept beyond the retention period, for each cause. A film can have both."""
+
+    undelivered: int
+    unexported_reviews: int
+
+
+def overdue(connection: sqlite3.Connection, days: float | None) -> Overdue:
+    if not days:
+        return Overdue(0, 0)
+    counts = (
+        f"SELECT count(*) FROM films WHERE +received < ? AND {why}" for why in (_UNDELIVERED, _UNEXPORTED)
+    )
+    return Overdue(*(connection.execute(each, (time.time() - days * _DAY,)).fetchone()[0] for each in counts))
+
+
 def expire(store: Store, days: float) -> int:
-    """Delete the films that arrived over `days` ago, but none that is still to be read."""
+    """Delete the films that arrived over `days` ago, but none with work that would be lost."""
+    finished = f"outcome != 'waiting' AND NOT {_UNDELIVERED} AND NOT {_UNEXPORTED}"
     with store.connection() as connection:
-        old = "SELECT id FROM films WHERE received < ? AND outcome != 'waiting'"
+        old = f"SELECT id FROM films WHERE received < ? AND {finished}"
         films = [film for (film,) in connection.execute(old, (time.time() - days * _DAY,))]
-    if count := store.delete(films) if films else 0:
+    if count := store.delete(films, only_if=finished) if films else 0:
         log.info("Deleted %s older than %g days", plural(count, "film"), days)
     return count
 

@@ -12,12 +12,13 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 from hilum.errors import HilumError, needs_extra
+from hilum.pacs.peer import Peer, address
 from hilum.reading.wording import plural
 from hilum.report import RESEARCH_ONLY
 from hilum.service.examination import open_reader
 from hilum.service.outbox import Courier, delivering
 from hilum.service.retention import expiring
-from hilum.service.settings import Settings, address
+from hilum.service.settings import Settings
 from hilum.service.store import Store
 from hilum.service.webhook import Webhook
 from hilum.service.worker import reading_films
@@ -41,13 +42,13 @@ def serve(settings: Settings, say: Callable[[str], None] = print) -> None:
             network.tls_context(settings.certificates, listening=True)  # for its plain words about a bad file
         reader = open_reader(settings.models)
         store = parts.enter_context(Store(settings.data, settings.min_free))
-        with _claiming(settings.host, settings.port, "--port"):
+        with _claiming(settings.host, settings.port, "`port`"):
             family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
             web = parts.enter_context(socket.create_server((settings.host, settings.port), family=family))
         web.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each answer waits 40 ms for an ACK
         app, couriers = create_app(store, settings, reader), list(_couriers(store, settings))
         parts.enter_context(reading_films(store, settings))
-        with _claiming(settings.host, settings.dicom_port, "--dicom-port"):
+        with _claiming(settings.host, settings.dicom_port, "`dicom_port`"):
             dicom_port = parts.enter_context(node.listening(store, settings))
         say("\n".join(_greeting(store, settings, reader.name, web.getsockname()[1], dicom_port)))
         for courier in couriers:
@@ -59,8 +60,7 @@ def serve(settings: Settings, say: Callable[[str], None] = print) -> None:
 
 
 def _couriers(store: Store, settings: Settings) -> Iterator[Courier]:
-    if settings.send_to:
-        yield Sender(store, settings, settings.send_to)
+    yield from (Sender(store, settings, peer) for peer in settings.send_to if isinstance(peer, Peer))
     if settings.webhook:
         yield Webhook(store, settings.webhook)
 
@@ -86,7 +86,7 @@ def _claiming(host: str, port: int, option: str) -> Iterator[None]:
     except OSError as error:
         cause = os.strerror(error.errno).lower() if error.errno and error.errno > 0 else "no such host"
         raise HilumError(
-            f"cannot listen on {address(host, port)}: {cause}. Choose another {option} or --host"
+            f"cannot listen on {address(host, port)}: {cause}. Choose another {option} or `host`"
         ) from error
 
 
@@ -95,19 +95,20 @@ def _greeting(store: Store, settings: Settings, model: str, port: int, dicom_por
     films, waiting = sum(counts.films.values()), counts.films["waiting"]
     kept = f"kept for {settings.keep_days:g} days" if settings.keep_days else "kept until deleted"
     callers = ", ".join(map(str, settings.callers)) or "any caller on this machine"
+    destinations = ", ".join(map(str, settings.send_to)) or "nowhere; see `send_to`"
     name = settings.host_names[0] if settings.host_names else settings.host
     yield f"hilum, with the model {model}. {RESEARCH_ONLY}"
     yield f"  Web app     http{'s' * settings.tls}://{address(name, port)}/"
     yield f"  DICOM node  {settings.ae_title}@{address(settings.host, dicom_port)}{tls}, for {callers}"
-    yield f"  Results to  {settings.send_to or 'nowhere; see --send-to'}{' (TLS)' * settings.send_tls}"
+    yield f"  Results to  {destinations}{' (TLS)' * settings.send_tls}"
     yield f"  Data        {store.root}: {plural(films, 'film')}, {kept}"
     if waiting or counts.unsent_results:
         unsent = plural(counts.unsent_results, "result")
         yield f"  Unfinished  {plural(waiting, 'film')} to read, {unsent} to send"
     if counts.free < settings.min_free:
-        yield "The disk has less room than --min-free, so films are refused."
+        yield "The disk has less room than `min_free`, so films are refused."
     if not (settings.loopback or settings.tls):
-        yield "Without --tls-cert, films and the login secret cross the network unencrypted."
+        yield "Without `tls_cert`, films and passwords cross the network unencrypted."
     yield "Ready. Stop with Ctrl-C."
 
 

@@ -10,9 +10,10 @@ from pynetdicom.status import STORAGE_SERVICE_CLASS_STATUS, code_to_category
 
 from hilum.errors import HilumError
 from hilum.pacs import network
+from hilum.pacs.peer import Peer
 from hilum.service.derived import result_name
 from hilum.service.outbox import Parcel
-from hilum.service.settings import RESULT_KINDS, Peer, Settings
+from hilum.service.settings import RESULT_KINDS, Settings
 from hilum.service.store import Store
 
 RESULT_CLASSES = (

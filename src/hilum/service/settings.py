@@ -1,31 +1,20 @@
 """What a service is told at its start. Settings that would be unsafe cannot be made."""
 
-import ipaddress
 import os
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from hilum.errors import HilumError
 from hilum.pacs.certificates import Certificates
+from hilum.pacs.peer import Destination, Peer, WebPeer, ae_title, is_loopback, is_web_address
+from hilum.service.accounts import has_users
 
 MEGABYTE = 1_000_000
 SHORTEST_SECRET = 12
 RESULT_KINDS = ("capture", "presentation", "segmentation", "report")
-
-_PEER = re.compile(r"(?P<title>[^@]+)(@(?P<host>\[[^\]]+\]|[^:@\s]+)(:(?P<port>\d{1,5}))?)?")
-_HOST = re.compile(r"([\w-]{1,63}\.)*[\w-]{1,63}\.?|[\da-fA-F.]*:[\da-fA-F:.]+(%\S+)?")
-
-
-def is_loopback(host: str) -> bool:
-    """Whether only this machine can reach an address. No name but `localhost` is trusted to be so."""
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
 
 
 def listed(options: Iterable[str] | None, case: Callable[[str], str] = str.lower) -> tuple[str, ...]:
@@ -40,41 +29,9 @@ def login_secret(file: Path | None) -> str | None:
     try:
         return file.read_text(encoding="utf-8-sig").strip()
     except OSError as error:
-        raise HilumError(f"--secret-file {file} cannot be read: {str(error.strerror).lower()}") from None
+        raise HilumError(f"`secret_file` {file} cannot be read: {str(error.strerror).lower()}") from None
     except UnicodeError:
         raise HilumError(f"{file} must hold the login secret as text in UTF-8") from None
-
-
-def ae_title(text: str) -> str:
-    """An AE title without its padding."""
-    if not re.fullmatch(r"[ -\[\]-~]{1,16}", title := text.strip()):
-        raise HilumError(f"{text!r} is no AE title, which has 1 to 16 ASCII characters and no backslash")
-    return title
-
-
-@dataclass(frozen=True)
-class Peer:
-    """Another DICOM node. A caller needs only a title; a destination needs a host and a port too."""
-
-    title: str
-    host: str | None = None
-    port: int | None = None
-
-    @classmethod
-    def parse(cls, text: str) -> "Peer":
-        """From `AET`, `AET@HOST` or `AET@HOST:PORT`, with an IPv6 address in square brackets."""
-        match = _PEER.fullmatch(text.strip())
-        if not match or not 0 < int(match["port"] or 1) < 2**16:
-            raise HilumError(f"{text!r} is not of the form AET@HOST:PORT, such as PACS@10.0.0.5:104")
-        host = match["host"] and match["host"].strip("[]")
-        return cls(ae_title(match["title"]), host, int(match["port"]) if match["port"] else None)
-
-    def __str__(self) -> str:
-        return self.title + (f"@{address(self.host, self.port)}" if self.host else "")
-
-
-def address(host: str, port: int | None) -> str:
-    return (f"[{host}]" if ":" in host else host) + (f":{port}" if port else "")
 
 
 @dataclass(frozen=True)
@@ -106,9 +63,9 @@ class Rules:
 class Settings:
     """Sizes are in bytes. A port of 0 is any free one.
 
-    `secret` is the web app's login; without one there is no login. `host_names` are the names, in lower case
-    and without a port, under which browsers may reach it, beside loopback's and `host` itself.
-    `callers` may store films; if there are none, all may. `tls_cert` turns on TLS for both ports, and
+    `secret` is the login of programs; with neither it nor users there is no login. `host_names` are the
+    names, in lower case and without a port, under which browsers may reach it, beside loopback's and `host`
+    itself. `callers` may store films; if there are none, all may. `tls_cert` turns on TLS for both ports, and
     `tls_ca` makes DICOM callers show a certificate. `review` is a manifest whose films are to be reviewed.
     """
 
@@ -128,7 +85,7 @@ class Settings:
     ae_title: str = "HILUM"
     callers: tuple[Peer, ...] = ()
     rules: Rules = Rules()
-    send_to: Peer | None = None
+    send_to: tuple[Destination, ...] = ()
     send_tls: bool = False
     results: tuple[str, ...] = RESULT_KINDS
     webhook: str | None = field(default=None, repr=False)
@@ -155,50 +112,44 @@ class Settings:
     def tls(self) -> bool:
         return self.tls_cert is not None
 
+    @property
+    def exposed(self) -> bool:
+        """Whether other machines can reach the web app, directly or through a proxy."""
+        return not all(map(is_loopback, (self.host, *self.host_names)))
+
     def _exposure(self) -> str | None:
         if self.secret is not None and len(self.secret) < SHORTEST_SECRET:
             return f"the login secret must have at least {SHORTEST_SECRET} characters"
-        secret = "a login secret (HILUM_SECRET or --secret-file)"
-        missing = [secret] * (not self.secret) + ["the DICOM callers (--caller AET)"] * (not self.callers)
+        login = "users (hilum users add) or a login secret (HILUM_SECRET or `secret_file`)"
+        unguarded = self.exposed and not (self.secret or has_users(self.data))
+        missing = [login] * unguarded + ["the DICOM callers (`caller=AET`)"] * (not self.callers)
         if missing and not self.loopback:
-            return f"other machines can reach {self.host or 'every address'}, so give {' and '.join(missing)}"
-        if not self.secret and not all(map(is_loopback, self.host_names)):
-            return f"--host-name lets other machines in through a proxy, so give {secret}"
-        return None
+            return (
+                f"other machines can reach {self.host or 'every address'}, so give {', and '.join(missing)}"
+            )
+        return f"`host_name` lets other machines in through a proxy, so give {login}" if unguarded else None
 
     def _mistake(self) -> str | None:
-        if self.send_to and not self.send_to.port:
-            return f"--send-to needs AET@HOST:PORT, such as PACS@10.0.0.5:104, not {self.send_to}"
         if any(caller.port for caller in self.callers):
-            return "--caller takes AET or AET@HOST, without a port"
-        for peer in filter(None, (self.send_to, *self.callers)):
-            if peer.host and not _HOST.fullmatch(peer.host):
-                return f"{peer.host!r}, in {peer}, is no host's name or address"
+            return "`caller` takes AET or AET@HOST, without a port"
         if joined := self.rules.run_together():
             return f"give the values of {joined!r} between commas, or every film would be skipped"
         if self.port == self.dicom_port != 0:
-            return "--port and --dicom-port must differ"
+            return "`port` and `dicom_port` must differ"
         if self.send_tls and not self.send_to:
-            return "--send-tls needs --send-to"
+            return "`send_tls` needs `send_to`"
         if self.tls_key and not self.tls:
-            return "--tls-key needs --tls-cert"
-        if self.tls_ca and not (self.tls or self.send_tls):
-            return "--tls-ca needs --tls-cert or --send-tls"
+            return "`tls_key` needs `tls_cert`"
+        if self.tls_ca and not (
+            self.tls or self.send_tls or any(isinstance(to, WebPeer) for to in self.send_to)
+        ):
+            return "`tls_ca` needs `tls_cert`, `send_tls` or a DICOMweb destination"
         if not self.results or set(self.results) - set(RESULT_KINDS):
-            return f"--results takes any of {', '.join(RESULT_KINDS)}"
+            return f"`results` takes any of {', '.join(RESULT_KINDS)}"
         if self.keep_days is not None and not self.keep_days > 0:
-            return "--keep-days must be more than 0"
-        if self.webhook and not _is_web_address(self.webhook):
+            return "`keep_days` must be more than 0"
+        if self.webhook and not is_web_address(self.webhook):
             return "the webhook must be an http:// or https:// address, without a user name or spaces"
         if any(re.search(r"[:/]", name) for name in self.host_names):
-            return "--host-name takes a name alone, such as hilum.example.org, without a scheme or a port"
+            return "`host_name` takes a name alone, such as hilum.example.org, without a scheme or a port"
         return None
-
-
-def _is_web_address(text: str) -> bool:
-    try:
-        url = urlsplit(text)
-        plain = re.fullmatch(r"[!-~]+", text) and url.username is None and url.port != 0
-        return url.scheme in ("http", "https") and bool(url.hostname and plain)
-    except ValueError:
-        return False

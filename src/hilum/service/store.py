@@ -1,10 +1,13 @@
 """The films of a service, with all that is derived from them, in one private folder."""
 
+import filecmp
+import json
 import logging
 import shutil
 import sqlite3
 import time
 import uuid
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
@@ -16,13 +19,12 @@ from typing import Any, BinaryIO, Self
 from hilum.errors import HilumError
 from hilum.film import film_size
 from hilum.reading import Reading
-from hilum.report.patients import names_nobody
-from hilum.service import arrival, database, disk
+from hilum.service import arrival, database, disk, patients, repeats
 from hilum.service.derived import stored_reading
-from hilum.service.entry import Entry, Origin, Page, Query, find, searchable, tally, urgency
+from hilum.service.disk import FILM
+from hilum.service.query import Page, Query, find, searchable, tally
 from hilum.service.settings import MEGABYTE, Rules
-
-FILM = "film"
+from hilum.service.stored_film import Origin, StoredFilm, unread_columns, update_film
 
 _DATABASE_ROOM = 50 * MEGABYTE  # even delivering results and deleting films write to the database
 
@@ -37,11 +39,16 @@ class NoSuchFilm(HilumError):
     """The film was deleted, or never was."""
 
 
+class Changed(HilumError):
+    """The film is no longer as the caller saw it."""
+
+
 @dataclass(frozen=True)
 class Counts:
-    """Films by outcome, what is still to be delivered, and the bytes that are free on the disk."""
+    """Films by outcome and by priority, what is still to be delivered, and the free bytes on the disk."""
 
     films: dict[str, int]
+    priorities: dict[str, int]
     unsent_results: int
     unsent_webhooks: int
     free: int
@@ -62,7 +69,7 @@ class Store:
         self._claim = disk.claim(folder)
         try:
             self._writer = database.open_database(self.root / disk.DATABASE)
-        except HilumError:
+        except BaseException:
             self._claim.close()
             raise
         shutil.rmtree(self.incoming, ignore_errors=True)
@@ -121,86 +128,124 @@ class Store:
         taken: datetime | None = None,
         rules: Rules | None = None,
         answer: bool = False,
-    ) -> tuple[Entry, bool]:
-        """Put a film safely on disk, `waiting` to be read. Returns its entry, and whether it is new.
+    ) -> tuple[StoredFilm, bool]:
+        """Put a film safely on disk, `waiting` to be read. Returns the stored film, and whether it is new.
 
         `patient_id` and `taken` serve where there is no header to give them. `answer` asks for DICOM results.
         Raises `NoRoom`, and `FilmError` for one of hilum's own results or an upload that is no image.
         Anything else that came by DICOM is kept, to be given a report.
         """
-        draft = self.incoming / uuid.uuid4().hex
+        staged = self.incoming / uuid.uuid4().hex
         try:
-            self._receive(content, draft)
+            self._receive(content, staged)
             if origin == "upload":
-                film_size(draft / FILM)
-            about = arrival.describe(draft / FILM, patient_id, taken)
+                film_size(staged / FILM)
+            about = arrival.describe(staged / FILM, patient_id, taken)
             reason = rules and rules.objection(about["body_part"], about["view"], about["modality"])
             about |= {"origin": origin, "name": arrival.plain(name), "reason": reason}
-            return self._enter(draft, about | {"answer": answer and not reason})
+            return self._enter(staged, about | {"answer": answer and not reason})
         except (OSError, sqlite3.OperationalError) as error:
             cause = error.strerror if isinstance(error, OSError) else error
             raise NoRoom(f"the film cannot be written to disk: {str(cause).lower()}") from error
         finally:
-            shutil.rmtree(draft, ignore_errors=True)
+            shutil.rmtree(staged, ignore_errors=True)
 
     def _need_room(self, free: int) -> None:
         if shutil.disk_usage(self.root).free < free:
             raise NoRoom("the disk is nearly full; delete films, or make room")
 
-    def _receive(self, content: BinaryIO, draft: Path) -> None:
+    def _receive(self, content: BinaryIO, staged: Path) -> None:
         self._need_room(self.min_free)
-        draft.mkdir(0o700)
-        with (draft / FILM).open("wb") as file:
+        staged.mkdir(0o700)
+        with (staged / FILM).open("wb") as file:
             shutil.copyfileobj(content, file, 2**20)
-        disk.sync(draft / FILM, draft)
+        disk.sync(staged / FILM, staged)
 
-    def _enter(self, draft: Path, about: dict[str, Any]) -> tuple[Entry, bool]:
-        outcome = "skipped" if about["reason"] else "waiting"
-        words = " ".join(about[key] or "" for key in ("patient_name", "patient_id", "accession", "name"))
-        row = about | {"outcome": outcome, "urgency": urgency(outcome), "words": searchable(words)}
-        row["received"] = time.time()
+    def _enter(self, staged: Path, about: dict[str, Any]) -> tuple[StoredFilm, bool]:
         with self.transaction() as connection:
-            for known in connection.execute("SELECT * FROM films WHERE identity = :identity", row).fetchall():
-                if arrival.is_repeat(draft / FILM, row, self.path(known["id"]), known):
-                    return Entry.of(_sent_again(connection, known, row)), False
-            insert = f"INSERT INTO films ({', '.join(row)}) VALUES (:{', :'.join(row)}) RETURNING *"
-            entry = Entry.of(connection.execute(insert, row).fetchone())
-            folder = self.folder(entry.id)
+            same = connection.execute("SELECT * FROM films WHERE identity = :identity", about).fetchall()
+            for known in same:
+                if repeats.is_repeat(staged / FILM, about, self.path(known["id"]), known):
+                    self._sent_again(connection, staged / FILM, about, known)
+                    return StoredFilm.of(_row(connection, known["id"])), False
+            row = about | unread_columns(about["reason"]) | {"words": _words(about), "received": time.time()}
+            insert = f"INSERT INTO films ({', '.join(row)}) VALUES (:{', :'.join(row)}) RETURNING id"
+            (film,) = connection.execute(insert, row).fetchone()
+            folder = self.folder(film)
             shutil.rmtree(folder, ignore_errors=True)  # left by a film whose row was never committed
             folder.parent.mkdir(0o700, exist_ok=True)
-            draft.rename(folder)
+            staged.rename(folder)
             disk.sync(folder.parent, folder.parent.parent)
-        return entry, True
+            patients.regroup(connection, about["patient_lookup"])
+            self._skip_a_twin(connection, film, about)
+            return StoredFilm.of(_row(connection, film)), True
 
-    def get(self, film: int) -> Entry:
+    def _sent_again(
+        self, connection: sqlite3.Connection, new: Path, about: dict[str, Any], known: sqlite3.Row
+    ) -> None:
+        """Take its corrections. It is read again if its header has changed, or if more is asked of it."""
+        film, changes = known["id"], repeats.corrections(about, known)
+        stored = self.path(film)
+        new_header = changes.keys() - {"name"} and not filecmp.cmp(new, stored, shallow=False)
+        if new_header:
+            earlier = stored.with_name(
+                f"{FILM}-{known['edition']}"
+            )  # the new one may be compressed with loss
+            with suppress(FileExistsError):
+                earlier.hardlink_to(stored)
+            new.replace(stored)
+            disk.sync(stored.parent)
+        more = not about["reason"] and (known["outcome"] == "skipped" or about["answer"] > known["answer"])
+        if more or (new_header and known["outcome"] != "skipped"):
+            changes |= unread_columns() | {"answer": max(about["answer"], known["answer"])}
+        if changes:
+            edition = known["edition"] + bool(more or new_header)
+            update_film(
+                connection, film, changes | {"words": _words(dict(known) | changes), "edition": edition}
+            )
+            patients.regroup(connection, about["patient_lookup"])
+        if more:
+            self._skip_a_twin(connection, film, about)
+
+    def _skip_a_twin(self, connection: sqlite3.Connection, film: int, about: dict[str, Any]) -> None:
+        """One exposure is read once: For Presentation, unless the For Processing image is already read."""
+        if about["reason"] or not (twin := repeats.twin_of(connection, self.path(film), about, self.path)):
+            return
+        replaces = twin["outcome"] == "waiting" and twin["not_before"] and twin["answer"] == about["answer"]
+        skipped, kept = (twin["id"], film) if replaces else (film, twin["id"])
+        edition = _row(connection, skipped)["edition"] + 1
+        reason = f"it is the same exposure as film {kept}"
+        update_film(connection, skipped, unread_columns(reason) | {"edition": edition, "answer": False})
+
+    def get(self, film: int) -> StoredFilm:
         """Raises `NoSuchFilm`."""
         with self.connection() as connection:
-            return Entry.of(_row(connection, film))
+            return StoredFilm.of(_row(connection, film))
 
     def worklist(self, query: Query | None = None) -> Page:
         """The films that match, by default the most urgent first and, among equals, the longest waiting."""
         with self.connection() as connection:
             return find(connection, query or Query())
 
-    def patient_films(self, film: int) -> list[Entry]:
-        """All films of this film's patient, the earliest first; only itself if it names no patient."""
+    def patient_films(self, film: int) -> tuple[list[StoredFilm], Counter[str]]:
+        """All films of this film's patient, and how many others with such an id are kept apart, by reason."""
         with self.connection() as connection:
             row = _row(connection, film)
-            patient = None if names_nobody(row["patient_id"]) else row["patient"]  # a stored key may be older
-            rows = connection.execute("SELECT * FROM films WHERE patient = ? OR id = ?", (patient, film))
-            entries = list(map(Entry.of, rows))
-        return sorted(entries, key=lambda e: (e.taken or e.received.astimezone().replace(tzinfo=None), e.id))
+            same = "SELECT * FROM films WHERE patient = :patient OR id = :id ORDER BY id"
+            return list(map(StoredFilm.of, connection.execute(same, dict(row)))), patients.kept_apart(
+                connection, row
+            )
 
     def folder(self, film: int) -> Path:
         """The film's own folder, which is deleted with it. Put derived files there with `keep`."""
-        return self.root / "films" / str(film // 1000) / str(film)
+        return disk.film_folder(self.root, film)
 
     def path(self, film: int) -> Path:
         """The film's file as it arrived, for `hilum.load`. It has no suffix."""
         return self.folder(film) / FILM
 
     def reading(self, film: int, arrays: bool = True) -> Reading | None:
-        """The reading, with `lungs`, `opacity` and `heat` if `arrays`; None if `waiting` or `skipped`."""
+        """The reading, with its masks and heat map if `arrays`; None if `waiting` or `skipped`."""
         if self.get(film).outcome in ("waiting", "skipped"):
             return None
         try:
@@ -211,34 +256,45 @@ class Store:
     def keep(self, film: int, files: Mapping[str, bytes]) -> None:
         """Write files into the film's folder, by name, each whole. Raises `NoSuchFilm` and `NoRoom`."""
         self._need_room(min(self.min_free, _DATABASE_ROOM))
-        drafts = {name: self.incoming / uuid.uuid4().hex for name in files}
+        staging = {name: self.incoming / uuid.uuid4().hex for name in files}
         try:
-            for name, draft in drafts.items():
-                draft.write_bytes(files[name])
-            disk.sync(*drafts.values())
+            for name, staged in staging.items():
+                staged.write_bytes(files[name])
+            disk.sync(*staging.values())
             with self._writing:  # so that nothing is left behind by a deletion at the same moment
                 _row(self._writer, film)
-                for name, draft in drafts.items():
-                    draft.replace(self.folder(film) / name)
+                for name, staged in staging.items():
+                    staged.replace(self.folder(film) / name)
                 disk.sync(self.folder(film))
         finally:
-            for draft in drafts.values():
-                draft.unlink(missing_ok=True)
+            for staged in staging.values():
+                staged.unlink(missing_ok=True)
 
-    def mark_done(self, film: int, done: bool = True) -> None:
-        """Record that someone has dealt with the film. Raises `NoSuchFilm`."""
-        with self.transaction() as connection:
-            _row(connection, film)
-            connection.execute("UPDATE films SET done = ? WHERE id = ?", (done, film))
+    def mark_done(self, film: int, done: bool = True, seen: str | None = None) -> None:
+        """Record that someone has dealt with the film. Raises `NoSuchFilm`.
 
-    def delete(self, films: int | Iterable[int]) -> int:
-        """Remove films with their files and all rows that refer to them, and return how many there were."""
-        ids = [(film,) for film in ([films] if isinstance(films, int) else films) if 0 < film < 2**63]
+        Raises `Changed` if something was found on it since they saw it with the outcome `seen`.
+        """
         with self.transaction() as connection:
-            connection.executemany("INSERT INTO removals SELECT id FROM films WHERE id = ?", ids)
-            count = connection.executemany("DELETE FROM films WHERE id = ?", ids).rowcount
+            outcome = _row(connection, film)["outcome"]
+            if done and seen not in (None, outcome) and outcome in ("positive", "uncertain"):
+                raise Changed("the film has just been read, and has a finding; look at it first")
+            update_film(connection, film, {"done": done})
+
+    def delete(self, films: int | Iterable[int], only_if: str = "1") -> int:
+        """Remove films with their files and all rows that refer to them, and return how many there were.
+
+        `only_if` is a condition in SQL, which a film must still meet at that moment.
+        """
+        ids = json.dumps([films] if isinstance(films, int) else list(films))
+        chosen = f"FROM films WHERE id IN (SELECT value FROM json_each(?)) AND {only_if}"
+        with self.transaction() as connection:
+            gone = connection.execute(f"DELETE {chosen} RETURNING id, patient_lookup", (ids,)).fetchall()
+            connection.executemany("INSERT INTO removals VALUES (?)", [(film,) for film, _ in gone])
+            for lookup in {lookup for _, lookup in gone}:
+                patients.regroup(connection, lookup)
         self.finish_removals()
-        return max(count, 0)
+        return len(gone)
 
     def finish_removals(self) -> None:
         """Remove what is left of deleted films. What a crash or a full disk prevents is done next time."""
@@ -258,21 +314,18 @@ class Store:
 
     def counts(self) -> Counts:
         with self.connection() as connection:
-            films = tally(connection)
+            films, priorities = tally(connection)
             unsent, calls = connection.execute(
                 "SELECT count(*), total(kind = 'webhook') FROM outbox"
             ).fetchone()
         free = shutil.disk_usage(self.root).free
-        return Counts(films, unsent - int(calls), int(calls), free)
+        return Counts(films, priorities, unsent - int(calls), int(calls), free)
 
 
-def _sent_again(connection: sqlite3.Connection, known: sqlite3.Row, new: dict[str, Any]) -> sqlite3.Row:
-    """A film is read again only if more is asked than the first time: to read it at all, or for results."""
-    if new["reason"] or not (known["outcome"] == "skipped" or new["answer"] > known["answer"]):
-        return known
-    change = "outcome = :outcome, urgency = :urgency, reason = NULL, answer = :answer"
-    update = f"UPDATE films SET {change} WHERE id = :id RETURNING *"
-    return connection.execute(update, new | {"id": known["id"]}).fetchone()
+def _words(film: dict[str, Any]) -> str:
+    return searchable(
+        " ".join(film[key] or "" for key in ("patient_name", "patient_id", "accession", "name"))
+    )
 
 
 def _row(connection: sqlite3.Connection, film: int) -> sqlite3.Row:

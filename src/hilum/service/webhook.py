@@ -1,7 +1,8 @@
-"""Telling another system that a film is positive, without saying whose it is."""
+"""Telling another system that a film is positive for a finding, without saying whose it is."""
 
 import json
 from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 from http.client import HTTPException
 from typing import Any
 from urllib.error import HTTPError
@@ -9,11 +10,13 @@ from urllib.parse import urlsplit
 from urllib.request import HTTPRedirectHandler, ProxyHandler, Request, build_opener
 
 from hilum.errors import HilumError
+from hilum.pacs.peer import is_loopback
+from hilum.reading.wording import listing
 from hilum.report import RESEARCH_ONLY
-from hilum.service.entry import Entry
 from hilum.service.outbox import Parcel
-from hilum.service.settings import is_loopback
 from hilum.service.store import NoSuchFilm, Store
+from hilum.service.stored_film import StoredFilm
+from hilum.vocabulary import PNEUMONIA
 
 _SECONDS = 10
 
@@ -60,15 +63,20 @@ class Webhook:
         return None
 
 
-def _message(entry: Entry) -> dict[str, Any]:
-    """`text` is what chat systems show. `film` means something only to those who can sign in."""
+def _message(film: StoredFilm) -> dict[str, Any]:
+    """`text` is what chat systems show. `decision` and the fields after it are pneumonia's alone."""
+    positive = listing([each.label for each in film.findings if each.decision == "positive"])
+    decisions = {each.name: each.decision for each in film.findings}
     return {
-        "text": f"hilum: film {entry.id} is positive for pneumonia. {RESEARCH_ONLY}",
-        "film": entry.id,
-        "received": entry.received.isoformat(timespec="seconds"),
-        "decision": "positive",
-        "probability": entry.probability,
-        "grade": entry.grade,
-        "extent": entry.extent,
-        "involved": entry.involved,
+        "text": f"hilum: film {film.id} is positive for {positive}. {RESEARCH_ONLY}",
+        "film": film.id,
+        "received": film.received.isoformat(timespec="seconds"),
+        "priority": film.priority,
+        "findings": list(map(asdict, film.findings)),
+        "decision": decisions.get(PNEUMONIA, None if film.probability is None else "negative"),
+        "probability": film.probability,
+        "grade": film.grade,
+        "appearance": film.appearance,
+        "extent": film.extent,
+        "involved": film.involved,
     }

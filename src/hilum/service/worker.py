@@ -8,16 +8,18 @@ from contextlib import contextmanager, suppress
 from threading import Lock
 
 from hilum.parallel import cores, threaded
+from hilum.service.arrival import TWIN_SECONDS
 from hilum.service.background import IDLE, repeating
-from hilum.service.entry import summary
 from hilum.service.examination import Examined, open_pool, open_reader
 from hilum.service.outbox import WEBHOOK
 from hilum.service.settings import Settings
 from hilum.service.store import NoSuchFilm, Store
+from hilum.service.stored_film import StoredFilm, record_reading, update_film
 from hilum.workflows.worker import Task, WorkerPool
 
 _MOST_WORKERS = 4
 _SET_ASIDE = 15  # seconds for which other films go before one that could not be finished
+_HELD = f"not_before - :now BETWEEN 0 AND {TWIN_SECONDS}"  # the clock may have been set back
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +46,7 @@ class _Worker:
 
     def read_one(self) -> float:
         if not (row := self._take()):
-            return _SET_ASIDE if self._taken else IDLE
+            return min(_SET_ASIDE if self._taken else IDLE, self._until_next())
         film, again = row["id"], 0.0
         kinds = self._settings.results if row["answer"] else ()
         try:
@@ -63,24 +65,43 @@ class _Worker:
         with self._lock, self._store.connection() as connection:
             self._taken = {film: until for film, until in self._taken.items() if until > time.monotonic()}
             others = ", ".join(map(str, self._taken))
-            waiting = f"SELECT * FROM films WHERE outcome = 'waiting' AND id NOT IN ({others}) ORDER BY id"
-            if row := connection.execute(f"{waiting} LIMIT 1").fetchone():
+            ready = f"SELECT * FROM films WHERE outcome = 'waiting' AND NOT {_HELD} AND id NOT IN ({others})"
+            if row := connection.execute(f"{ready} ORDER BY id LIMIT 1", {"now": time.time()}).fetchone():
                 self._taken[row["id"]] = float("inf")
             return row
 
+    def _until_next(self) -> float:
+        """Seconds until a film that is held back for its twin may be read."""
+        with self._store.connection() as connection:
+            first = (
+                "SELECT min(not_before) - :now FROM films WHERE outcome = 'waiting' AND not_before > :now - 1"
+            )
+            seconds = connection.execute(first, {"now": time.time()}).fetchone()[0]
+        return IDLE if seconds is None else max(seconds, 0.1)
+
     def _record(self, row: sqlite3.Row, examined: Examined) -> None:
         """The files first, so that a film that no longer waits has them all, whenever the power fails."""
-        film, columns = row["id"], summary(examined.reading)
-        news = columns["outcome"] == "positive" and row["probability"] is None and self._settings.webhook
+        film = row["id"]
         self._store.keep(film, examined.files)
-        changes = ", ".join(f"{name} = ?" for name in columns)
         with self._store.transaction() as connection:
-            update = f"UPDATE films SET {changes} WHERE id = ? AND answer = ?"
-            if not connection.execute(update, [*columns.values(), film, row["answer"]]).rowcount:
-                return  # meanwhile it was deleted, or results were asked for
-            queued = [(film, kind) for kind in (*examined.kinds, *[WEBHOOK] * bool(news))]
-            connection.executemany("INSERT OR IGNORE INTO outbox (film, kind) VALUES (?, ?)", queued)
+            if not connection.execute(
+                "SELECT 1 FROM films WHERE id = :id AND edition = :edition", dict(row)
+            ).fetchone():
+                return  # meanwhile it was deleted, corrected or skipped, or results were asked for
+            news = _decisions(record_reading(connection, film, examined.reading)) - _decisions(row)
+            if news:  # whoever marked it done had not seen this
+                update_film(connection, film, {"done": False})
+            queued = [(film, kind, "") for kind in examined.kinds]
+            if self._settings.webhook and any(decision == "positive" for _, decision in news):
+                queued.append((film, WEBHOOK, WEBHOOK))
+            connection.executemany(
+                "INSERT OR IGNORE INTO outbox (film, kind, destination) VALUES (?, ?, ?)", queued
+            )
         status, reason = examined.reading.status, examined.reading.reason
         log.info("Film %d %s", film, "was read" if status == "ok" else f"was not read: {reason}")
         if row["answer"] and not examined.kinds:
             log.warning("Film %d has no DICOM result to send", film)
+
+
+def _decisions(row: sqlite3.Row) -> set[tuple[str, str]]:
+    return {(each.name, each.decision) for each in StoredFilm.of(row).findings}

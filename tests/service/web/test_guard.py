@@ -5,7 +5,7 @@ import time
 import pytest
 from web_phantoms import SECRET, png
 
-from hilum.service.settings import Peer
+from hilum.pacs.peer import Peer
 
 BEARER = {"Authorization": f"Bearer {SECRET}"}
 

@@ -12,7 +12,6 @@ from playwright.sync_api import expect
 from web_phantoms import WIDTH, png, reading
 
 from hilum.reading import Reading
-from hilum.reading.screening import MIRRORED, TURNED
 
 MARKUP = "<img src=x onerror=alert(1)>"
 
@@ -59,7 +58,7 @@ def test_the_worklist_updates_by_itself_filters_takes_drops_and_keeps_names_as_t
     press(page, "Delete")
     page.get_by_role("dialog").get_by_role("button", name="Delete").click()
     expect(names).to_have_text(["Calm"])
-    assert [entry.done for entry in ward.store.worklist().entries] == [True, False]
+    assert [entry.done for entry in ward.store.worklist().films] == [True, False]
 
 
 def test_the_viewer_draws_each_layer_in_its_place_and_windows_zooms_and_pans(ward, serve, visit):
@@ -102,9 +101,9 @@ def test_a_film_that_came_on_its_side_is_shown_upright(ward, serve, visit):
 
 def test_a_mirrored_film_is_shown_the_usual_way_round_after_any_turn(ward, serve, visit):
     address = serve()
-    page = visit(address, f"#/film/{ward.admit(reading(corrections=(MIRRORED,)))}")
+    page = visit(address, f"#/film/{ward.admit(reading(orientation={'mirrored': True}))}")
     assert colour(page, 10, 10) == grey(WIDTH - 10)
-    page = visit(address, f"#/film/{ward.admit(reading(corrections=(TURNED[3], MIRRORED)))}")
+    page = visit(address, f"#/film/{ward.admit(reading(orientation={'turns': 3, 'mirrored': True}))}")
     assert colour(page, 200, 10)[0] > 225 > 30 > colour(page, 200, 290)[0]
 
 

@@ -1,4 +1,7 @@
-"""The access log: who asked for what, and when. It holds no query, body or path that a user has typed."""
+"""The access log: who opened, changed or deleted which film, and when.
+
+It holds no query, body or path that a user has typed.
+"""
 
 import logging
 import time
@@ -49,4 +52,17 @@ class AccessLog:
             path = quote(request.scope["path"]) if status < 300 else route  # any other may hold a name
             now = datetime.now(UTC).isoformat(timespec="seconds")
             line = f"{now} {client_of(request)} {method} {path} {status} {seconds * 1000:.0f}ms"
+            line += f" {_who(request)}" + (f" film={film}" if (film := _film(request, status)) else "")
             self.file.handle(logging.makeLogRecord({"msg": line}))
+
+
+def _who(request: Request) -> str:
+    """The user's name; `-` for whoever has the secret, needs no login, or was not let in."""
+    user = getattr(request.state, "user", None)
+    return user.name.replace(" ", "%20") if user and user.name else "-"
+
+
+def _film(request: Request, status: int) -> str:
+    """The film in the path, or the one that a route has put in `request.state.film`."""
+    in_path = request.path_params.get("film") or request.path_params.get("key") if status < 300 else None
+    return quote(str(getattr(request.state, "film", None) or in_path or ""))

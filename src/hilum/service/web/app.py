@@ -14,7 +14,7 @@ from hilum.reading import Reader
 from hilum.report import RESEARCH_ONLY
 from hilum.service.review.ledger import Overtaken
 from hilum.service.settings import MEGABYTE, Settings
-from hilum.service.store import NoRoom, NoSuchFilm, Store
+from hilum.service.store import Changed, NoRoom, NoSuchFilm, Store
 from hilum.service.web import films, monitoring, reviews, session, worklist
 from hilum.service.web.access import AccessLog
 from hilum.service.web.guard import Guard
@@ -22,7 +22,7 @@ from hilum.service.web.login import Logins
 
 STATIC = Path(__file__).parent / "static"
 
-_STATUSES = {NoSuchFilm: 404, Overtaken: 409, NoRoom: 507}
+_STATUSES = {NoSuchFilm: 404, Changed: 409, Overtaken: 409, NoRoom: 507}
 _LONGEST_JSON = 8 * MEGABYTE
 
 
@@ -34,13 +34,13 @@ def create_app(store: Store, settings: Settings, reader: Reader) -> FastAPI:
     app = FastAPI(
         title="hilum",
         version=version("hilum"),
-        description=f"{RESEARCH_ONLY} If the server has a secret, send `Authorization: Bearer SECRET`.",
+        description=f"{RESEARCH_ONLY} Where a login is needed, programs send `Authorization: Bearer SECRET`.",
         docs_url=None,  # FastAPI's own pages load their scripts from the internet
         redoc_url=None,
         max_body_size=_LONGEST_JSON,
         exception_handlers={HilumError: _refusal, RequestValidationError: _refusal},
     )
-    logins, metrics = Logins(settings.secret), monitoring.Metrics(store, settings.blinded)
+    logins, metrics = Logins(store, settings), monitoring.Metrics(store, settings)
     if settings.blinded:
         app.include_router(reviews.study_routes(store, settings))
     else:
@@ -48,7 +48,7 @@ def create_app(store: Store, settings: Settings, reader: Reader) -> FastAPI:
         app.include_router(films.routes(store))
         app.include_router(reviews.review_routes(store, settings, reader))
     app.include_router(session.routes(settings, logins))
-    app.include_router(monitoring.routes(store, metrics))
+    app.include_router(monitoring.routes(store, settings, metrics))
     _add_pages(app)
     app.add_middleware(Guard, settings=settings, logins=logins)
     app.add_middleware(AccessLog, path=store.root / "access.log", metrics=metrics)

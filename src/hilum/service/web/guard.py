@@ -24,6 +24,7 @@ _HEADERS = {
 }
 _PAGES = {"/", "/docs"}
 _PUBLIC = {*_PAGES, "/openapi.json", "/health", "/api/session", "/api/login"}
+_FOR_RATERS = ("/api/study/", "/api/logout")
 
 
 class Guard:
@@ -51,15 +52,25 @@ class Guard:
 
     def _check(self, request: Request, public: bool) -> None:
         if not self._knows(request.headers.get("host", "")):
-            raise HTTPException(421, "the server does not go by this name; start it with --host-name NAME")
+            raise HTTPException(
+                421, "the server does not go by this name; it must be started with it as a host name"
+            )
         if _is_from_another_site(request):
             raise HTTPException(403, "other sites may not call this server")
-        if not (public or self.logins.admits(request)):
-            detail = "sign in, or send the secret as 'Authorization: Bearer SECRET'"
-            raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
+        if not public:
+            self._admit(request)
         length = request.headers.get("content-length", "")
         if length.isdecimal() and float(length) > self.settings.max_upload:
             raise HTTPException(413, f"the limit is {self.settings.max_upload / MEGABYTE:g} MB a file")
+
+    def _admit(self, request: Request) -> None:
+        """A rater is refused everything that is not named here, so no new route can unblind one."""
+        user = request.state.user = self.logins.user_of(request)
+        if user is None:
+            detail = "sign in, or send the secret as 'Authorization: Bearer SECRET'"
+            raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
+        if user.role == "rater" and not request.scope["path"].startswith(_FOR_RATERS):
+            raise HTTPException(403, "a rater has only their own study")
 
     def _knows(self, host: str) -> bool:
         """Another site can point its own name at this server, but never a bare address."""

@@ -9,7 +9,8 @@ from fastapi import Response
 from hilum.film import load
 from hilum.geometry import resize
 from hilum.reading import Reading
-from hilum.reading.overlay import HEAT, overlay
+from hilum.reading.colours import HEAT
+from hilum.reading.overlay import overlay
 
 _LONGEST_SIDE = 4096  # a tablet's browser draws no larger canvas
 _THUMBNAIL = 384
@@ -18,11 +19,16 @@ _HEAT_SIDE = 256
 
 def grey_levels(path: Path) -> Response:
     """The film as 16-bit numbers, so that a narrow window shows what 8 bits would lose."""
-    pixels = load(path).pixels
+    film = load(path)
+    pixels, aspect = film.pixels, film.spacing[0] / film.spacing[1] if film.spacing else 1
     if (shrink := _LONGEST_SIDE / max(pixels.shape)) < 1:
         pixels = resize(pixels, *(max(round(side * shrink), 1) for side in pixels.shape[::-1]))
     levels = np.rint(pixels * 65535).astype("<u2")
-    size = {"X-Width": str(levels.shape[1]), "X-Height": str(levels.shape[0])}
+    size = {
+        "X-Width": str(levels.shape[1]),
+        "X-Height": str(levels.shape[0]),
+        "X-Pixel-Aspect": f"{aspect:g}",
+    }
     return Response(levels.tobytes(), media_type="application/octet-stream", headers=size)
 
 
@@ -42,6 +48,8 @@ def heat_png(heat: np.ndarray) -> bytes:
 
 
 def thumbnail(path: Path, reading: Reading) -> bytes:
-    """A small JPEG with the lungs and the opacity."""
-    shown = reading.model_copy(update={"film": load(path, detail=_THUMBNAIL), "heat": None}).without_lesions()
+    """A small JPEG with the masks."""
+    shown = reading.model_copy(
+        update={"film": load(path, detail=_THUMBNAIL), "heat": None, "measurements": None}
+    ).without_lesions()
     return cv2.imencode(".jpg", overlay(shown, _THUMBNAIL, caption=False)[..., ::-1])[1].tobytes()

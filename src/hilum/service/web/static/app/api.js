@@ -24,7 +24,7 @@ export async function call(path, { query, json, ...options } = {}) {
     throw new Refusal(0, "the server does not answer");
   });
   if (response.status < 400) return response;
-  if (response.status === 401 && path !== "login") dispatchEvent(new Event("signed-out"));
+  if (response.status === 401 && path !== "login") dispatchEvent(new Event("check-session"));
   const { detail } = await response.json().catch(() => ({}));
   throw new Refusal(response.status, detail ?? `the server answered ${response.status}`);
 }

@@ -21,7 +21,7 @@ export function whenTaken({ taken }) {
 }
 
 export function badge(film) {
-  return el(`span.badge.${film.outcome}`, capital(film.verdict));
+  return el(`span.badge.${film.outcome}`, film.verdict);
 }
 
 /** Nothing for a first film. A change of under five points gets no colour. */

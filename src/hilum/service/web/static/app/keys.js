@@ -1,7 +1,7 @@
 // The keyboard. A screen lists its commands once; its keys, its buttons and the help all come from that list.
 
 import { button, el } from "./dom.js";
-import { ask } from "./notices.js";
+import { ask, undoLatest } from "./notices.js";
 
 const SHOWN = {
   ArrowLeft: "←",
@@ -12,6 +12,11 @@ const SHOWN = {
   Delete: "Del",
   Backspace: "⌫",
 };
+const EVERYWHERE = [
+  { keys: ["Shift+Z"], does: "Undo the last finish of a film", run: undoLatest },
+  { keys: ["?"], does: "List the keys", run: showKeys },
+];
+const SLIDER_KEYS = /^(Arrow|Page|Home|End)/;
 let current = [];
 
 /** A command is `{keys, does, run}`, with a `label` if it has a button, and `on()` if that is a switch. */
@@ -41,9 +46,7 @@ export function showKeys() {
       ),
       el("dd", does),
     );
-  ask("Keys", current.length ? el("dl.keys", current.map(line)) : el("p", "This screen has none."), [
-    "Close",
-  ]);
+  ask("Keys", el("dl.keys", [...current, ...EVERYWHERE].map(line)), ["Close"]);
 }
 
 function shown(key) {
@@ -61,12 +64,18 @@ function nameOf({ key, ctrlKey, metaKey, shiftKey, altKey }) {
   return `${control}${altKey ? "Alt+" : ""}${shiftKey ? "Shift+" : ""}${key.length === 1 ? key.toUpperCase() : key}`;
 }
 
+/** Whether the focused control needs the key itself. A closed menu takes only its arrows and the space bar. */
+function belongsToControl({ target, key }) {
+  if (target.matches("input[type=range], select")) return SLIDER_KEYS.test(key) || key === " ";
+  if (target.matches("input:not([type=checkbox], [type=radio]), textarea")) return true;
+  return key === "Enter" && target.matches("button, a, summary");
+}
+
 addEventListener("keydown", (event) => {
-  if (document.querySelector("dialog[open]") || event.target.matches("input:not([type=range]), select"))
-    return;
-  if (event.key === "Enter" && (event.repeat || event.target.matches("button, a, summary"))) return;
+  if (document.querySelector("dialog[open]") || belongsToControl(event)) return;
+  if (event.key === "Enter" && event.repeat) return;
   const name = nameOf(event);
-  const run = name === "?" ? showKeys : current.find(({ keys }) => keys.includes(name))?.run;
+  const run = [...current, ...EVERYWHERE].find(({ keys }) => keys.includes(name))?.run;
   if (!run) return;
   event.preventDefault();
   run(name);

@@ -6,9 +6,8 @@ import { queueScreen } from "../review/queue.js";
 import { studyScreen } from "../review/study.js";
 import { filmScreen } from "../viewer/screen.js";
 import { worklistScreen } from "../worklist/screen.js";
-import { get } from "./api.js";
 import { button, el, fill } from "./dom.js";
-import { showKeys } from "./keys.js";
+import { commandButton, showKeys, useCommands } from "./keys.js";
 import { signIn, signOut } from "./login.js";
 import { failure, notify } from "./notices.js";
 import { referenceScreen } from "./reference.js";
@@ -30,17 +29,33 @@ const BLINDED = [
 const main = document.getElementById("screen");
 let showing = { hash: null, stop: new AbortController(), mayLeave: async () => true };
 
+function routesFor({ blinded, role }) {
+  if (role === "rater") return BLINDED.filter(([, place]) => place === "Study");
+  return blinded ? BLINDED : OPEN;
+}
+
+function home({ blinded, role, manifest }) {
+  return blinded || role === "rater" ? "#/study" : manifest ? "#/review" : "#/worklist";
+}
+
+/** In place of a screen that could not be opened. Esc leads to the first screen of its place. */
+function failed(error, place, signal) {
+  const hash = `#/${place.toLowerCase()}`;
+  const back = { keys: ["Escape"], label: place, does: `Back to the ${place.toLowerCase()}`, run: () => (location.hash = hash) };
+  useCommands([back], signal);
+  return failure(error, location.hash !== hash && commandButton(back, ".quiet"));
+}
+
 async function show(session) {
   const left = showing;
   if (location.hash === left.hash) return;
   if (!(await left.mayLeave())) return location.replace(left.hash);
   if (left !== showing) return show(session);
 
-  const routes = session.blinded ? BLINDED : OPEN;
+  const routes = routesFor(session);
   const path = location.hash.slice(1);
   const [pattern, place, screen] = routes.find(([each]) => each.test(path)) ?? [];
-  if (!screen)
-    return location.replace(session.blinded ? "#/study" : session.manifest ? "#/review" : "#/worklist");
+  if (!screen) return location.replace(home(session));
 
   left.stop.abort();
   for (const question of document.querySelectorAll("dialog")) question.close();
@@ -48,7 +63,9 @@ async function show(session) {
   const context = { session, signal: visit.stop.signal, beforeLeaving: (check) => (visit.mayLeave = check) };
   showPlaces(routes, place);
   main.inert = true;
-  const content = await screen(context, ...pattern.exec(path).slice(1)).catch(failure);
+  const content = await screen(context, ...pattern.exec(path).slice(1)).catch((error) =>
+    failed(error, place, context.signal),
+  );
   if (visit !== showing) return;
   fill(main, content);
   main.inert = false;
@@ -71,15 +88,15 @@ function showPlaces(routes, current) {
 }
 
 async function start() {
-  let session = await get("session");
-  if (!session.signed_in) session = await signIn().then(() => get("session"));
+  const session = await signIn();
   fill(
     document.getElementById("account"),
     button(".quiet", { onclick: showKeys }, "Keys", el("kbd", "?")),
+    session.user && el("span.user", { title: `Signed in as ${session.role}` }, session.user),
     session.login && button(".quiet", { onclick: signOut }, "Sign out"),
   );
   addEventListener("hashchange", () => show(session));
-  addEventListener("signed-out", () => resume(session));
+  addEventListener("check-session", () => resume(session));
   await show(session);
 }
 

@@ -9,6 +9,32 @@ export function notify(text, tone = "") {
   setTimeout(() => notice.remove(), tone ? 12000 : 4000);
 }
 
+let latestUndo = null;
+
+/** Say what was done, with a button that runs `undo`. It stays when the screen changes, until the next such. */
+export function offerUndo(text, undo) {
+  latestUndo?.notice.remove();
+  const key = el("kbd", { "aria-hidden": true }, "Shift+Z");
+  const notice = el(".notice.undo", el("span", sentence(text)), button("", { onclick: undoLatest }, "Undo", key));
+  document.getElementById("notices").append(notice);
+  setTimeout(() => notice.remove(), 20000);
+  latestUndo = { notice, undo };
+}
+
+/** Undo the latest action, also after its notice has gone. One that fails can be tried again. */
+export async function undoLatest() {
+  const latest = latestUndo;
+  if (!latest) return;
+  latestUndo = null;
+  try {
+    await latest.undo();
+    latest.notice.remove();
+  } catch (error) {
+    latestUndo ??= latest;
+    throw error;
+  }
+}
+
 /** In place of a screen that could not be opened. */
 export function failure(error, ...more) {
   const again = button("", { onclick: () => location.reload() }, "Try again");

@@ -1,6 +1,8 @@
 // Findings drawn over a film.
 
+/** The colour of a variable of the style sheet, such as `boxes`. One such as `#aabbcc` is its own. */
 export function colour(name) {
+  if (name.startsWith("#")) return name;
   return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
 }
 

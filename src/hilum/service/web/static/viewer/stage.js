@@ -1,6 +1,7 @@
 // The canvas on which a film is shown: zoomed, moved and turned, under any layers.
 
 import { el } from "../app/dom.js";
+import { markWhenSeen } from "../app/finishing.js";
 
 const [LEAST_ZOOM, MOST_ZOOM] = [0.5, 24];
 
@@ -10,11 +11,17 @@ export class Stage {
   zoom = 1;
   shift = { x: 0, y: 0 };
   #frame = 0;
+  #onFirstDraw;
 
-  /** `width` and `height` are those of the film's file, in whose pixels findings are given. `turns` are anticlockwise. */
-  constructor(picture, { width, height, turns = 0, mirrored = false }, signal) {
+  /**
+   * `width` and `height` are those of the film's file, in whose pixels findings are given. `turns` are
+   * anticlockwise. A file that is `inverted` holds a negative, and is shown bone bright.
+   */
+  constructor(picture, { width, height, turns = 0, mirrored = false, inverted = false }, signal) {
     // The film is mirrored first, which reverses its turns, so that the user's own go the way they say.
     Object.assign(this, { picture, width, height, mirrored, turns: mirrored ? -turns : turns });
+    picture.negative = inverted;
+    this.#onFirstDraw = () => markWhenSeen(this.element, signal);
     this.canvas = el("canvas", { role: "img", "aria-label": "The film" });
     this.readout = el("output.readout");
     this.element = el(".stage", this.canvas, this.readout);
@@ -23,9 +30,15 @@ export class Stage {
     signal.addEventListener("abort", () => observer.disconnect());
   }
 
-  /** Screen pixels to a pixel of the film. */
+  /** Whether the film has been on screen for long enough to be finished. */
+  get seen() {
+    return this.element.classList.contains("seen");
+  }
+
+  /** Screen pixels to the width of a pixel of the film. Its height is `picture.aspect` times that. */
   get scale() {
-    const [across, down] = this.turns % 2 ? [this.height, this.width] : [this.width, this.height];
+    const sides = [this.width, this.height * this.picture.aspect];
+    const [across, down] = this.turns % 2 ? sides.reverse() : sides;
     return this.zoom * Math.min(this.element.clientWidth / across, this.element.clientHeight / down);
   }
 
@@ -34,7 +47,7 @@ export class Stage {
     return new DOMMatrix()
       .translate(this.element.clientWidth / 2 + this.shift.x, this.element.clientHeight / 2 + this.shift.y)
       .rotate(-90 * this.turns)
-      .scale(this.mirrored ? -this.scale : this.scale, this.scale)
+      .scale(this.mirrored ? -this.scale : this.scale, this.scale * this.picture.aspect)
       .translate(-this.width / 2, -this.height / 2);
   }
 
@@ -98,6 +111,10 @@ export class Stage {
       context.save();
       layer(context, this);
       context.restore();
+    }
+    if (width && height) {
+      this.#onFirstDraw?.();
+      this.#onFirstDraw = null;
     }
     const [zoom, window, level] = [this.zoom, this.picture.window, this.picture.level].map((share) =>
       Math.round(100 * share),
