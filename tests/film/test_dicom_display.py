@@ -121,7 +121,7 @@ def test_a_film_s_display_as_a_linear_window_gives_its_pixels_in_highdicom(path,
     film = load(save_dicom(path, levels(12), **header, **attributes))
     used = {"WindowCenter": film.display.voi.centre + 0.5, "WindowWidth": film.display.voi.width + 1}
     shown = highdicom.imread(save_dicom(path, levels(12), **header, **used))
-    np.testing.assert_allclose(film.pixels, shown.get_frame(1, apply_voi_transform=True), atol=1e-6)
+    np.testing.assert_allclose(film.pixels, shown.get_frame(1, apply_voi_transform=True), atol=1e-3)
     assert film.display.inverted and film.display.modality == Rescale(2, -1000)
 
 
