@@ -49,7 +49,7 @@ def steps_of(page):
 PAGES = [page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) if any(steps_of(page))]
 
 
-def only_plan(recipe, manifest, out, progress, say):
+def only_plan(recipe, manifest, out, progress, say, **options):
     """In place of training: hold the recipe against the manifest, and put the shipped model in `out`."""
     for each in [*map(recipe.member, recipe.members)] or [recipe]:
         settled, start = inherit(each)
