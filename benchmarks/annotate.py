@@ -17,8 +17,8 @@ from sklearn.metrics import roc_auc_score
 
 from hilum import Reader, load
 from hilum.annotation import AnnotationSettings
-from hilum.annotation.field import SIZE
-from hilum.annotation.naming import CONSOLIDATION, GGO, by_brightness
+from hilum.annotation.lesion_types import CONSOLIDATION, GGO, by_brightness
+from hilum.annotation.lung_field import SIZE
 from hilum.annotation.teacher import Teacher
 from hilum.data import read_manifest
 from hilum.geometry import box_slices
@@ -34,14 +34,14 @@ def timed(work, *arguments):
 
 
 def cost(name, paths, teacher, reader):
-    """Each film counts as sick, so that the rules never get off lightly."""
+    """Each film counts as having a lesion, so that every rule runs."""
     times = []
     for film in map(load, [paths[0], *paths]):
         reading, read = timed(reader.read, film)
         if reading.status == "ok":
-            lesson, looked = timed(teacher.screen, film)
-            _, rules = timed(lambda each: teacher.annotate(each, SETTINGS, sick=True).boxes(), lesson)
-            times.append((read, looked + rules, rules))
+            output, screened = timed(teacher.predict, film)
+            _, rules = timed(lambda each: teacher.annotate(each, SETTINGS, has_lesion=True).boxes(), output)
+            times.append((read, screened + rules, rules))
     read, whole, rules = np.transpose(times[1:])
     print(
         f"{name}, {len(read)} films, ms a film: reading {read.mean():.1f}, annotating {whole.mean():.1f}, "
@@ -53,11 +53,11 @@ def boxed(teacher, rows):
     """Each film's annotation, made without its boxes, and those boxes in its field."""
     for row in rows:
         try:
-            lesson = teacher.screen(load(row.path))
+            output = teacher.predict(load(row.path))
         except Unsuitable:
             continue
-        true = lesson.screened.frame.take_boxes(np.array([box[:4] for box in row.boxes])).clip(0, 1) * SIZE
-        yield row, teacher.annotate(lesson, SETTINGS, sick=True), true
+        true = output.screened.frame.take_boxes(np.array([box[:4] for box in row.boxes])).clip(0, 1) * SIZE
+        yield row, teacher.annotate(output, SETTINGS, has_lesion=True), true
 
 
 def brightness(name, films):
@@ -70,8 +70,8 @@ def brightness(name, films):
     kinds, densities = zip(*judged, strict=True)
     print(f"{name}: AUC of density {roc_auc_score(np.array(kinds) == CONSOLIDATION, densities):.2f}")
     for true in (GGO, CONSOLIDATION):
-        said = Counter(by_brightness(density).type for kind, density in judged if kind == true)
-        print(f"  the radiologists' {said.total()} {true}: {dict(said.most_common())}")
+        predicted = Counter(by_brightness(density).name for kind, density in judged if kind == true)
+        print(f"  the radiologists' {predicted.total()} {true}: {dict(predicted.most_common())}")
 
 
 def places(name, films):

@@ -5,7 +5,7 @@ import cv2
 import numpy as np
 import pytest
 from drawn_chests import draw_chest
-from drawn_models import write_teacher
+from drawn_models import write_chest_model, write_model, write_teacher
 
 import hilum
 from hilum.annotation import AnnotationSettings, annotate
@@ -16,14 +16,14 @@ from hilum.model.card import Calibration, TypePrecision, load_card
 from hilum.workflows.annotate import annotate_manifest
 
 TYPES = ("ggo", "consolidation")
-TAUGHT = (0.25, 0.375, 0.375, 0.5)
+DETECTED = (0.25, 0.375, 0.375, 0.5)
 PROPOSED = Box(64, 96, 96, 128, "consolidation", "model", 0.8)
 COARSE, ELSEWHERE = Box(80, 60, 120, 200), Box(160, 60, 220, 200, rater="second")
 
 
 @pytest.fixture(scope="module")
 def teacher(tmp_path_factory):
-    return write_teacher(tmp_path_factory.mktemp("models") / "teacher", [(TAUGHT, 0.8, (0.2, 0.8))], TYPES)
+    return write_teacher(tmp_path_factory.mktemp("models") / "teacher", [(DETECTED, 0.8, (0.2, 0.8))], TYPES)
 
 
 @pytest.fixture
@@ -98,7 +98,7 @@ def test_without_the_teachers_types_a_box_on_dark_lung_is_ground_glass(films, te
     [((), None, "ggo"), ((), True, "consolidation"), (("consolidation",), None, "consolidation")],
 )
 def test_types_that_val_found_to_be_guesses_give_way_to_brightness(films, tmp_path, named, asked, kind):
-    folder = write_teacher(tmp_path / "teacher", [(TAUGHT, 0.8, (0.2, 0.8))], TYPES)
+    folder = write_teacher(tmp_path / "teacher", [(DETECTED, 0.8, (0.2, 0.8))], TYPES)
     measured = {"consolidation": TypePrecision(boxes=30, precision=0.5, at_least=0.3, share=0.5)}
     calibration = Calibration(type_precision=measured, named_types=named)
     load_card(folder).model_copy(update={"calibration": calibration}).save(folder)
@@ -114,7 +114,7 @@ def test_a_reviewed_film_is_left_alone_and_loses_its_rank(films, teacher):
 
 
 def test_a_film_without_a_proposal_is_unknown_and_not_clear(films, tmp_path):
-    unsure = write_teacher(tmp_path / "unsure", [(TAUGHT, 0.04)])
+    unsure = write_teacher(tmp_path / "unsure", [(DETECTED, 0.04)])
     plain, sick = annotate(films({}, {"pneumonia": 1}), unsure)
     assert plain.boxes is sick.boxes is None
     assert (plain.number("review_priority"), sick.number("review_priority")) == (0, 1)
@@ -145,16 +145,43 @@ def test_every_export_keeps_who_made_each_box(films, tmp_path, kind, hilum_comma
     assert read_manifest(back).rows[0].boxes == boxes
 
 
-def test_no_file_is_overwritten(films, teacher, tmp_path):
+def test_neither_the_manifest_nor_a_film_is_overwritten(films, teacher, tmp_path):
     manifest = films({})
-    (tmp_path / "0.stages.png").write_text("mine")
-    annotate_manifest(manifest.path, tmp_path / "new.csv", teacher, pictures=tmp_path)
-    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
-    for out in ("films.csv", "new.csv", "0.png"):
-        with pytest.raises(hilum.HilumError, match="choose another --out"):
-            annotate_manifest(manifest.path, tmp_path / out, teacher)
-    assert before == {path: path.read_bytes() for path in tmp_path.iterdir()}
-    assert before[tmp_path / "0.stages.png"] == b"mine"
+    for out in ("films.csv", "0.png"):
+        with pytest.raises(hilum.HilumError, match="is an input"):
+            annotate_manifest(manifest.path, tmp_path / out, teacher, overwrite=True)
+
+
+def test_pictures_stay_for_as_long_as_their_films_proposals_do(films, teacher, tmp_path):
+    def pictures(path, out, source):
+        settings = AnnotationSettings(sources=(source,))
+        annotate_manifest(tmp_path / path, tmp_path / out, teacher, settings, pictures=tmp_path / "stages")
+        return sorted(path.name for path in (tmp_path / "stages").glob("*.png"))
+
+    films({"source": "a"}, {"source": "b"}, {"source": "b", "file": tmp_path / "1.png"})
+    assert pictures("films.csv", "first.csv", "a") == ["0.stages.png"]
+    assert pictures("first.csv", "second.csv", "b") == ["0.stages.png", "1.stages.png"]
+    assert pictures("films.csv", "first.csv", "b") == ["1.stages.png"]
+
+
+def test_other_findings_boxes_are_neither_proposed_nor_changed_nor_taken_for_a_persons(films, tmp_path):
+    boxes = {"pneumonia": [(DETECTED, 0.8)], "mass": [((0.65, 0.4, 0.8, 0.6), 0.95)]}
+    model = write_model(tmp_path / "model", {"pneumonia": 0.8, "mass": 0.99}, boxes)
+    manifest = films({"mass": 1, "finding_boxes": [ELSEWHERE._replace(type="mass")]}, {"mass": 0})
+    rows = annotate(manifest, model, AnnotationSettings(coarse="use"))
+    assert [row.boxes for row in rows] == [(PROPOSED._replace(type="ggo"),)] * 2
+    assert [row.finding_boxes for row in rows] == [row.finding_boxes for row in manifest]
+
+
+def test_a_film_with_only_another_finding_gets_no_box(films, tmp_path):
+    (row,) = annotate(films({"pneumothorax": 1}), write_chest_model(tmp_path / "model"))
+    assert (row.boxes, row.number("review_priority")) == (None, 0.05)
+
+
+def test_a_teacher_needs_boxes_of_pneumonia(films, tmp_path):
+    model = write_model(tmp_path / "model", {"mass": 0.9}, {"mass": [(DETECTED, 0.9)]})
+    with pytest.raises(hilum.HilumError, match="no boxes of pneumonia"):
+        annotate(films({}), model)
 
 
 @pytest.mark.parametrize(

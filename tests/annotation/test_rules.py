@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hilum.annotation import AnnotationSettings
-from hilum.annotation.field import field_of
+from hilum.annotation.lung_field import find_lung_field
 from hilum.annotation.priority import review_priority
 from hilum.annotation.rules import Evidence, apply_rules
 from hilum.geometry import Frame, box_area, box_intersection, box_slices
@@ -28,19 +28,21 @@ def painted(*parts):
     return pixels
 
 
-def evidence(taught, pixels=None, coarse=(), sick=False):
-    """Each of `taught` is a box and its score, and perhaps its type."""
+def evidence(detections, pixels=None, coarse=(), has_lesion=False):
+    """Each of `detections` is a box and its score, and perhaps its type."""
     pixels = painted() if pixels is None else pixels
-    field = field_of(pixels, Frame(256, 256, (0, 0, 256, 256)), find_lungs(1 - painted()))
-    typed = any(len(each) > 2 for each in taught)
-    types = {name: np.array([float(name in each[2:]) for each in taught]) for name in TYPES if typed}
-    boxes, scores = np.reshape([each[0] for each in taught], (-1, 4)), [each[1] for each in taught]
+    field = find_lung_field(pixels, Frame(256, 256, (0, 0, 256, 256)), find_lungs(1 - painted()))
+    typed = any(len(each) > 2 for each in detections)
+    types = {name: np.array([float(name in each[2:]) for each in detections]) for name in TYPES if typed}
+    boxes, scores = np.reshape([each[0] for each in detections], (-1, 4)), [each[1] for each in detections]
     found = Detections(boxes.astype(float), np.array(scores), types)
-    return Evidence(field, found, 0.3, np.reshape(coarse, (-1, 4)).astype(float), sick)
+    return Evidence(field, found, 0.3, np.reshape(coarse, (-1, 4)).astype(float), has_lesion)
 
 
-def labels(taught, pixels=None, coarse=(), sick=False, **settings):
-    return apply_rules(evidence(taught, pixels, coarse, sick), AnnotationSettings(**settings)).labels
+def labels(detections, pixels=None, coarse=(), has_lesion=False, **settings):
+    return apply_rules(
+        evidence(detections, pixels, coarse, has_lesion), AnnotationSettings(**settings)
+    ).labels
 
 
 def boxes(*arguments, **options):
@@ -48,7 +50,7 @@ def boxes(*arguments, **options):
 
 
 def types(*arguments, **options):
-    return [label.name.type for label in labels(*arguments, **options)]
+    return [label.type.name for label in labels(*arguments, **options)]
 
 
 def test_each_cluster_gives_one_label_with_its_best_score():
@@ -65,8 +67,8 @@ def test_a_label_is_the_area_that_most_boxes_overlap(overlap, area):
 def test_weak_clusters_count_only_as_far_as_a_lesion_is_known():
     weak = [(A, 0.1), (B, 0.2)]
     assert boxes(weak) == []
-    assert boxes(weak, sick=True) == [B]
-    assert boxes(weak, coarse=[RIGHT_LUNG, LEFT_LUNG], sick=True) == [B, A]
+    assert boxes(weak, has_lesion=True) == [B]
+    assert boxes(weak, coarse=[RIGHT_LUNG, LEFT_LUNG], has_lesion=True) == [B, A]
 
 
 @pytest.mark.parametrize(("score", "kind"), [(0.5, "consolidation"), (0.49, "ggo")])
@@ -92,26 +94,26 @@ def test_the_boxes_of_an_untyped_model_do_not_vote():
 def test_where_one_type_dominates_an_unsure_lesion_that_contrasts_gets_the_other(
     dominant, other_density, other_score, other
 ):
-    taught = [(A, 0.8, dominant), (B, other_score, dominant)]
-    assert types(taught, painted((A, 0.5), (B, other_density))) == [dominant, other]
+    detections = [(A, 0.8, dominant), (B, other_score, dominant)]
+    assert types(detections, painted((A, 0.5), (B, other_density))) == [dominant, other]
 
 
 def test_contrast_changes_nothing_where_the_teacher_names_both_types():
-    taught = [(A, 0.8, "consolidation"), (B, 0.4, "ggo"), ([150, 60, 200, 110], 0.4, "consolidation")]
-    assert types(taught, painted((A, 0.5))) == ["consolidation", "ggo", "consolidation"]
+    detections = [(A, 0.8, "consolidation"), (B, 0.4, "ggo"), ([150, 60, 200, 110], 0.4, "consolidation")]
+    assert types(detections, painted((A, 0.5))) == ["consolidation", "ggo", "consolidation"]
 
 
 @pytest.mark.parametrize(
     ("density", "kind"), [(0.25, "ggo"), (0.425, "infiltration"), (0.7, "consolidation")]
 )
-@pytest.mark.parametrize("taught", [[(A, 0.9)], [(A, 0.4, "ggo"), (A, 0.4, "consolidation")]])
-def test_without_a_type_or_with_a_tie_brightness_decides_at_any_exposure(taught, density, kind):
+@pytest.mark.parametrize("detections", [[(A, 0.9)], [(A, 0.4, "ggo"), (A, 0.4, "consolidation")]])
+def test_without_a_type_or_with_a_tie_brightness_decides_at_any_exposure(detections, density, kind):
     pixels = painted((A, density))
-    assert types(taught, pixels) == types(taught, 0.5 + 0.3 * pixels) == [kind]
+    assert types(detections, pixels) == types(detections, 0.5 + 0.3 * pixels) == [kind]
 
 
 def test_a_label_is_cut_to_the_heuristic_box_and_dropped_outside_all():
-    found = evidence([(A, 0.9), (B, 0.9)], coarse=[[150, 50, 200, 100], [70, 0, 130, 100]], sick=True)
+    found = evidence([(A, 0.9), (B, 0.9)], coarse=[[150, 50, 200, 100], [70, 0, 130, 100]], has_lesion=True)
     result = apply_rules(found, AnnotationSettings())
     assert [label.box.tolist() for label in result.labels] == [[70, 60, 100, 100]]
     assert result.missed.tolist() == [True, False]
@@ -132,7 +134,7 @@ def test_the_pieces_of_an_untyped_lesion_go_by_their_own_brightness():
 
 
 @pytest.mark.parametrize(
-    ("taught", "kept"),
+    ("detections", "kept"),
     [
         ([0, 20, 80, 90], [[32, 48, 80, 90]]),
         ([70, 60, 190, 100], [[70, 60, 112, 100], [144, 60, 190, 100]]),
@@ -140,8 +142,8 @@ def test_the_pieces_of_an_untyped_lesion_go_by_their_own_brightness():
         ([60, 215, 200, 250], []),
     ],
 )
-def test_boxes_stay_inside_the_lungs(taught, kept):
-    assert boxes([(taught, 0.9)]) == kept
+def test_boxes_stay_inside_the_lungs(detections, kept):
+    assert boxes([(detections, 0.9)]) == kept
 
 
 @pytest.mark.parametrize(
@@ -167,13 +169,13 @@ def test_a_box_stays_whole_over_a_rib_and_over_a_cable_that_it_cannot_escape():
 
 
 def test_the_least_certain_films_rank_first():
-    def rank(taught, pneumonia, pixels=None, sick=False):
-        found = evidence(taught, pixels, sick=sick)
+    def rank(detections, pneumonia, pixels=None, has_lesion=False):
+        found = evidence(detections, pixels, has_lesion=has_lesion)
         return review_priority(found, apply_rules(found, AnnotationSettings()), pneumonia)
 
     ranks = [
-        rank([], 0.2, sick=True),
-        rank([(A, 0.1)], 0.5, sick=True),
+        rank([], 0.2, has_lesion=True),
+        rank([(A, 0.1)], 0.5, has_lesion=True),
         rank([(A, 0.6)], 0.9, painted((A, 0.425))),
         rank([(A, 0.6)], 0.9),
         rank([(A, 0.9, "ggo")], 0.9),
@@ -189,8 +191,8 @@ any_box = st.tuples(corner, corner).map(lambda ends: np.sort(ends, 0).ravel())
 
 
 @given(st.lists(st.tuples(any_box, st.floats(0, 1)), max_size=8), st.lists(any_box, max_size=2))
-def test_any_boxes_give_labels_within_a_lung_a_heuristic_box_and_a_sixth(taught, coarse):
-    for box in np.array(boxes(taught, coarse=coarse, sick=True)):
+def test_any_boxes_give_labels_within_a_lung_a_heuristic_box_and_a_sixth(detections, coarse):
+    for box in np.array(boxes(detections, coarse=coarse, has_lesion=True)):
         assert 0 < box_area(box) <= SIXTH + 1e-6
         for around in filter(len, ([RIGHT_LUNG, LEFT_LUNG], coarse)):
             assert box_intersection(box[None], np.array(around)).max() == pytest.approx(box_area(box))

@@ -106,7 +106,7 @@ def test_runs_share_a_folder_and_a_repeated_one_gives_the_same_film(phantom, pha
 
 def test_a_manifest_of_real_films_is_left_alone(phantom_files, tmp_path):
     (tmp_path / "films.csv").write_text("file\nward.png\n")
-    with pytest.raises(HilumError, match="not synthetic"):
+    with pytest.raises(HilumError, match="in the way"):
         project_ct(phantom_files / "ct.nii", tmp_path)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["file\nward.png\n"]
 
@@ -155,7 +155,7 @@ def test_a_cluster_writes_what_a_local_run_writes(table, cluster, hilum_command,
     options = ["--sweep", 34, "--size", 64, "--out", "there", "--cluster", cluster.address]
     assert hilum_command("ct", "project", "cts.csv", *options, cwd=tmp_path).returncode == 0
     here, there = (
-        {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*.*")}
+        {path.relative_to(folder): path.read_bytes() for path in folder.rglob("[!.]*.*")}
         for folder in (tmp_path / "here", tmp_path / "there")
     )
     assert len(here) == 1 + 34 * (4 + 2)

@@ -1,4 +1,5 @@
 import csv
+import re
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -91,6 +92,24 @@ def test_a_mirrored_film_fails_whatever_it_scores(chest, films, reader):
     assert all("mirror image" in transfer.failure(min_score) for min_score in (0, 1))
 
 
+@pytest.fixture(scope="module")
+def registered():
+    return {}
+
+
+@pytest.fixture
+def register_once(registered, monkeypatch):
+    """These tests pair the same CT with the same two films, so they share each film's registration."""
+
+    def remembered(chest, film, **options):
+        if film.source not in registered:
+            registered[film.source] = transfer_mask(chest, film, **options)
+        return registered[film.source]
+
+    monkeypatch.setattr("hilum.workflows.transfer.transfer_mask", remembered)
+
+
+@pytest.mark.usefixtures("register_once")
 def test_the_command_writes_a_proposal_and_refuses_a_stranger(files, films, hilum_command, tmp_path):
     (files / "pairs.csv").write_text(
         "CT;Film;Mask;Hours apart;Triage\n"
@@ -124,18 +143,23 @@ def test_the_command_writes_a_proposal_and_refuses_a_stranger(files, films, hilu
     assert eighths.tolist() == [[False] * 4, [True, False, True, False]]  # on the patient's right in both
 
 
+@pytest.mark.usefixtures("register_once")
 def test_a_second_run_spares_what_a_person_adjusted(files, tmp_path):
     pairs = [Pair(Scan(files / "ct.nii", files / "lesion.nii"), files / "own.png")]
     transfer_pairs(pairs, tmp_path)
     (row,) = read_manifest(tmp_path / "films.csv")
     save_mask(row.opacity_mask, np.ones((512, 512)))
     write_manifest(row.manifest, [row.updated(mask_origin="adjusted")])
+    header, line = (tmp_path / "transfers.csv").read_text().splitlines()
+    (tmp_path / "transfers.csv").write_text(f"{header},checked by\n{line},A\n")
     transfer_pairs(pairs, tmp_path)
+    assert (tmp_path / "transfers.csv").read_text().splitlines() == [f"{header},checked by", f"{line},A"]
     (row,) = read_manifest(tmp_path / "films.csv")
     assert row.mask_origin == "adjusted"
     assert load_mask(row.opacity_mask).all()
 
 
+@pytest.mark.usefixtures("register_once")
 def test_a_refusal_says_what_would_pass_and_outlasts_other_runs_and_an_interruption(files, tmp_path):
     scan = Scan(files / "ct.nii", files / "lesion.nii")
     late, doubtful = Pair(scan, files / "own.png", hours_apart=99), Pair(scan, files / "stranger.dcm")
@@ -151,7 +175,9 @@ def test_a_refusal_says_what_would_pass_and_outlasts_other_runs_and_an_interrupt
     with pytest.raises(KeyboardInterrupt):
         transfer_pairs([late, doubtful, late], tmp_path, progress=stop)
     before = logged()
-    transfer_pairs([doubtful], tmp_path, min_score=float(before["stranger.dcm"].split("--min-score")[1]))
+    transfer_pairs(
+        [doubtful], tmp_path, min_score=float(re.findall(r"\d+(?:\.\d+)?", before["stranger.dcm"])[-1])
+    )
     assert "99.0 hours" in before["own.png"]
     assert logged() == before | {"stranger.dcm": ""}
     assert [row.path.name for row in read_manifest(tmp_path / "films.csv")] == ["stranger.dcm"]
@@ -181,7 +207,7 @@ def test_dicom_times_decide_whether_a_pair_is_close_enough(ct, films, files, tmp
 @pytest.mark.parametrize("name", ["films.csv", "transfers.csv"])
 def test_a_table_of_the_users_is_not_overwritten(files, tmp_path, name):
     (tmp_path / name).write_text("file\nward.png\n")
-    with pytest.raises(HilumError, match="not from an earlier transfer"):
+    with pytest.raises(HilumError, match="in the way"):
         transfer_pairs([Pair(Scan(files / "ct.nii", files / "lesion.nii"), files / "own.png")], tmp_path)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["file\nward.png\n"]
 
@@ -189,7 +215,7 @@ def test_a_table_of_the_users_is_not_overwritten(files, tmp_path, name):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        (["ct.nii", "own.png"], "--mask"),
+        (["ct.nii", "own.png"], "`mask`"),
         (["ct.nii", "absent.png", "--mask", "lesion.nii"], "does not exist"),
         (["ct.nii"], "a CT and a film"),
         (["absent.csv"], "absent.csv does not exist"),

@@ -1,4 +1,4 @@
-"""What hilum 0.4.0 stored opens whole. `make_0_4_0.py` made the files; the service's store is tested with it."""
+"""What hilum 0.4.0 stored opens whole. `make_0_4_0.py` made the files. The service tests its own store."""
 
 import csv
 import json

@@ -90,9 +90,16 @@ def test_a_list_without_paths_goes_by_source_and_keeps_its_reasons(films, tmp_pa
     out = tmp_path / "out"
     save_image(out / "a.lce.png", phantom())
     (out / "lce.csv").write_text(f"source,picture,reason\n{films / 'a.dcm'},a.lce.png,\nb.png,,it is empty\n")
-    enhance_batch([films / "a.dcm"], out, "lce")
+    enhance_batch([films / "a.dcm"], out, "lce", overwrite=True)
     rows = [(row["picture"], row["reason"]) for row in listed(out / "lce.csv")]
     assert rows == [("", "it is empty"), ("a.lce.png", "")]
+
+
+def test_a_film_that_no_longer_loads_loses_its_picture_and_the_others_keep_theirs(films, tmp_path):
+    enhance_batch([films], tmp_path / "out", "lce")
+    (films / "a.dcm").write_bytes(b"")
+    enhance_batch([films / "a.dcm"], tmp_path / "out", "lce")
+    assert [path.name for path in (tmp_path / "out").glob("*.png")] == ["a-2.lce.png"]
 
 
 def test_a_folder_of_pictures_alone_can_be_enhanced_again(films, tmp_path):
@@ -103,7 +110,7 @@ def test_a_folder_of_pictures_alone_can_be_enhanced_again(films, tmp_path):
 
 def test_a_users_table_is_not_replaced(films):
     (films / "lce.csv").write_text("mine")
-    with pytest.raises(HilumError, match="not from an earlier run"):
+    with pytest.raises(HilumError, match="in the way"):
         enhance_batch([films], films, "lce")
     assert (films / "lce.csv").read_text() == "mine"
 
@@ -112,7 +119,7 @@ def test_a_split_of_a_manifest(films):
     (films / "lce.csv").write_text("file,split\na.dcm,train\nward/a.png,val\n")
     results, _ = enhance_batch([films / "lce.csv"], films / "out", "lce", split="val")
     assert [result.source for result in results] == ["ward/a.png"]
-    with pytest.raises(HilumError, match="would replace the input"):
+    with pytest.raises(HilumError, match="is an input"):
         enhance_batch([films / "lce.csv"], films, "lce")
 
 

@@ -1,23 +1,25 @@
-"""Where a teacher's boxes gather."""
+"""Grouping a teacher's overlapping boxes, and finding where most of a group overlap."""
 
 import cv2
 import numpy as np
 
-from hilum.annotation.field import SIZE
+from hilum.annotation.lung_field import SIZE
 from hilum.geometry import bounds, box_area, box_intersection, box_slices
 from hilum.reading.detections import Detections
 
-_SHARED = 0.5  # the share of the smaller of two boxes that the other must cover, for them to be of one lesion
-_MOST = 12
+_MIN_OVERLAP = (
+    0.5  # the share of the smaller of two boxes that the other must cover, for them to be of one lesion
+)
+_MAX_CLUSTERS = 12
 
 
 def clusters(found: Detections) -> list[Detections]:
     """The best box with all that overlap it well, then the best of the rest, and so on."""
     rest = found.picked(box_area(found.boxes) > 0).ranked()
     groups: list[Detections] = []
-    while len(rest.scores) and len(groups) < _MOST:
+    while len(rest.scores) and len(groups) < _MAX_CLUSTERS:
         areas = box_area(rest.boxes)
-        near = box_intersection(rest.boxes[:1], rest.boxes)[0] >= _SHARED * np.minimum(areas, areas[0])
+        near = box_intersection(rest.boxes[:1], rest.boxes)[0] >= _MIN_OVERLAP * np.minimum(areas, areas[0])
         groups.append(rest.picked(near))
         rest = rest.picked(~near)
     return groups

@@ -1,4 +1,7 @@
-"""Which rows of a manifest are annotated, and what is written into them."""
+"""Which rows of a manifest are annotated, and what is written into them.
+
+Only pneumonia's boxes are read and written. Those of other findings, in `finding_boxes`, pass through.
+"""
 
 from collections.abc import Iterable
 from itertools import compress
@@ -10,16 +13,16 @@ from hilum.data.box import parse_boxes
 from hilum.data.columns import is_unknown, normalise
 from hilum.data.table import Problem
 from hilum.errors import HilumError
-from hilum.vocabulary import OPACITY
+from hilum.vocabulary import OPACITY, PNEUMONIA
 
 COARSE, PRIORITY, NOTE, TEACHER = "coarse_boxes", "review_priority", "annotation_note", "annotated_by"
 
 
 def reasons_to_leave(manifest: Manifest, settings: AnnotationSettings) -> list[str | None]:
-    """For each row, why it is not annotated, or None. What a person says in one row holds for its film."""
+    """For each row, why it is not annotated, or None. A person's label in one row holds for its film."""
     splits = _present(manifest, "split", settings.splits) or {"train", ""}
     sources = _present(manifest, "source", settings.sources)
-    labelled = {row.path: word for row in manifest if (word := _persons_word(row, settings))}
+    labelled = {row.path: why for row in manifest if (why := _why_not_annotated(row, settings))}
 
     def reason(row: Row) -> str | None:
         if (row.split or "") not in splits:
@@ -40,14 +43,14 @@ def _present(manifest: Manifest, column: str, names: Iterable[str]) -> set[str]:
     return wanted
 
 
-def _persons_word(row: Row, settings: AnnotationSettings) -> str | None:
+def _why_not_annotated(row: Row, settings: AnnotationSettings) -> str | None:
     if row.label("frontal") == "0":
         return "not frontal"
-    if row.boxes == () or row.class_label("pneumonia") == "0" or row.label("triage") == "normal":
+    if row.boxes == () or row.finding(PNEUMONIA) is False or row.label("triage") == "normal":
         return "labelled as clear"
     theirs = {box for box in row.boxes or () if box.origin != "model"}
     if theirs - set(map(_confirmed, _stored_coarse(row))) and not _become_coarse(row, settings):
-        return "with a person's boxes (see --coarse)"
+        return "with a person's boxes (see `coarse`)"
     return None
 
 
@@ -73,8 +76,8 @@ def _confirmed(box: Box) -> Box:
 
 
 def unranked_if_reviewed(row: Row) -> Row:
-    """A film of an earlier annotation needs no other look once all its boxes are a person's."""
-    reviewed = row.label(TEACHER) and _persons_word(row, AnnotationSettings())
+    """A film of an earlier annotation needs no more review once all its boxes are a person's."""
+    reviewed = row.label(TEACHER) and _why_not_annotated(row, AnnotationSettings())
     if reviewed and all(box.origin != "model" for box in row.boxes or ()):
         return row.updated(**{PRIORITY: None, NOTE: None})
     return row
@@ -87,7 +90,7 @@ def heuristics(row: Row, settings: AnnotationSettings) -> tuple[Box, ...]:
 
 
 def with_labels(row: Row, annotation: Annotation, settings: AnnotationSettings, teacher: str) -> Row:
-    """A heuristic box that got no proposal stays in `boxes`, lest training take its lesion for clear lung.
+    """A heuristic box that got no proposal stays in `boxes`, or training would take it for clear lung.
 
     A film without any box is unknown, never clear: only a person may say that.
     """

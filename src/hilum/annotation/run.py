@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from hilum.annotation.field import SIZE
+from hilum.annotation.lung_field import SIZE
 from hilum.annotation.rows import NOTE, heuristics, reasons_to_leave, unranked_if_reviewed, with_labels
 from hilum.annotation.settings import AnnotationSettings
 from hilum.annotation.teacher import Annotation, Teacher
@@ -13,8 +13,9 @@ from hilum.film import FilmError, load
 from hilum.model.ensemble import Models
 from hilum.parallel import Progress, silent, threaded
 from hilum.reading.screening import Unsuitable
+from hilum.vocabulary import PNEUMONIA
 
-Watcher = Callable[[Row, Annotation], None]
+OnAnnotated = Callable[[Row, Annotation], None]
 """Called for each annotated row as it was given, from any thread."""
 
 
@@ -43,25 +44,25 @@ def annotate_rows(
     model: Models,
     settings: AnnotationSettings,
     progress: Progress,
-    watcher: Watcher | None = None,
+    on_annotated: OnAnnotated | None = None,
 ) -> Annotated:
     """A film that cannot be read, or is unsuitable, keeps its labels and gets a note that says why."""
     reasons, teacher = reasons_to_leave(manifest, settings), Teacher(model)
     chosen = [index for index, reason in enumerate(reasons) if reason is None]
 
-    def one(row: Row) -> Row | FilmError | Unsuitable:
+    def annotate_row(row: Row) -> Row | FilmError | Unsuitable:
         try:
-            lesson = teacher.screen(load(row.path, detail=2 * max(teacher.card.input.size, SIZE)))
+            output = teacher.predict(load(row.path, detail=2 * max(teacher.card.input.size, SIZE)))
         except (FilmError, Unsuitable) as error:
             return error
-        sick = row.class_label("pneumonia") == "1"
-        annotation = teacher.annotate(lesson, settings, heuristics(row, settings), sick)
-        if watcher:
-            watcher(row, annotation)
+        has_lesion = row.finding(PNEUMONIA) is True
+        annotation = teacher.annotate(output, settings, heuristics(row, settings), has_lesion)
+        if on_annotated:
+            on_annotated(row, annotation)
         return with_labels(row, annotation, settings, teacher.name)
 
     result = Annotated(list(map(unranked_if_reviewed, manifest)), [], [], Counter(filter(None, reasons)))
-    outcomes = threaded(one, (manifest.rows[index] for index in chosen))
+    outcomes = threaded(annotate_row, (manifest.rows[index] for index in chosen))
     for done, (index, outcome) in enumerate(zip(chosen, outcomes, strict=True), 1):
         if isinstance(outcome, Row):
             result.rows[index] = outcome

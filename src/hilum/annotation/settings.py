@@ -25,8 +25,8 @@ class AnnotationSettings:
 
     def __post_init__(self) -> None:
         if self.coarse not in ("keep", "use", "hide"):
-            raise HilumError(f"--coarse is keep, use or hide, not {self.coarse!r}")
+            raise HilumError(f"`coarse` is keep, use or hide, not {self.coarse!r}")
         if not 0 <= self.min_score <= 1:
-            raise HilumError(f"--min-score must be from 0 to 1, not {self.min_score}")
+            raise HilumError(f"`min_score` must be from 0 to 1, not {self.min_score}")
         if not 0 < self.overlap <= 1:
-            raise HilumError(f"--overlap must be above 0 and at most 1, not {self.overlap}")
+            raise HilumError(f"`overlap` must be above 0 and at most 1, not {self.overlap}")

@@ -5,32 +5,34 @@ import math
 import cv2
 import numpy as np
 
-from hilum.annotation.field import Field
+from hilum.annotation.lung_field import LungField
 from hilum.geometry import bounds, box_area, box_slices
 
-_LEAST_LUNG = 0.005  # the share of the lung field that a box must hold
-_SLIVER = 0.25  # a box that holds less of one lung than this share of the other only grazes it
-_LEAST_KEPT = 0.6  # the share of a box's lung that must be left when it steps off artefacts
+_MIN_LUNG = 0.005  # the share of the lung field that a box must hold
+_SLIVER = 0.25  # a box that holds less of one lung than this share of the other is not counted in that lung
+_MIN_KEPT = 0.6  # the share of a box's lung that must be left when it is cut clear of artefacts
 
 
-def shared(box: np.ndarray, other: np.ndarray) -> np.ndarray:
+def intersection(box: np.ndarray, other: np.ndarray) -> np.ndarray:
     """The box that two have in common. It has no area if they do not meet."""
     return np.concatenate([np.maximum(box[:2], other[:2]), np.minimum(box[2:], other[2:])])
 
 
-def within_lungs(box: np.ndarray, field: Field) -> list[np.ndarray]:
+def within_lungs(box: np.ndarray, field: LungField) -> list[np.ndarray]:
     """A box for each lung that this one holds some of, drawn tight around that."""
     rows, columns = box_slices(box)
     held = [side[rows, columns] for side in field.sides]
     counts = [np.count_nonzero(lung) for lung in held]
-    least = max(_LEAST_LUNG * field.area, _SLIVER * max(counts), 1)
+    minimum = max(_MIN_LUNG * field.area, _SLIVER * max(counts), 1)
     origin = np.tile([columns.start, rows.start], 2)
-    return [shared(box, bounds(lung) + origin) for lung, n in zip(held, counts, strict=True) if n >= least]
+    return [
+        intersection(box, bounds(lung) + origin) for lung, n in zip(held, counts, strict=True) if n >= minimum
+    ]
 
 
-def split(box: np.ndarray, most: float) -> list[np.ndarray]:
+def split(box: np.ndarray, max_area: float) -> list[np.ndarray]:
     """Equal pieces of at most this area: few of them, and no thinner than they need be."""
-    count = math.ceil(box_area(box) / most)
+    count = math.ceil(box_area(box) / max_area)
     width, height = box[2:] - box[:2]
     few = max(int(math.sqrt(count * min(width, height) / max(width, height))), 1)
     many = math.ceil(count / few)
@@ -39,19 +41,19 @@ def split(box: np.ndarray, most: float) -> list[np.ndarray]:
     return [np.array([xs[x], ys[y], xs[x + 1], ys[y + 1]]) for y in range(rows) for x in range(columns)]
 
 
-def off_artefacts(box: np.ndarray, field: Field) -> np.ndarray:
+def off_artefacts(box: np.ndarray, field: LungField) -> np.ndarray:
     """Move a side of the box past each artefact in it, the largest first, if most of its lung is left."""
     rows, columns = box_slices(box)
     _, _, stats, _ = cv2.connectedComponentsWithStats(field.artefacts[rows, columns].astype(np.uint8))
-    least = _LEAST_KEPT * _lung_in(box, field)
+    minimum = _MIN_KEPT * _lung_in(box, field)
     for x, y, width, height, _ in sorted(stats[1:].tolist(), key=lambda piece: -piece[cv2.CC_STAT_AREA]):
-        foreign = shared(box, np.add([x, y, x + width, y + height], [columns.start, rows.start] * 2))
-        if box_area(foreign):
-            beside = np.where(np.eye(4, dtype=bool), np.roll(foreign, 2), box)
+        artefact = intersection(box, np.add([x, y, x + width, y + height], [columns.start, rows.start] * 2))
+        if box_area(artefact):
+            beside = np.where(np.eye(4, dtype=bool), np.roll(artefact, 2), box)
             lung = [_lung_in(each, field) if box_area(each) else 0 for each in beside]
-            box = beside[np.argmax(lung)] if max(lung) >= least else box
+            box = beside[np.argmax(lung)] if max(lung) >= minimum else box
     return box
 
 
-def _lung_in(box: np.ndarray, field: Field) -> int:
+def _lung_in(box: np.ndarray, field: LungField) -> int:
     return int(np.count_nonzero(field.lungs[box_slices(box)]))

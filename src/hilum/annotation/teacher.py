@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hilum.annotation.field import SIZE, field_of
+from hilum.annotation.lung_field import SIZE, find_lung_field
 from hilum.annotation.priority import review_priority
 from hilum.annotation.rules import Evidence, Labelling, apply_rules
 from hilum.annotation.settings import AnnotationSettings
@@ -17,12 +17,12 @@ from hilum.reading.detections import Detections, pooled, proposals
 from hilum.reading.lungs import Lungs
 from hilum.reading.prediction import Prediction
 from hilum.reading.screening import ScreenedFilm, Unsuitable, screen
-from hilum.vocabulary import PNEUMONIA
+from hilum.vocabulary import LUNGS, PNEUMONIA
 
 
 @dataclass(frozen=True)
-class Lesson:
-    """What the networks make of a film, before any rule."""
+class TeacherOutput:
+    """The networks' lungs, pneumonia boxes and probability of pneumonia for a film, before any rule."""
 
     screened: ScreenedFilm
     lungs: Lungs
@@ -32,7 +32,7 @@ class Lesson:
 
 @dataclass(frozen=True)
 class Annotation:
-    """A film's way from the teacher's boxes to its labels."""
+    """A film's labels, with the steps that led to them from the teacher's boxes."""
 
     screened: ScreenedFilm
     evidence: Evidence
@@ -45,52 +45,56 @@ class Annotation:
         labels = self.labelling.labels
         corners = self.screened.frame.put_boxes(np.reshape([label.box for label in labels], (-1, 4)) / SIZE)
         return [
-            Box(x0, y0, x1, y1, label.name.type, "model", round(label.score, 3))
+            Box(x0, y0, x1, y1, label.type.name, "model", round(label.score, 3))
             for (x0, y0, x1, y1), label in zip(corners.round(2).tolist(), labels, strict=True)
         ]
 
 
 class Teacher:
-    """One model with boxes, or several. The shipped model finds the lungs for those that cannot."""
+    """One or more models with boxes of pneumonia. The shipped model finds the lungs if they cannot."""
 
     def __init__(self, model: Models = None) -> None:
         self.ensemble = Ensemble(model, None, tta=False, threads=1)
         self.name, self.card, models = self.ensemble.name, self.ensemble.card, self.ensemble.models
         if not self.card.heads.boxes:
-            raise HilumError(f"the model {self.card.name} gives no boxes, so it cannot annotate")
-        finds_lungs = "lungs" in self.card.heads.masks or any(model.guide for model in models)
-        self._lookers = models if finds_lungs else [*models, Model()]
+            raise HilumError(f"the model {self.card.name} gives no boxes of pneumonia, so it cannot annotate")
+        finds_lungs = LUNGS in self.card.heads.masks or any(model.guide for model in models)
+        self._screening_models = models if finds_lungs else [*models, Model()]
         fitted = [model.card.calibration for model in models if model.card.heads.box_types]
         self._knows_types = any(each.named_types or not each.type_precision for each in fitted)
 
-    def screen(self, film: Film) -> Lesson:
+    def predict(self, film: Film) -> TeacherOutput:
         """Raises `Unsuitable`."""
-        screened = screen(self._lookers, film)
+        screened = screen(self._screening_models, film)
         prediction = Prediction(self.ensemble, screened)
-        lungs = prediction.lungs or screened.lungs(self._lookers[-1])
+        lungs = prediction.lungs or screened.lungs(self._screening_models[-1])
         if lungs is None or lungs.mask.mean() < 0.01:
             raise Unsuitable("no lungs were found")
         detectors = [model for model in self.ensemble.models if model.card.heads.boxes]
         found = pooled([proposals(screened.outputs(each), each.card.heads.box_types) for each in detectors])
         pneumonia = prediction.probability(PNEUMONIA)
-        return Lesson(screened, lungs, found.given(pneumonia), pneumonia)
+        return TeacherOutput(screened, lungs, found.given(pneumonia), pneumonia)
 
     def annotate(
-        self, lesson: Lesson, settings: AnnotationSettings, coarse: tuple[Box, ...] = (), sick: bool = False
+        self,
+        output: TeacherOutput,
+        settings: AnnotationSettings,
+        coarse: tuple[Box, ...] = (),
+        has_lesion: bool = False,
     ) -> Annotation:
-        """`coarse` are the film's heuristic boxes, and `sick` says that it is known to have a lesion."""
-        frame, sick = lesson.screened.frame, sick or bool(coarse)
-        found = lesson.found.picked(lesson.found.scores >= settings.min_score)
+        """`coarse` are the film's heuristic boxes, and `has_lesion` says that one is known."""
+        frame, has_lesion = output.screened.frame, has_lesion or bool(coarse)
+        found = output.found.picked(output.found.scores >= settings.min_score)
         point = self.card.calibration.of(PNEUMONIA)
-        healthy = lesson.pneumonia is not None and lesson.pneumonia <= point.uncertain[0]
+        negative = point.decides and output.pneumonia is not None and output.pneumonia <= point.uncertain[0]
         typed = self._knows_types if settings.teacher_types is None else settings.teacher_types
         evidence = Evidence(
-            field_of(lesson.screened.pixels, frame, lesson.lungs),
+            find_lung_field(output.screened.pixels, frame, output.lungs),
             replace(found, boxes=found.boxes * SIZE, types=found.types if typed else {}),
-            np.inf if healthy and not sick else point.lesion_threshold,
+            np.inf if negative and not has_lesion else point.lesion_threshold,
             frame.take_boxes(np.reshape([box[:4] for box in coarse], (-1, 4))).clip(0, 1) * SIZE,
-            sick,
+            has_lesion,
         )
         labelling = apply_rules(evidence, settings)
-        priority, reason = review_priority(evidence, labelling, lesson.pneumonia)
-        return Annotation(lesson.screened, evidence, labelling, priority, reason)
+        priority, reason = review_priority(evidence, labelling, output.pneumonia)
+        return Annotation(output.screened, evidence, labelling, priority, reason)

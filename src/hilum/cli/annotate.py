@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from hilum.cli.messages import say
+from hilum.cli.options import Overwrite
 from hilum.cli.progress import progress_bar
 
 
@@ -43,8 +45,9 @@ def annotate(
     pictures: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Draw each film's three stages into this folder.")
     ] = None,
+    overwrite: Overwrite = False,
 ) -> None:
-    """Propose typed lesion boxes for films that lack them. Exits 1 if a film could not be read."""
+    """Propose typed boxes of pneumonia for films that lack them. Exits 1 if a film could not be read."""
     from hilum.annotation import AnnotationSettings
     from hilum.annotation.rows import NOTE
     from hilum.workflows.annotate import annotate_manifest, summary
@@ -59,8 +62,10 @@ def annotate(
         overlap=overlap,
     )
     with progress_bar() as progress:
-        result = annotate_manifest(films, out, model, settings, pictures=pictures, progress=progress)
+        result = annotate_manifest(
+            films, out, model, settings, pictures=pictures, overwrite=overwrite, progress=progress
+        )
     for row in result.unreadable:
         print(f"row {row.line}, {row.file!r}: {row.label(NOTE)}", file=sys.stderr)
-    print(*summary(result), f"Wrote {out}", sep="\n")
+    say("\n".join([*summary(result), f"Wrote {out}"]))
     raise typer.Exit(1 if result.unreadable else 0)

@@ -6,6 +6,8 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
+from hilum.cli.messages import with_flags
+from hilum.cli.options import Overwrite
 from hilum.cli.progress import progress_bar
 from hilum.errors import HilumError
 
@@ -56,6 +58,7 @@ def project(
     cluster: Annotated[
         str | None, Option(metavar="ADDRESS", help="A dask scheduler whose workers share this storage.")
     ] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Project a CT to 16-bit films with lung, lesion and depth masks, and a manifest for training."""
     from hilum import ct as library
@@ -76,6 +79,7 @@ def project(
             seed=seed,
             raw=raw,
             cluster=cluster,
+            overwrite=overwrite,
             progress=progress,
         )
     firsts = written[:: len(poses)]  # fewer than the scans if a CT was listed twice
@@ -113,6 +117,7 @@ def transfer(
     model: Annotated[
         Path | None, Option(metavar="DIR", help="Another model, to find the film's lungs.")
     ] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Carry a CT's lesions to a real film, as a mask for a person to adjust. Exits 1 if a pair is refused."""
     from hilum import ct as library
@@ -135,14 +140,17 @@ def transfer(
             max_hours=max_hours,
             min_score=min_score,
             model=model,
+            overwrite=overwrite,
             progress=progress,
         )
     for proposal in proposals:
-        verdict = f"refused: {proposal.refused}" if proposal.refused else f"score {proposal.score:.2f}"
+        verdict = (
+            f"refused: {with_flags(proposal.refused)}" if proposal.refused else f"score {proposal.score:.2f}"
+        )
         picture = f" ({out / proposal.picture})" if proposal.picture else ""
         typer.echo(f"{proposal.film}: {verdict}{picture}", err=bool(proposal.refused))
         if proposal.note:
-            typer.echo(f"{proposal.film}: {proposal.note}", err=True)
+            typer.echo(f"{proposal.film}: {with_flags(proposal.note)}", err=True)
     if made := sum(not proposal.refused for proposal in proposals):
         typer.echo(
             f"Proposed {made} mask{'s' * (made > 1)}, listed in {out / 'films.csv'}. Adjust before training."

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from hilum.cli.options import Overwrite
 from hilum.cli.progress import progress_bar
 
 
@@ -27,13 +28,16 @@ def enhance(
     split: Annotated[
         str | None, typer.Option(metavar="NAME", help="Take only this split of a manifest.")
     ] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Write an enhanced PNG of each film. Exits 1 if a file could not be opened as a film."""
     from hilum.film.names import printable
     from hilum.workflows.enhance import enhance_batch
 
     with progress_bar() as progress:
-        results, strays = enhance_batch(paths, out, method, split=split, progress=progress)
+        results, strays = enhance_batch(
+            paths, out, method, split=split, overwrite=overwrite, progress=progress
+        )
     failed = [result for result in results if result.reason]
     for result in failed:
         print(f"{result.source!r}: {result.reason}", file=sys.stderr)

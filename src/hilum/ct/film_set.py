@@ -1,6 +1,7 @@
 """Synthetic films on disk, with their masks and a manifest for training."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,14 +14,17 @@ from hilum.ct.loading import load_ct
 from hilum.ct.pose import Pose, Sweep
 from hilum.ct.scan import Scan, fingerprint, name_of
 from hilum.data import Box, Row, read_manifest, write_manifest
+from hilum.data.table import has_columns
 from hilum.errors import HilumError
-from hilum.files import need_folder
 from hilum.film import save_image, save_mask
 from hilum.geometry import box_area, box_intersection
 from hilum.geometry.masks import bounds, pieces
+from hilum.outputs import Outputs, output_folder
 from hilum.parallel import Progress, cores, silent, threaded
 from hilum.parallel.cluster import clustered
 
+_MANIFEST = "films.csv"
+_FILE_COLUMNS = ("file", "lung_mask", "opacity_mask", "depth_mask")
 _SPECK = 1e-5  # of a film: 10 pixels at 1024
 _STRAIGHT = (Pose(),)
 _WHITE = 2**16 - 1
@@ -32,7 +36,7 @@ _Task = tuple[Scan, range]
 
 
 class _Settings(NamedTuple):
-    out: Path
+    folder: Path
     lesions: LesionMethod | None
     poses: Sequence[Pose] | Sweep
     size: int
@@ -66,6 +70,7 @@ def project_scans(
     seed: int = 0,
     raw: bool = False,
     cluster: str | None = None,
+    overwrite: bool = False,
     progress: Progress = silent,
 ) -> list[Row]:
     """Write a film for each scan and pose into `out`, add them to its `films.csv`, and return the new rows.
@@ -76,24 +81,31 @@ def project_scans(
     if lesions and any(scan.mask for scan in scans):
         raise HilumError("give a lesion mask or have lesions made, not both")
     check_size(size)
-    need_folder(Path(out))
-    manifest = Path(out, "films.csv")
-    _earlier_rows(manifest)  # refuses before the work, not after it
-    settings = _Settings(Path(out).absolute(), lesions, poses, size, seed, raw)
+    manifest = Path(out).expanduser() / _MANIFEST
+    inputs = (path for scan in scans for path in (scan.ct, scan.mask, scan.lungs))
+    trainable, held_out = _for_training(scans)
     rows: dict[str, Row] = {}
-    scans, held_out = _for_training(scans)
     refusals = dict.fromkeys(held_out)
-    try:
-        for done, result in enumerate(_results(scans, settings, cluster, progress), 1):
-            if isinstance(result, str):
-                refusals[result] = None
-            else:
-                rows[result.path.name] = replace(result, manifest=manifest)
-            progress("Projecting", done, len(scans) * len(poses))
-    finally:
-        if rows:
-            earlier = [row for row in _earlier_rows(manifest) if row.path.name not in rows]
-            write_manifest(manifest, [*earlier, *rows.values()])
+    with output_folder(
+        out, "ct project", [_MANIFEST], inputs=inputs, overwrite=overwrite, cumulative=True
+    ) as outputs:
+        earlier = _earlier_rows(manifest)
+        settings = _Settings(outputs.staging.absolute(), lesions, poses, size, seed, raw)
+        try:
+            with closing(_results(trainable, settings, cluster, progress)) as results:
+                for done, result in enumerate(results, 1):
+                    if isinstance(result, str):
+                        refusals[result] = None
+                    else:
+                        if result.path.name not in rows:  # a table may list a CT twice
+                            _move_in(result, outputs)
+                        rows[result.path.name] = replace(result, manifest=manifest)
+                    progress("Projecting", done, len(trainable) * len(poses))
+        finally:
+            if rows:
+                with outputs.writing(_MANIFEST) as temporary:
+                    kept = [row for row in earlier if row.path.name not in rows]
+                    write_manifest(temporary, [*kept, *rows.values()])
     if refusals:
         others = [f"The other CTs' films are listed in {manifest}."] if rows else []
         raise HilumError("\n".join([*refusals, *others]))
@@ -123,7 +135,7 @@ def _for_training(scans: Sequence[Scan]) -> tuple[list[Scan], list[str]]:
 
 def _results(
     scans: Sequence[Scan], settings: _Settings, cluster: str | None, progress: Progress
-) -> Iterator[Row | str]:
+) -> Generator[Row | str, None, None]:
     every = range(len(settings.poses))
     if cluster is None:
         for scan in scans:
@@ -154,7 +166,7 @@ def _films(
     except HilumError as error:
         yield from [str(error) if str(scan.ct) in str(error) else f"{scan.ct}: {error}"] * len(indices)
         return
-    labels = _once_flooded(scan.cells) if settings.lesions == "simulated" else scan.cells
+    labels = _after_inserting_lesions(scan.cells) if settings.lesions == "simulated" else scan.cells
     shared = {"patient": scan.patient_of(ct), "series": ct.series, **labels}
     shared |= _chest_cells(chest, settings.lesions, labels.get("pneumonia"))
     affordable = max(ct.voxels.size // (_VOXELS_A_PIXEL * settings.size**2), 2)
@@ -165,17 +177,26 @@ def _films(
 
     def write(index: int) -> Row:
         projection = chest.project(poses[index], size=settings.size, seed=(seed, index))
-        files = _save(projection, settings.out, f"{name}-{run}-{index:03}", settings.raw)
+        files = _save(projection, settings.folder, f"{name}-{run}-{index:03}", settings.raw)
         return Row.of(files.pop("file"), **shared | files | _film_cells(projection))
 
     yield from threaded(write, indices, min(threads, affordable))
 
 
 def _earlier_rows(manifest: Path) -> Sequence[Row]:
-    rows = read_manifest(manifest).rows if manifest.exists() else []
-    if not all(row.synthetic for row in rows):
-        raise HilumError(f"{manifest} lists films that are not synthetic; write to another folder")
-    return rows
+    """Any other table that has its name is there only if the user allowed overwriting it."""
+    if not (manifest.exists() and has_columns(manifest, ["file", "synthetic"])):
+        return []
+    rows = read_manifest(manifest).rows
+    return rows if all(row.synthetic for row in rows) else []
+
+
+def _move_in(row: Row, outputs: Outputs) -> None:
+    """Move a film and its masks out of the staging folder: all of them, or none if one is in the way."""
+    names = [name for column in _FILE_COLUMNS if (name := row.label(column))]
+    outputs.claim(names)
+    for name in names:
+        outputs.put(outputs.staging / name, name)
 
 
 def _save(projection: Projection, folder: Path, name: str, raw: bool) -> dict[str, str]:
@@ -196,7 +217,7 @@ def _save(projection: Projection, folder: Path, name: str, raw: bool) -> dict[st
     return files
 
 
-def _once_flooded(cells: Mapping[str, object]) -> dict[str, object]:
+def _after_inserting_lesions(cells: Mapping[str, object]) -> dict[str, object]:
     """A CT's labels, less those that inserted lesions make untrue."""
     return {
         column: cell

@@ -5,7 +5,9 @@ from PIL import Image, ImageDraw, ImageFont
 
 from hilum.ct import Transfer
 from hilum.reading import Reading
-from hilum.reading.overlay import LUNGS, OPACITY, overlay
+from hilum.reading.colours import colour
+from hilum.reading.overlay import overlay
+from hilum.vocabulary import LUNGS, OPACITY
 
 _SIDE, _EM = 640, 18
 _STRIP = 2 * _EM
@@ -18,13 +20,13 @@ def transfer_picture(transfer: Transfer, refused: bool = False) -> Image.Image:
     synthetic = Reading(
         source="",
         film=projection.film,
-        mask_arrays={"lungs": projection.lungs, "opacity": projection.opacity},
+        mask_arrays={LUNGS: projection.lungs, OPACITY: projection.opacity},
     )
     real = Reading(
         source="",
         film=transfer.film,
         orientation=transfer.orientation,
-        mask_arrays={"lungs": transfer.lungs, "opacity": transfer.mask},
+        mask_arrays={LUNGS: transfer.lungs, OPACITY: transfer.mask},
     )
     titles = [
         f"Synthetic: {pose.view} from {pose.source_mm / 1000:g} m, rotation {pose.rotation:g}°, "
@@ -42,11 +44,11 @@ def transfer_picture(transfer: Transfer, refused: bool = False) -> Image.Image:
             x, y = np.array([column, row]) * _SIDE + (_SIDE - np.array(panel.size)) // 2
             canvas.paste(panel, (x, y + _STRIP))
     x = _EM / 2
-    for words, colour in [
-        ("CT's lungs", LUNGS),
-        ("CT's lesions", OPACITY),
+    for words, rgb in [
+        ("CT's lungs", colour(LUNGS)),
+        ("CT's lesions", colour(OPACITY)),
         ("A proposal, for a person to adjust. hilum: for research only, not for patient care", _FAINT),
     ]:
-        draw.text((x, canvas.height - _EM), words, colour, font, anchor="lm")
+        draw.text((x, canvas.height - _EM), words, rgb, font, anchor="lm")
         x += draw.textlength(words, font) + 1.5 * _EM
     return canvas

@@ -2,20 +2,20 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryFile
 
 from hilum.annotation import AnnotationSettings
-from hilum.annotation.rows import COARSE, NOTE
-from hilum.annotation.run import Annotated, Watcher, annotate_rows
-from hilum.data import Manifest, read_manifest, write_manifest
-from hilum.data.outcome import spare_inputs
+from hilum.annotation.rows import COARSE, NOTE, TEACHER, reasons_to_leave
+from hilum.annotation.run import Annotated, OnAnnotated, annotate_rows
+from hilum.annotation.teacher import Annotation
+from hilum.data import Manifest, Row, read_manifest, write_manifest
 from hilum.data.table import refuse_workbook
 from hilum.errors import HilumError
-from hilum.files import need_folder
 from hilum.film import save_image
 from hilum.film.names import output_names
 from hilum.model.ensemble import Models
+from hilum.outputs import output_file, output_folder
 from hilum.parallel import Progress, silent
 from hilum.report.annotation_stages import stages
 
@@ -27,36 +27,51 @@ def annotate_manifest(
     settings: AnnotationSettings | None = None,
     *,
     pictures: str | Path | None = None,
+    overwrite: bool = False,
     progress: Progress = silent,
 ) -> Annotated:
     """Write the new manifest `out`, and into the folder `pictures` a `NAME.stages.png` for each film."""
     if Path(path).is_dir():
         raise HilumError(f"{path} is a folder, not a manifest; hilum data import makes one of it")
-    manifest, out = read_manifest(path), Path(out)
-    _check_out(out, manifest)
-    watcher = None if pictures is None else _drawing(manifest, Path(pictures))
-    result = annotate_rows(manifest, model, settings or AnnotationSettings(), progress, watcher)
-    write_manifest(out, result.rows)
+    manifest, out, settings = read_manifest(path), Path(out), settings or AnnotationSettings()
+    refuse_workbook(out)
+    with output_file(out, "annotate", inputs=_files(manifest), overwrite=overwrite) as outputs:
+        with _drawing(manifest, settings, pictures, overwrite) as draw:
+            result = annotate_rows(manifest, model, settings, progress, draw)
+        with outputs.writing(out.name) as temporary:
+            write_manifest(temporary, result.rows)
     return result
 
 
-def _check_out(out: Path, manifest: Manifest) -> None:
-    """The manifest is written last, so whatever would stop that must show before the work."""
-    spare_inputs(out, [manifest.path])
-    if out.exists():
-        raise HilumError(f"{out} exists, and may hold a person's corrections; choose another --out")
-    refuse_workbook(out)
-    out.parent.mkdir(parents=True, exist_ok=True)
-    TemporaryFile(dir=out.parent).close()
+def _files(manifest: Manifest) -> Iterator[Path | None]:
+    yield manifest.path
+    for row in manifest:
+        yield from (row.path, row.lung_mask, row.opacity_mask)
 
 
-def _drawing(manifest: Manifest, folder: Path) -> Watcher:
-    """A picture takes a name that no file has yet."""
-    need_folder(folder)
+@contextmanager
+def _drawing(
+    manifest: Manifest, settings: AnnotationSettings, folder: str | Path | None, overwrite: bool
+) -> Iterator[OnAnnotated | None]:
+    """Earlier pictures stay only for the films whose earlier annotation this run leaves as it is."""
+    if folder is None:
+        yield None
+        return
     films = dict.fromkeys(row.path for row in manifest)
-    free = output_names(films, lambda name: not (folder / f"{name}.stages.png").exists())
-    names = dict(zip(films, free, strict=True))
-    return lambda row, each: save_image(folder / f"{names[row.path]}.stages.png", stages(each) / 255)
+    names = {film: f"{name}.stages.png" for film, name in zip(films, output_names(films), strict=True)}
+    reasons = zip(manifest, reasons_to_leave(manifest, settings), strict=True)
+    chosen = {row.path: names[row.path] for row, reason in reasons if reason is None}
+    with output_folder(
+        folder, "annotate", chosen.values(), inputs=_files(manifest), overwrite=overwrite
+    ) as outputs:
+        outputs.keep(names[row.path] for row in manifest if row.label(TEACHER) and row.path not in chosen)
+
+        def draw(row: Row, annotation: Annotation) -> None:
+            if name := chosen.pop(row.path, None):  # once, although a film may have several rows
+                with outputs.writing(name) as temporary:
+                    save_image(temporary, stages(annotation) / 255)
+
+        yield draw
 
 
 def summary(result: Annotated) -> Iterator[str]:

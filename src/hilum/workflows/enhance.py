@@ -2,16 +2,18 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from hilum.data import write_table
 from hilum.data.inputs import Entry, gather_inputs
 from hilum.data.table import has_columns, read_table
 from hilum.errors import HilumError
-from hilum.files import need_folder
 from hilum.film import FilmError, load, save_image
 from hilum.film.enhance import ENHANCEMENTS
 from hilum.film.names import output_names, printable
+from hilum.outputs import Outputs, output_folder
 from hilum.parallel import Progress, silent, threaded
 
 _COLUMNS = ("source", "picture", "reason")
@@ -36,6 +38,7 @@ def enhance_batch(
     method: str,
     *,
     split: str | None = None,
+    overwrite: bool = False,
     progress: Progress = silent,
 ) -> tuple[list[Enhanced], int]:
     """Write `NAME.METHOD.png` for each film, and `METHOD.csv`, which lists them after earlier runs'.
@@ -46,46 +49,55 @@ def enhance_batch(
         raise HilumError(f"there is no method {method!r}. The methods are {', '.join(ENHANCEMENTS)}")
     named, out = [Path(path) for path in paths], Path(out).expanduser()
     inputs = gather_inputs(named, split=split)
-    listing = out / f"{method}.csv"
-    if listing in inputs:
-        raise HilumError(f"the results would replace the input {listing}; choose another --out")
-    if listing.exists() and not _is_listing(listing):
-        raise HilumError(f"{listing} is in the way, and is not from an earlier run; choose another --out")
-    need_folder(out)
     earlier = _earlier_pictures(inputs.films, named, out)
     films = [film for film in inputs.films if film.path not in earlier]
-    replaceable = {path.name for path in earlier}
-    sources = {printable(film.source) for film in films}
-    places = set(map(_place, films))
-    others = [
-        each
-        for each in _listed(listing)
-        if not (each.path in places if each.path else each.source in sources)
-    ]
-    taken = {str(each.picture).casefold() for each in others}
+    listing, input_paths = f"{method}.csv", chain(named, (film.path for film in films))
+    with output_folder(
+        out, f"enhance {method}", [listing], inputs=input_paths, overwrite=overwrite
+    ) as outputs:
+        others, repeated = _earlier_rows(out / listing, films)
+        outputs.keep(set(outputs.earlier()) - {each.picture for each in repeated} - {listing})
+        taken = {str(each.picture).casefold() for each in others}
+        replaceable = {path.name for path in earlier}
 
-    def is_free(name: str) -> bool:
-        picture = f"{name}.{method}.png"
-        return picture.casefold() not in taken and (picture in replaceable or out / picture not in inputs)
+        def is_free(name: str) -> bool:
+            picture = out / f"{name}.{method}.png"
+            return picture.name.casefold() not in taken and (
+                picture.name in replaceable or picture not in inputs
+            )
 
-    def enhance(job: tuple[Entry, str]) -> Enhanced:
-        film, name = job
-        try:
-            pixels = load(film.path).pixels
-        except FilmError as error:
-            return Enhanced(printable(film.source), reason=str(error), path=_place(film))
-        save_image(out / f"{name}.{method}.png", ENHANCEMENTS[method](pixels))
-        return Enhanced(printable(film.source), f"{name}.{method}.png", path=_place(film))
-
-    results: list[Enhanced] = []
-    progress("Enhancing", 0, len(films))
-    for result in threaded(
-        enhance, zip(films, output_names((film.path for film in films), is_free), strict=True)
-    ):
-        results.append(result)
-        progress("Enhancing", len(results), len(films))
-    write_table(listing, [*_COLUMNS, "path"], map(vars, [*others, *results]))
+        pictures = [f"{name}.{method}.png" for name in output_names((film.path for film in films), is_free)]
+        outputs.claim(pictures)
+        results: list[Enhanced] = []
+        progress("Enhancing", 0, len(films))
+        for result in threaded(partial(_enhance, method, outputs), zip(films, pictures, strict=True)):
+            results.append(result)
+            progress("Enhancing", len(results), len(films))
+        with outputs.writing(listing) as temporary:
+            write_table(temporary, [*_COLUMNS, "path"], map(vars, [*others, *results]))
     return results, inputs.strays
+
+
+def _enhance(method: str, outputs: Outputs, job: tuple[Entry, str]) -> Enhanced:
+    film, picture = job
+    try:
+        pixels = load(film.path).pixels
+    except FilmError as error:
+        return Enhanced(printable(film.source), reason=str(error), path=_place(film))
+    with outputs.writing(picture) as temporary:
+        save_image(temporary, ENHANCEMENTS[method](pixels))
+    return Enhanced(printable(film.source), picture, path=_place(film))
+
+
+def _earlier_rows(listing: Path, films: list[Entry]) -> tuple[list[Enhanced], list[Enhanced]]:
+    """The rows of earlier runs: those of other films, and those that this run replaces."""
+    sources, places = {printable(film.source) for film in films}, set(map(_place, films))
+    others: list[Enhanced] = []
+    repeated: list[Enhanced] = []
+    for each in _listed(listing):
+        is_repeated = each.path in places if each.path else each.source in sources
+        (repeated if is_repeated else others).append(each)
+    return others, repeated
 
 
 def _place(film: Entry) -> str:
@@ -93,13 +105,9 @@ def _place(film: Entry) -> str:
     return printable(film.path.parent.resolve() / film.path.name)
 
 
-def _is_listing(path: Path) -> bool:
-    return path.is_file() and has_columns(path, _COLUMNS)
-
-
 def _listed(listing: Path) -> list[Enhanced]:
     """An earlier run's list, less the pictures that are gone. An older hilum wrote no `path`."""
-    if not _is_listing(listing):
+    if not (listing.is_file() and has_columns(listing, _COLUMNS)):
         return []
     table = read_table(listing, _COLUMNS)
     rows = (dict(zip(map(str.lower, table.columns), cells, strict=True)) for cells in table.rows)

@@ -13,15 +13,18 @@ from hilum.data import Row, read_manifest, write_manifest, write_table
 from hilum.data.header import is_dicom
 from hilum.data.table import has_columns, read_table
 from hilum.errors import HilumError
-from hilum.files import need_folder, replacing
 from hilum.film import load, save_mask
 from hilum.film.formats.dicom.header import read_header
 from hilum.film.names import output_names, printable
 from hilum.model.ensemble import Models
+from hilum.outputs import Outputs, output_folder
 from hilum.parallel import Progress, silent
 from hilum.reading import Reader
 from hilum.report.patients import taken_at
 from hilum.report.transfer_picture import transfer_picture
+
+_MANIFEST, _LOG = "films.csv", "transfers.csv"
+_OWN_COLUMNS = {_MANIFEST: ["transfer_score"], _LOG: ["film", "picture", "refused"]}
 
 
 @dataclass(frozen=True)
@@ -56,65 +59,72 @@ def transfer_pairs(
     max_hours: float = 48,
     min_score: float = MIN_SCORE,
     model: Models = None,
+    overwrite: bool = False,
     progress: Progress = silent,
 ) -> list[Proposal]:
     """Write a mask and a picture for each pair into `out`, with `films.csv` and `transfers.csv`.
 
     The options are those of `hilum ct transfer`. A pair that is refused or unreadable costs only itself.
     """
-    out = Path(out)
     if not (max_hours >= 0 and 0 <= min_score <= 1):
-        raise HilumError("--max-hours cannot be negative, and --min-score must be from 0 to 1")
-    _check_files(pairs, out)
-    run = _Run(out, Reader(model), choose, max_hours, min_score)
-    out.mkdir(parents=True, exist_ok=True)
-    proposals: dict[int, Proposal] = {}
-    progress("Transferring", 0, len(pairs))
-    try:  # a CT's films come together, so that it is loaded once
-        for index in sorted(range(len(pairs)), key=lambda index: repr(pairs[index].scan)):
-            proposals[index] = run.propose(pairs[index])
-            progress("Transferring", len(proposals), len(pairs))
-    finally:
-        run.write_manifest()
-        listed = [proposals[index] for index in sorted(proposals)]
-        _write_log(out / "transfers.csv", listed)
+        raise HilumError("`max_hours` cannot be negative, and `min_score` must be from 0 to 1")
+    inputs = _existing_inputs(pairs)
+    with output_folder(out, "ct transfer", inputs=inputs, overwrite=overwrite, cumulative=True) as outputs:
+        # People edit both tables, and a run adds to them. Only another table of that name is in the way.
+        outputs.claim(name for name in _OWN_COLUMNS if not _is_own(outputs.folder / name))
+        _earlier_rows(outputs.folder)  # a slip in editing the manifest shows before the work, not after
+        run = _Run(outputs, Reader(model), choose, max_hours, min_score)
+        proposals: dict[int, Proposal] = {}
+        progress("Transferring", 0, len(pairs))
+        try:  # a CT's films come together, so that it is loaded once
+            for index in sorted(range(len(pairs)), key=lambda index: repr(pairs[index].scan)):
+                proposals[index] = run.propose(pairs[index])
+                progress("Transferring", len(proposals), len(pairs))
+        finally:
+            run.write_manifest()
+            listed = [proposals[index] for index in sorted(proposals)]
+            _write_log(outputs, listed)
     return listed
 
 
-def _write_log(path: Path, proposals: Sequence[Proposal]) -> None:
-    """Add to the pairs of earlier runs, so that trying one again does not lose the others' refusals."""
-    again, columns = {(each.film, each.ct) for each in proposals}, [each.name for each in fields(Proposal)]
-    earlier = []
-    if path.exists():
+def _write_log(outputs: Outputs, proposals: Sequence[Proposal]) -> None:
+    """Add to the pairs of earlier runs. A pair that is tried again keeps its cells in the user's columns."""
+    if not proposals:
+        return
+    columns, earlier = [each.name for each in fields(Proposal)], []
+    if _is_own(path := outputs.folder / _LOG):
         table = read_table(path, ["film"])
         earlier = [dict(zip(table.columns, cells, strict=True)) for cells in table.rows]
+        columns += [column for column in table.columns if column not in columns]
+    by_pair = {(row.get("film"), row.get("ct")): row for row in earlier}
+    new = [{**by_pair.get((each.film, each.ct), {}), **vars(each)} for each in proposals]
+    again = {(each.film, each.ct) for each in proposals}
     kept = [row for row in earlier if (row.get("film"), row.get("ct")) not in again]
-    if proposals:
-        theirs = [column for row in kept[:1] for column in row if column not in columns]
-        write_table(path, columns + theirs, [*kept, *map(vars, proposals)])
+    with outputs.updating(_LOG) as temporary:
+        write_table(temporary, columns, [*kept, *new])
 
 
-def _check_files(pairs: Sequence[Pair], out: Path) -> None:
-    need_folder(out)
-    for pair in pairs:
-        if not pair.scan.mask:
-            raise HilumError("give the CT's lesions with --mask")
-        for path in filter(None, (pair.scan.ct, pair.film, pair.scan.mask, pair.scan.lungs)):
-            if not Path(path).exists():
-                raise HilumError(f"{path} does not exist")
-    for name, columns in [
-        ("films.csv", ["transfer_score"]),
-        ("transfers.csv", ["film", "picture", "refused"]),
-    ]:
-        if (out / name).exists() and not has_columns(out / name, columns):
-            raise HilumError(f"{out / name} is not from an earlier transfer; write to another folder")
-    if (out / "films.csv").exists():
-        read_manifest(out / "films.csv")  # a slip in editing it shows before the work, not after
+def _existing_inputs(pairs: Sequence[Pair]) -> list[Path]:
+    if not all(pair.scan.mask for pair in pairs):
+        raise HilumError("give the CT's lesions with `mask`")
+    named = (path for pair in pairs for path in (pair.scan.ct, pair.film, pair.scan.mask, pair.scan.lungs))
+    paths = [Path(path) for path in named if path]
+    if absent := next((path for path in paths if not path.exists()), None):
+        raise HilumError(f"{absent} does not exist")
+    return paths
+
+
+def _is_own(table: Path) -> bool:
+    return table.is_file() and has_columns(table, _OWN_COLUMNS[table.name])
+
+
+def _earlier_rows(folder: Path) -> list[Row]:
+    return [*read_manifest(folder / _MANIFEST)] if _is_own(folder / _MANIFEST) else []
 
 
 @dataclass
 class _Run:
-    out: Path
+    outputs: Outputs
     reader: Reader
     choose: Criterion
     max_hours: float
@@ -131,7 +141,7 @@ class _Run:
             if hours is not None and hours > self.max_hours:
                 raise HilumError(
                     f"the CT and the film are {hours:.1f} hours apart, "
-                    f"over the {self.max_hours:g} of --max-hours"
+                    f"over the {self.max_hours:g} of `max_hours`"
                 )
             transfer = transfer_mask(ct.chest, film, choose=self.choose, reader=self.reader)
         except HilumError as error:
@@ -152,17 +162,20 @@ class _Run:
         name = f"{next(output_names([Path(pair.film)]))}-{made_of[:8]}"
         picture, mask = f"pictures/{name}.png", f"masks/{name}.opacity.png"
         failure = transfer.failure(self.min_score)
-        with replacing(self.out / picture) as draft:
-            transfer_picture(transfer, bool(failure)).save(draft, compress_level=1)
+        if self.outputs.is_free(picture):  # if not, a person has drawn on this very picture
+            with self.outputs.writing(picture) as temporary:
+                transfer_picture(transfer, bool(failure)).save(temporary, compress_level=1)
         proposal = replace(proposal, score=round(transfer.score, 3), picture=picture, refused=failure)
         if failure:
             return proposal
-        if not (self.out / mask).exists():  # if it does, it is this mask, or a person has since adjusted it
-            save_mask(self.out / mask, transfer.mask)
+        mask_path = self.outputs.folder / mask
+        if not mask_path.exists():  # if it does, it is this mask, or a person has since adjusted it
+            with self.outputs.writing(mask) as temporary:
+                save_mask(temporary, transfer.mask)
         cells = {
             "patient": ct.patient,
             "frontal": 1,
-            "opacity_mask": self.out / mask,
+            "opacity_mask": mask_path,
             "mask_origin": "transferred",
             "transfer_score": proposal.score,
             "lung_overlap": round(transfer.lung_overlap, 3),
@@ -173,12 +186,12 @@ class _Run:
 
     def write_manifest(self) -> None:
         """Add the new masks to those of earlier runs, whose rows a person may have edited."""
-        path = self.out / "films.csv"
-        earlier = [*read_manifest(path)] if path.exists() else []
+        earlier = _earlier_rows(self.outputs.folder)
         listed = {row.opacity_mask.name for row in earlier if row.opacity_mask}
         new = {row.opacity_mask.name: row for row in self.rows if row.opacity_mask}
         if added := [row for name, row in new.items() if name not in listed]:
-            write_manifest(path, earlier + added, order=["file", "patient"])
+            with self.outputs.updating(_MANIFEST) as temporary:
+                write_manifest(temporary, earlier + added, order=["file", "patient"])
 
 
 def _header(path: Path | None) -> Dataset:
@@ -196,7 +209,7 @@ def _hours_apart(ct: Dataset, film: Dataset) -> float | None:
 
 def _note(ct: _Prepared, film: Dataset, hours: float | None) -> str | None:
     """What the headers leave in doubt. Ids may differ harmlessly, if the two were anonymised apart."""
-    notes = [f"took series {ct.series} of the CT; --series takes another"] if ct.series else []
+    notes = [f"took series {ct.series} of the CT; `series` takes another"] if ct.series else []
     if hours is None:
         notes.append(
             "the CT or the film has no DICOM date, so the time between them was not checked "

@@ -15,7 +15,7 @@ SIZE = 256
 
 
 @dataclass(frozen=True)
-class Field:
+class LungField:
     """`clear` is the grey of the film's clearest lung, and `solid` that of the tissue around the lungs."""
 
     pixels: np.ndarray
@@ -36,7 +36,7 @@ class Field:
         return (level - self.clear) / max(self.solid - self.clear, 0.05)
 
 
-def field_of(pixels: np.ndarray, frame: Frame, lungs: Lungs) -> Field:
+def find_lung_field(pixels: np.ndarray, frame: Frame, lungs: Lungs) -> LungField:
     """The field of a film whose lungs are not empty."""
     step = max(min(pixels.shape) // (2 * SIZE), 1)
     square = preprocess(pixels[::step, ::step], frame, SIZE)[0]
@@ -46,4 +46,4 @@ def field_of(pixels: np.ndarray, frame: Frame, lungs: Lungs) -> Field:
     both = sides[0] | sides[1]
     clear = float(np.percentile(square[both][::3], 5))
     solid = float(np.percentile(square[box_slices(bounds(both))][::2, ::2], 90))
-    return Field(square, sides, both, find_artefacts(square, both), clear, solid)
+    return LungField(square, sides, both, find_artefacts(square, both), clear, solid)
