@@ -14,7 +14,8 @@ from pathlib import Path
 
 from read_phantoms import PhantomReader, SameProcess
 
-from hilum.report import batch, desk
+from hilum.workflows import worker
+from hilum.workflows.read import batch
 
 CHANGES = ("os.rename", "os.remove", "os.rmdir", "os.mkdir", "sqlite3.connect")
 
@@ -22,7 +23,7 @@ CHANGES = ("os.rename", "os.remove", "os.rmdir", "os.mkdir", "sqlite3.connect")
 class LoggedReader(PhantomReader):
     def read(self, path, **known):
         os.write(log, f"{Path(path).name}\n".encode())
-        return super().read(path)
+        return super().read(path, **known)
 
 
 def run(kill_at=None):
@@ -34,6 +35,8 @@ def run(kill_at=None):
     changes = count()
 
     def watch(event, arguments):
+        if event == "os.mkdir" and Path(arguments[0]).exists():
+            return
         if (event in CHANGES or (event == "open" and arguments[2] & os.O_CREAT)) and next(changes) == kill_at:
             os.kill(os.getpid(), signal.SIGKILL)
 
@@ -42,7 +45,7 @@ def run(kill_at=None):
     os._exit(0)
 
 
-batch.Reader, desk.Isolated = LoggedReader, SameProcess
+batch.Reader, worker.Isolated = LoggedReader, SameProcess
 import hilum.film.formats.png  # noqa: E402, F401 (once, and not in each fork)
 
 for moment in count():

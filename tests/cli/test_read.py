@@ -39,7 +39,7 @@ def test_a_bad_file_costs_its_own_line_and_exit_status_1(ward):
         ("ward/cut.dcm", "error"),
         ("ward/deep/caf\\xe9", "ok"),
     ]
-    for words in ("ward/cut.dcm: ", "ward/blank.png: ", "Skipped 1 other file", "not for patient care"):
+    for words in (" cut.dcm: ", " blank.png: ", "Skipped 1 other file", "not for patient care"):
         assert words in result.stdout
 
 

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -7,6 +8,7 @@ from read_phantoms import save_film
 
 from hilum.data.inputs import gather_inputs
 from hilum.errors import HilumError
+from hilum.film.names import short_name
 
 
 @pytest.fixture(autouse=True)
@@ -16,7 +18,8 @@ def ward(tmp_path, monkeypatch):
         save_film(Path("ward", name))
     Path("ward/DICOMDIR").write_bytes(bytes(128) + b"DICM")
     Path("ward/films.csv").write_text(
-        "file,split,lung_mask\na.png,train,mask.png\ndeep/b,test,\ndeep/b,test,\ngone.png,test,\n"
+        "file,split,lung_mask,heart_mask\na.png,train,mask.png,heart.png\n"
+        "deep/b,test,,\ndeep/b,test,,\ngone.png,test,,\n"
     )
 
 
@@ -52,12 +55,31 @@ def test_paths_that_climb_out_of_two_linked_folders_are_two_films():
     assert sources("n/films.csv", "s/films.csv", "s/films.csv") == ["n/../a.png", "s/../a.png"]
 
 
-def test_every_file_of_a_manifest_is_an_input_by_any_spelling():
-    Path("link").symlink_to("ward")
+def test_every_file_of_a_manifest_is_an_input():
     inputs = gather_inputs(["ward/films.csv"], split="test")
-    assert all(Path("link", name) in inputs for name in ("films.csv", "a.png", "mask.png", "deep/b"))
-    assert Path("link/DICOMDIR") not in inputs
-    assert Path("link/new.png") not in inputs
+    named = {Path(path).resolve() for path in inputs.paths()}
+    wanted = ("films.csv", "a.png", "mask.png", "deep/b", "gone.png", "heart.png")
+    assert named == {Path("ward", name).resolve() for name in wanted}
+
+
+@pytest.mark.parametrize(
+    ("paths", "names"),
+    [
+        (["ward"], ["a.png", "deep/b", "mask.png"]),
+        (["ward/deep/b"], ["b"]),
+        (["ward/deep/b", "ward/a.png"], ["deep/b", "a.png"]),
+        (["ward/deep", "north/site"], ["deep/b", "site/a.png"]),
+        (["south/site", "north/site"], ["south/site/a.png", "north/site/a.png"]),
+        (["ward/films.csv"], ["a.png", "deep/b", "gone.png"]),
+        (["absolute.csv"], ["a.png", "deep/b"]),
+    ],
+)
+@pytest.mark.parametrize("spell", [Path, os.path.abspath])
+def test_films_are_named_from_the_folder_that_was_read_and_no_two_alike(paths, names, spell):
+    save_film(Path("north/site/a.png")), save_film(Path("south/site/a.png"))
+    Path("absolute.csv").write_text(f"file\n{Path.cwd()}/ward/a.png\n{Path.cwd()}/ward/deep/b\n")
+    inputs = gather_inputs(map(spell, paths))
+    assert [short_name(film.source, inputs.roots) for film in inputs.films] == names
 
 
 @pytest.mark.parametrize(
@@ -75,10 +97,10 @@ def test_wrong_usage_names_its_cause(path, split, message):
         gather_inputs([path], split=split)
 
 
-def test_reading_films_imports_nothing_for_manifests_or_reports(tmp_path):
+def test_reading_films_imports_nothing_for_workbooks_or_reports(tmp_path):
     (tmp_path / "a.png").touch()
     program = (
         "import sys, hilum.workflows.read.batch as batch; batch.gather_inputs(sys.argv[1:]);"
-        "assert not {'hilum.data', 'jinja2'} & sys.modules.keys()"
+        "assert not {'jinja2', 'openpyxl', 'pandas', 'highdicom'} & sys.modules.keys()"
     )
     subprocess.run([sys.executable, "-c", program, tmp_path, tmp_path / "a.png"], check=True)

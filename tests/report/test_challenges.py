@@ -15,7 +15,7 @@ from hilum.workflows.read import batch
 
 
 @pytest.fixture(autouse=True)
-def phantom_reader(tmp_path, monkeypatch):
+def phantom_reader(tmp_path, monkeypatch, same_process):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(batch, "Reader", PhantomReader)
 
@@ -48,9 +48,9 @@ def test_coco_results_score_against_the_exported_manifest(hilum_command):
 
 
 @pytest.mark.parametrize(("true", "category"), [("opacity", 1), ("ggo", 2), ("consolidation", 2)])
-def test_a_typed_lesion_is_an_opacity_where_the_truth_has_no_types(monkeypatch, same_process, true, category):
+def test_a_typed_lesion_is_an_opacity_where_the_truth_has_no_types(monkeypatch, true, category):
     typed = phantom_reading(lesions=(Lesion(box=(30, 96, 70, 128), score=0.9, type="ggo"),))
-    monkeypatch.setattr(PhantomReader, "read", lambda *_: typed)
+    monkeypatch.setattr(PhantomReader, "read", lambda *_, **__: typed)
     write_manifest("films.csv", [Row.of(save_film(Path("a.png")), boxes=[Box(30, 96, 70, 128, true)])])
     hilum.read_batch("films.csv", "out", formats="coco")
     (result,) = json.loads(Path("out/coco-results.json").read_text())

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from pydicom import Dataset
 from read_phantoms import PhantomReader, phantom_reading, save_film
 
+from hilum.film.taken import taken_at
 from hilum.reading import Reading, Severity
 from hilum.report import patients
 from hilum.report.dates import parse_dates
@@ -134,7 +135,14 @@ def test_the_report_follows_each_patient_and_names_none(tmp_path, manifest, repo
 
 def test_two_manifests_may_each_have_a_patient_1(manifest, report):
     page, shown = report(manifest("day", (1, 0, 0.7)), manifest("day", (1, 4, 0.9), name="others"))
-    assert shown == [] and "Patients over time" not in page
+    assert shown == [] and "kept apart, as their sources differ: 1." in page
+
+
+def test_two_hospitals_in_one_manifest_may_each_have_a_patient_1(manifest, report):
+    rows = [(1, "0;north", 0.7), (1, "1;south", 0.2), (1.0, "4;north", 0.9), (1, "5;south", 0.1)]
+    page, shown = report(manifest("day;source", *rows))
+    assert shown == [["Day 0 · 70%", "Day 4 · 90%"], ["Day 1 · 20%", "Day 5 · 10%"]]
+    assert "kept apart, as their sources differ: 1." in page
 
 
 @pytest.mark.parametrize(
@@ -188,6 +196,7 @@ def test_dicom_films_join_by_patient_id_and_are_ordered_by_acquisition(tmp_path,
         save("b", 0.7, StudyTime="080000"),
         save("c", 0.8, AcquisitionDate="20210302", AcquisitionTime="0800"),
         save("d", 0.8, IssuerOfPatientID="elsewhere"),
+        save("other", 0.2, PatientSex="F", PatientName="Someone^Else"),
         save("e", 0.8, PatientID="Anonymous"),
         save("f", 0.8, PatientID="Anonymous", StudyDate="20210309"),
         save("g", 0.8, PatientID="same time"),
@@ -219,7 +228,7 @@ def test_dicom_films_join_by_patient_id_and_are_ordered_by_acquisition(tmp_path,
 )
 def test_a_header_gives_the_day_that_it_states_and_no_other(header, expected):
     (dataset := Dataset()).update(header)
-    assert patients.taken_at(dataset) == expected
+    assert taken_at(dataset) == expected
 
 
 @pytest.mark.parametrize("word", ["unknown", "Anonymous", "REMOVED", "ANONYMIZED_ID", "no id", "XXXX"])

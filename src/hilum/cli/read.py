@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from hilum.cli.options import Overwrite
 from hilum.cli.progress import progress_bar
 
 
@@ -31,7 +32,9 @@ def read(
         list[float] | None, typer.Option(metavar="W", help="A weight for each --model, in their order.")
     ] = None,
     tta: Annotated[bool, typer.Option("--tta", help="Read each film's mirror image too.")] = False,
-    top: Annotated[int | None, typer.Option(metavar="N", min=1, help="List at most N lesions.")] = None,
+    top: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="List at most N lesions of each finding.")
+    ] = None,
     explain: Annotated[
         str | None,
         typer.Option(metavar="HEAD[=CLASS]", help="Draw a class activation map, as for grade=typical."),
@@ -50,8 +53,9 @@ def read(
     cluster: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Read on the workers of this dask scheduler.")
     ] = None,
+    overwrite: Overwrite = False,
 ) -> None:
-    """Read chest films for pneumonia. Exits 1 if a file could not be opened as a film.
+    """Read chest films, and rank them by what is found. Exits 1 if a file could not be opened as a film.
 
     If it is stopped or killed, the same command goes on from where it was.
     """
@@ -74,6 +78,7 @@ def read(
                 workers=workers,
                 timeout=timeout,
                 cluster=cluster,
+                overwrite=overwrite,
                 progress=progress,
             )
     except BaseException as error:

@@ -2,24 +2,25 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from itertools import chain
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from hilum.data.manifest import Manifest, read_manifest
+from hilum.data.row import Row
+from hilum.data.table import is_table
 from hilum.errors import HilumError
 from hilum.film.find import is_film, search
-from hilum.film.names import printable
-from hilum.film.provenance import is_signed, is_unfinished
+from hilum.film.names import common_folder, printable, short_name
+from hilum.film.provenance import has_provenance, is_unfinished
 from hilum.parallel import Progress, silent
 
-if TYPE_CHECKING:
-    from hilum.data import Row
+_VAGUE_VIEWS = (None, "unknown", "other", "frontal")  # these say less than a header may
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class InputFilm:
     """A film to work on. `source` is its name in the results; `row` is its row, if a manifest named it.
 
     Its path is kept as text, in `file`, which for an archive takes a third of the memory.
@@ -27,25 +28,46 @@ class Entry:
 
     source: str
     file: str
-    row: "Row | None" = None
+    row: Row | None = None
 
     @property
     def path(self) -> Path:
         return Path(self.file)
 
+    def age_and_view(self) -> tuple[float | None, str | None]:
+        """The patient's age and the view, where its row gives them."""
+        if self.row is None:
+            return None, None
+        is_vague = self.row.class_label("view") in _VAGUE_VIEWS
+        return self.row.number("age"), None if is_vague else self.row.label("view")
+
 
 @dataclass(frozen=True)
 class Inputs:
-    """`strays` counts the other files in the folders, an earlier run's masks and overlays among them."""
+    """`strays` counts the other files in the folders, an earlier run's masks and overlays among them.
 
-    films: list[Entry]
+    `roots` are the folders from which people are shown the films' sources.
+    """
+
+    films: list[InputFilm]
     strays: int
-    _identities: set[int | None] = field(repr=False)
+    roots: frozenset[str]
+    manifests: list[Manifest] = field(repr=False)
+
+    def paths(self) -> Iterator[str | Path]:
+        """Every file that no result may replace: the films, the manifests, and each file that those name."""
+        yield from (film.file for film in self.films)
+        for manifest in self.manifests:
+            yield manifest.path
+            columns = ["file", *(each for each in manifest.columns if each.lower().endswith("_mask"))]
+            yield from filter(None, (row.path_in(column) for row in manifest.rows for column in columns))
 
     def __contains__(self, path: Path) -> bool:
-        """Whether writing to `path` would replace a film, a manifest or a mask that a manifest names."""
-        identity = _identity(path)
-        return identity is not None and identity in self._identities
+        return _identity(path) in self._identities
+
+    @cached_property
+    def _identities(self) -> set[int]:
+        return set(filter(None, map(_identity, self.paths())))
 
 
 def gather_inputs(
@@ -55,21 +77,24 @@ def gather_inputs(
 
     `split` keeps only the manifests' rows of that split.
     """
-    films: dict[str, Entry] = {}
-    identities: set[int | None] = set()
-    strays = 0
+    films: dict[str, InputFilm] = {}
+    manifests, folders, single_files = [], [], []
+    strays, paths = 0, list(paths)
     for path in map(Path, paths):
         if not path.exists():
             raise HilumError(f"{path}: no such file or folder")
         if _is_manifest(path):
-            entries = _from_manifest(path, split, identities)
+            manifests.append(read_manifest(path))
+            entries = _from_manifest(manifests[-1].select(split))
         elif split is not None:
             raise HilumError(f"{path} is not a manifest, so it has no split {split!r}")
+        elif path.is_dir():
+            files, skipped = _from_folder(path, progress)
+            entries, strays = [InputFilm(printable(file), file) for file in files], strays + skipped
+            folders.append(printable(path if len(paths) == 1 else path.parent).rstrip(os.sep) + os.sep)
         else:
-            files, skipped = _from_folder(path, progress) if path.is_dir() else ([str(path)], 0)
-            strays += skipped
-            entries = [Entry(printable(file), file) for file in files]
-            identities.update(map(_identity, files))
+            entries = [InputFilm(printable(path), str(path))]
+            single_files.append(entries[0].source)
         for entry in entries:
             place = os.path.abspath(entry.file)  # noqa: PTH100 (a link is a film of its own)
             if place in films and _identity(films[place].file) != _identity(entry.file):
@@ -77,18 +102,24 @@ def gather_inputs(
             films.setdefault(place, entry)
     if not films:
         raise HilumError("found no films" + (f", only {strays} other file(s)" if strays else ""))
-    return Inputs(_told_apart(list(films.values())), strays, identities)
+    distinct = _told_apart(list(films.values()))
+    return Inputs(distinct, strays, _roots(distinct, folders, single_files), manifests)
+
+
+def _roots(films: list[InputFilm], folders: list[str], single_files: list[str]) -> frozenset[str]:
+    """A manifest's relative paths stay as they are. Where two films would get one name, less is left out."""
+    absolute = (film.source for film in films if film.row and os.path.isabs(film.source))  # noqa: PTH117
+    roots = frozenset([*folders, common_folder(single_files), common_folder(absolute)])
+    if len({short_name(film.source, roots) for film in films}) == len(films):
+        return roots
+    return frozenset([common_folder(film.source for film in films)])
 
 
 def _is_manifest(path: Path) -> bool:
-    if path.is_dir() or is_film(path):
-        return False
-    from hilum.data.table import is_table  # not above: films and folders have no use for `hilum.data`
-
-    return is_table(path)
+    return not path.is_dir() and not is_film(path) and is_table(path)
 
 
-def _told_apart(films: list[Entry]) -> list[Entry]:
+def _told_apart(films: list[InputFilm]) -> list[InputFilm]:
     """Two manifests can write one name for two films, which then go by their whole paths."""
     uses = Counter(film.source for film in films)
     return [film if uses[film.source] == 1 else replace(film, source=printable(film.path)) for film in films]
@@ -97,25 +128,19 @@ def _told_apart(films: list[Entry]) -> list[Entry]:
 def _from_folder(folder: Path, progress: Progress) -> tuple[list[str], int]:
     films, strays = [], 0
     for path, is_one in search(folder, is_unfinished, progress):
-        if is_one and not is_signed(path):
+        if is_one and not has_provenance(path):
             films.append(str(path))
         else:
             strays += 1
     return sorted(films, key=lambda film: film.replace(os.sep, "\0")), strays  # folder by folder
 
 
-def _from_manifest(path: Path, split: str | None, identities: set[int | None]) -> list[Entry]:
-    """A manifest's films. It, and every file that it names, join the `identities`."""
-    from hilum.data import read_manifest
-
-    manifest = read_manifest(path)
+def _from_manifest(manifest: Manifest) -> list[InputFilm]:
     by_file: dict[str, Row] = {}
-    for row in manifest.select(split):
+    for row in manifest:
         if row.file not in by_file or row.label("boxes"):  # of a film's rows, keep one that knows its boxes
             by_file[row.file] = row
-    files = (file for row in manifest.rows for file in (row.path, row.lung_mask, row.opacity_mask) if file)
-    identities.update(map(_identity, chain([path], files)))
-    return [Entry(row.file, str(row.path), row) for row in by_file.values()]
+    return [InputFilm(row.file, str(row.path), row) for row in by_file.values()]
 
 
 def _identity(path: str | Path) -> int | None:
@@ -125,3 +150,6 @@ def _identity(path: str | Path) -> int | None:
     except OSError:
         return None
     return status.st_ino << 64 | status.st_dev
+
+
+Entry = InputFilm

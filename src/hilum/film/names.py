@@ -1,11 +1,12 @@
-"""Names for the files that are written for each film."""
+"""The names by which films are shown, and those of the files that are written for them."""
 
 import os
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 
+_SEPARATOR = re.compile(r"[/\\]" if os.sep == "\\" else "/")
 _LONGEST = 160  # bytes; file systems allow 255, and a number and suffixes are added
 
 
@@ -13,6 +14,18 @@ def printable(path: str | Path) -> str:
     """A path as text that JSON can hold: a byte that is not UTF-8 is written as `\\xe9`."""
     text = os.fspath(path)
     return text if text.isascii() else os.fsencode(text).decode(errors="backslashreplace")
+
+
+def common_folder(paths: Iterable[str]) -> str:
+    """The text with which all the paths begin, up to its last separator."""
+    start = os.path.commonprefix(list(paths))  # noqa: RUF071 (it is cut at a separator below)
+    return start[: max((each.end() for each in _SEPARATOR.finditer(start)), default=0)]
+
+
+def short_name(path: str, roots: Collection[str]) -> str:
+    """A path from the outermost of `roots` that holds it. Each root ends in a separator."""
+    ends = (each.end() for each in _SEPARATOR.finditer(path))
+    return path[next((end for end in ends if path[:end] in roots), 0) :]
 
 
 def _stem(path: Path) -> str:

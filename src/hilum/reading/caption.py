@@ -23,11 +23,9 @@ def caption_strip(reading: Reading, legend: Mapping[str, str], width: int, em: i
     priority = f"{wording.priority_label(reading)}: " if reading.priority else ""
     heading = _words(priority, _PRIORITIES.get(reading.priority, WHITE))
     heading += _words(wording.headline(reading, _MOST_FINDINGS), WHITE)
-    names = dict.fromkeys([*wording.shown_findings(reading), *legend])
-    key = tuple(
-        (f"{_with_probability(reading, name) or legend[name]}    ", colour(name) if name in legend else WHITE)
-        for name in names
-    )
+    names = {name: wording.with_probability(reading, name) for name in wording.shown_findings(reading)}
+    names |= {name: label for name, label in legend.items() if name not in names}
+    key = tuple((f"{text}    ", colour(name) if name in legend else WHITE) for name, text in names.items())
     looked_for = wording.looked_for(map(reading.spec, reading.decided())) * (outcome(reading) == "negative")
     notes = [wording.ratio(reading), looked_for, "hilum: for research only, not for patient care"]
     small = round(0.75 * em)
@@ -43,11 +41,6 @@ def caption_strip(reading: Reading, legend: Mapping[str, str], width: int, em: i
 @cache
 def font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
     return ImageFont.load_default(size)
-
-
-def _with_probability(reading: Reading, name: str) -> str | None:
-    probability = reading.findings[name].probability if name in reading.findings else None
-    return None if probability is None else f"{reading.spec(name).label} {wording.percent(probability)}"
 
 
 def _words(text: str, rgb: Colour) -> _Phrases:

@@ -5,7 +5,8 @@ from hilum.vocabulary import PNEUMONIA
 
 OUTCOMES = ("positive", "uncertain", "ok", "negative", "unsuitable", "error")
 
-_LEVELS = ("urgent", "abnormal", "ok", "routine", "unsuitable", "error")
+LEVELS = ("urgent", "abnormal", "ok", "routine", "unsuitable", "error")
+"""The priorities, and the statuses of the films that have none, in the order of a worklist."""
 
 
 def outcome(reading: Reading) -> str:
@@ -20,7 +21,7 @@ def urgency(reading: Reading) -> tuple[int, float, float]:
     The order is by priority, and within it positive before uncertain; then by the extent of a pneumonia;
     then by the highest probability among the findings that give the film its priority.
     """
-    level = 2 * _LEVELS.index(reading.priority or reading.status) + (outcome(reading) == "uncertain")
+    level = 2 * LEVELS.index(reading.priority or reading.status) + (outcome(reading) == "uncertain")
     decided = reading.decided()
     has_pneumonia = PNEUMONIA in decided and decided[PNEUMONIA].decision == "positive"
     extent = reading.severity.extent if reading.severity and has_pneumonia else 0

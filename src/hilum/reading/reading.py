@@ -244,7 +244,7 @@ class Reading(_Record):
         return overlay(self, size)
 
     def _repr_html_(self) -> str:
-        from hilum.reading.notebook import notebook_html
+        from hilum.reading.page import notebook_html
 
         return notebook_html(self)
 

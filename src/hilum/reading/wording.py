@@ -56,7 +56,19 @@ def headline(reading: Reading, most: int | None = None) -> str:
 
 def priority_label(reading: Reading) -> str:
     """`Urgent`, `Abnormal` or `Routine`; for a film with no priority, `Read`, `Unsuitable` or `Error`."""
-    return capitalised(reading.priority or VERDICTS[reading.status])
+    return capitalised(level_name(reading.priority or reading.status))
+
+
+def level_name(level: str) -> str:
+    """One of the priority's `LEVELS` in words."""
+    return VERDICTS.get(level, level)
+
+
+def with_probability(reading: Reading, name: str) -> str:
+    """A finding in a list, such as `pneumothorax 90%` or `possible mass 48%`."""
+    finding = reading.findings[name]
+    label = f"{'possible ' * (finding.decision == 'uncertain')}{reading.spec(name).label}"
+    return label if finding.probability is None else f"{label} {percent(finding.probability)}"
 
 
 def verdict(reading: Reading) -> str:
@@ -83,9 +95,14 @@ def sentences(reading: Reading) -> list[str]:
 
 def looked_for(specs: Iterable[FindingSpec]) -> str:
     """The sentences that go with any statement that nothing was found."""
-    labels = [f"any {spec.label}" if spec.name == ABNORMAL else spec.label for spec in specs]
-    labels.sort(key=lambda label: label.startswith("any "))
+    labels = sought(specs)
     return f"Looked for: {listing(labels)}. Other disease is not ruled out." if labels else ""
+
+
+def sought(specs: Iterable[FindingSpec]) -> list[str]:
+    """The names of the findings that were looked for, with `any abnormality` last."""
+    ordered = sorted(specs, key=lambda spec: spec.name == ABNORMAL)
+    return [f"any {spec.label}" if spec.name == ABNORMAL else spec.label for spec in ordered]
 
 
 def description(reading: Reading, name: str) -> str:

@@ -9,20 +9,20 @@ from pathlib import Path
 from statistics import fmean
 
 from hilum.data import coco_ids, write_table
-from hilum.data.inputs import Entry
+from hilum.data.inputs import InputFilm
 from hilum.film.names import output_names
 from hilum.reading.reading import Reading
 from hilum.reading.run import Run
 from hilum.reading.wording import plural
 from hilum.report.patients import Facts
-from hilum.vocabulary import OPACITY
+from hilum.vocabulary import OPACITY, PNEUMONIA
 
 _STUDY_COLUMNS = ("study", "StudyInstanceUID", "study_uid", "study_id")
 _KAGGLE_ID = re.compile(r"[0-9a-f]{12}")
 _NO_BOX = "0 0 1 1"
 
 
-def write_coco(path: Path, run: Run, films: Sequence[Entry]) -> list[str]:
+def write_coco(path: Path, run: Run, films: Sequence[InputFilm]) -> list[str]:
     """Write a result for each lesion, to score against `hilum data export`; return notes for the user.
 
     Among films with known boxes, the export leaves the others out, and pycocotools refuses their results.
@@ -43,15 +43,18 @@ def write_coco(path: Path, run: Run, films: Sequence[Entry]) -> list[str]:
 
 
 def _coco_results(reading: Reading, true_types: Collection[str]) -> Iterator[dict[str, object]]:
-    for lesion in reading.lesions or ():
-        untyped = OPACITY in true_types and lesion.type not in true_types
-        image, category = coco_ids(reading.source, OPACITY if untyped else lesion.type)
-        x0, y0, x1, y1 = lesion.box
-        box = [x0, y0, round(x1 - x0, 3), round(y1 - y0, 3)]
-        yield {"image_id": image, "category_id": category, "bbox": box, "score": lesion.score}
+    """Pneumonia's lesions go by their types, and the others by their finding."""
+    for name, finding in reading.findings.items():
+        for lesion in finding.lesions or ():
+            untyped = OPACITY in true_types and lesion.type not in true_types
+            kind = name if name != PNEUMONIA else OPACITY if untyped else lesion.type
+            image, category = coco_ids(reading.source, kind)
+            x0, y0, x1, y1 = lesion.box
+            box = [x0, y0, round(x1 - x0, 3), round(y1 - y0, 3)]
+            yield {"image_id": image, "category_id": category, "bbox": box, "score": lesion.score}
 
 
-def write_siim(path: Path, run: Run, films: Sequence[Entry], headers: Iterable[Facts]) -> list[str]:
+def write_siim(path: Path, run: Run, films: Sequence[InputFilm], headers: Iterable[Facts]) -> list[str]:
     """Write a row for each film and each study; return notes for the user.
 
     Kaggle wants every row, so a film that was not read has its rows too, at confidence 0.
@@ -82,22 +85,21 @@ def write_siim(path: Path, run: Run, films: Sequence[Entry], headers: Iterable[F
 
 
 def _image_prediction(reading: Reading) -> str:
+    from hilum.evaluation.siim import none_confidence  # its package is slow to import
+
     lesions = reading.lesions or ()
-    if reading.pneumonia:
-        clear = 1 - reading.pneumonia.probability
-    elif negative := (reading.classes or {}).get("grade", {}).get("negative"):
-        clear = negative
-    else:
-        clear = 1 - max((lesion.score for lesion in lesions), default=0) if reading.status == "ok" else 0
+    probability = reading.pneumonia.probability if reading.pneumonia else None
+    grades, scores = (reading.classes or {}).get("grade", {}), (lesion.score for lesion in lesions)
+    clear = none_confidence(probability, grades, scores) if reading.status == "ok" else 0
     boxes = ["opacity {:.6f} {:.1f} {:.1f} {:.1f} {:.1f}".format(each.score, *each.box) for each in lesions]
     return " ".join([*boxes, f"none {clear:.6f} {_NO_BOX}"])
 
 
-def _study_of(film: Entry, header: Facts) -> str | None:
+def _study_of(film: InputFilm, header: Facts) -> str | None:
     """A film's study: from its manifest, from Kaggle's `STUDY/SERIES/IMAGE` folders, or from its header."""
     if film.row and (study := next(filter(None, map(film.row.label, _STUDY_COLUMNS)), None)):
         return study.removesuffix("_study")
     folders = film.path.absolute().parts[-3:-1]
     if len(folders) == 2 and all(map(_KAGGLE_ID.fullmatch, folders)):
         return folders[0]
-    return header.get("study")
+    return header.get("study") or None

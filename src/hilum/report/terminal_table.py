@@ -5,78 +5,125 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from hilum.reading.priority import OUTCOMES, outcome
+from hilum.reading import wording
+from hilum.reading.priority import LEVELS
 from hilum.reading.reading import Reading
 from hilum.reading.run import Run
-from hilum.reading.wording import VERDICTS, class_name, likeliest, percent, plural, verdict
-from hilum.report import RESEARCH_ONLY
+from hilum.reading.wording import plural
 
 MAX_ROWS = 20
 MAX_NOT_READ = 10
 
-_FILM_WIDTH, _GAP = 12, 2  # the least for a film's name, and that between columns
-_STYLES = {"positive": "bold red", "uncertain": "yellow", "unsuitable": "cyan", "error": "magenta"}
+_GAP = 2  # between columns
+_FILM_WIDTHS, _FOUND_WIDTH = (12, 40), 38  # what the names and the findings keep when there is little room
+_NUMBERS = ("Extent", "CTR")
+_PATTERN = "COVID-19 pattern"
+_STYLES = {"urgent": "bold red", "abnormal": "yellow", "unsuitable": "cyan", "error": "magenta"}
 
 
 def print_run(run: Run) -> None:
     """The most urgent films, those that were not read and why, the counts, and where the results are."""
     console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
     if urgent := run.most_urgent(MAX_ROWS):
-        table, left_out = _table(urgent, console.width)
+        table, footnotes = _table(run, urgent, console.width)
         console.print(table, soft_wrap=False)
-        if left_out:
-            console.print(inert(f"No room for: {', '.join(left_out)}"), style="dim")
         _print_rest(console, run.read - len(urgent), "less urgent")
+        for footnote in footnotes:
+            console.print(inert(footnote), style="dim")
         console.print()
     for status in ("unsuitable", "error"):
         readings = run.with_status(status, MAX_NOT_READ)
         for reading in readings:
-            console.print(Text(status, _STYLES[status]), inert(f"{reading.source}: {reading.reason}"))
+            console.print(Text(status, _STYLES[status]), inert(f"{run.name_of(reading)}: {reading.reason}"))
         _print_rest(console, run.counts[status] - len(readings), f"with status {status}")
-    counts = ", ".join(f"{run.counts[each]:,} {VERDICTS[each]}" for each in OUTCOMES if run.counts[each])
-    strays = f" Skipped {plural(run.strays, 'other file')}." if run.strays else ""
-    console.print(f"{plural(len(run), 'film')}: {counts}.{strays}")
+    for line in _totals(run):
+        console.print(inert(line))
     console.print(inert(f"In {run.folder}: {', '.join(path.name for path in run.files)}"))
     for note in run.notes:
-        console.print(note, style="yellow")
-    notice = "" if "not for patient care" in run.card.terms.lower() else f"{RESEARCH_ONLY} "
+        console.print(inert(note), style="yellow")
+    notice = "" if "not for patient care" in run.card.terms.lower() else f"{wording.RESEARCH_ONLY} "
     console.print(inert(f"{notice}Model {run.model}: {run.card.terms}"), style="dim")
 
 
-def _table(readings: list[Reading], width: int) -> tuple[Table, list[str]]:
-    """The table, and the class heads, from the last, that had to be left out for it to fit the `width`."""
-    rows = list(map(_cells, readings))
-    widths = {
-        column: _GAP + max(cell_len(each) for each in (column, *(other.get(column, "") for other in rows)))
-        for row in rows
-        for column in row
-    }
-    room = width - _FILM_WIDTH - _GAP - max(len(verdict(reading)) for reading in readings)
-    heads, left_out = [column for column in widths if column not in _NUMBERS], list[str]()
-    while heads and sum(widths.values()) > room:
-        left_out.insert(0, heads.pop())
-        del widths[left_out[0]]
-    columns = list(widths)
+def _totals(run: Run) -> list[str]:
+    counts = (
+        f"{run.priorities[each]:,} {wording.level_name(each)}" for each in LEVELS if run.priorities[each]
+    )
+    strays = f" Skipped {plural(run.strays, 'other file')}." if run.strays else ""
+    lines = [f"{plural(len(run), 'film')}: {', '.join(counts)}.{strays}"]
+    if run.findings and len(run) > 1:
+        found = (f"{run.card.findings[name].label} {count:,}" for name, count in run.findings.most_common())
+        lines.append(f"Suspected: {', '.join(found)}.")
+    return [*lines, wording.looked_for(run.looked_for)] if run.priorities["routine"] else lines
+
+
+def _table(run: Run, readings: list[Reading], width: int) -> tuple[Table, list[str]]:
+    """The table and its footnotes. To fit the `width`, columns are left out from the last."""
+    names, rows = [inert(run.name_of(each)) for each in readings], list(map(_cells, readings))
+    columns = sorted(dict.fromkeys(column for row in rows for column in row), key=_place)
+    widths = {each: _GAP + _widest([each, *(row.get(each, "") for row in rows)]) for each in columns}
+    is_ranked = any(reading.priority for reading in readings)
+    wanted = min(_widest([_found(each, width) for each in readings]), _FOUND_WIDTH) if is_ranked else 0
+    room = width - is_ranked * (len("abnormal") + 2 * _GAP)
+    film_width = min(_widest(["Film", *names]), max(min(_FILM_WIDTHS[1], room - wanted), _FILM_WIDTHS[0]))
+    left_out = list[str]()
+    while columns and sum(widths[each] for each in columns) > room - film_width - wanted:
+        left_out.insert(0, columns.pop())
+    room -= film_width + sum(widths[each] for each in columns)
+
     table = Table(box=None, pad_edge=False)
-    table.add_column("Film", overflow="fold", min_width=_FILM_WIDTH)
-    table.add_column("Result", no_wrap=True)
+    table.add_column("Film", overflow="fold", width=film_width)
+    for column in ("Priority", "Suspected") * is_ranked:
+        table.add_column(column, no_wrap=column == "Priority")
     for column in columns:
-        table.add_column(column, no_wrap=True, justify="right" if column in _NUMBERS else "left")
-    for reading, row in zip(readings, rows, strict=True):
-        result = Text(verdict(reading), _STYLES.get(outcome(reading), ""))
-        table.add_row(inert(reading.source), result, *(row.get(column) for column in columns))
-    return table, left_out
+        table.add_column(inert(column), no_wrap=True, justify="right" if column in _NUMBERS else "left")
+    for name, reading, row in zip(names, readings, rows, strict=True):
+        priority = reading.priority or ""
+        lead = [Text(priority, _STYLES.get(priority, "")), Text(_found(reading, room))] if is_ranked else []
+        table.add_row(name, *lead, *(inert(row.get(column, "")) for column in columns))
+    return table, _footnotes(rows, columns, left_out)
 
 
-_NUMBERS = {"Prob.", "Extent"}
+def _found(reading: Reading, room: int) -> str:
+    """As many findings as fit on one line, but every urgent one."""
+    shown = wording.shown_findings(reading)
+    if not shown:
+        return wording.headline(reading).lower()
+    phrases = [inert(wording.with_probability(reading, name)) for name in shown]
+    least = max(sum(reading.priority_of(name) == "urgent" for name in shown), 1)
+    texts = [
+        ", ".join(phrases[:count]) + f", +{len(phrases) - count}" * (count < len(phrases))
+        for count in range(len(phrases), least - 1, -1)
+    ]
+    return next((text for text in texts if cell_len(text) <= room), texts[-1])
 
 
 def _cells(reading: Reading) -> dict[str, str]:
-    cells = {"Prob.": percent(reading.pneumonia.probability)} if reading.pneumonia else {}
-    cells |= {class_name(head).capitalize(): class_name(name) for head, name in likeliest(reading).items()}
-    if reading.severity and reading.severity.extent is not None:
+    cells, measured = {}, reading.measurements
+    if reading.severity and reading.severity.extent:
         cells["Extent"] = f"{reading.severity.extent:g}/8"
+    if measured and measured.ctr is not None:
+        cells["CTR"] = f"{measured.ctr:.2f}{'*' if measured.ctr_magnified else ' '}"
+    for head, name in wording.named_classes(reading).items():
+        cells[_PATTERN if head == "grade" else wording.head_name(head)] = wording.class_name(name)
     return cells
+
+
+def _footnotes(rows: list[dict[str, str]], columns: list[str], left_out: list[str]) -> list[str]:
+    notes = []
+    if "CTR" in columns and any("*" in row.get("CTR", "") for row in rows):
+        notes.append("* An AP view, which magnifies the heart and so the cardiothoracic ratio.")
+    if _PATTERN in columns:
+        notes.append("Other infections and oedema also give a COVID-19 pattern.")
+    return [*notes, f"No room for: {', '.join(left_out)}"] if left_out else notes
+
+
+def _place(column: str) -> int:
+    return _NUMBERS.index(column) if column in _NUMBERS else len(_NUMBERS)
+
+
+def _widest(texts: list[str]) -> int:
+    return max(map(cell_len, texts))
 
 
 def _print_rest(console: Console, rest: int, what: str) -> None:

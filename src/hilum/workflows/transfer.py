@@ -16,11 +16,11 @@ from hilum.errors import HilumError
 from hilum.film import load, save_mask
 from hilum.film.formats.dicom.header import read_header
 from hilum.film.names import output_names, printable
+from hilum.film.taken import taken_at
 from hilum.model.ensemble import Models
 from hilum.outputs import Outputs, output_folder
 from hilum.parallel import Progress, silent
 from hilum.reading import Reader
-from hilum.report.patients import taken_at
 from hilum.report.transfer_picture import transfer_picture
 
 _MANIFEST, _LOG = "films.csv", "transfers.csv"

@@ -2,20 +2,20 @@
 
 import json
 import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import psutil
 import pytest
+from drawn_models import write_chest_model
 from loopback_cluster import wait_until
 from mishaps import accident_prone_reader, is_running
 from read_phantoms import PhantomReader, save_film
 
 from hilum import HilumError, read_batch
-from hilum.model.folder import CARD, SHIPPED
-from hilum.workflows.read import batch
+from hilum.model.folder import CARD
+from hilum.workflows.read import batch, resume
 
 FORMATS = "png,html,csv,embedding,coco,siim"
 
@@ -42,7 +42,8 @@ def films_read(monkeypatch, same_process):
 
 @pytest.fixture
 def archive(shared):
-    """Real films, for the shipped model."""
+    """Real films, and a quick model in `mine`."""
+    write_chest_model(Path("mine"))
     Path("archive").mkdir()
     for film in sorted((shared / "films/rsna").iterdir())[:3]:
         for copy in range(9):
@@ -51,7 +52,7 @@ def archive(shared):
 
 
 def contents(folder):
-    paths = Path(folder).rglob("*")
+    paths = Path(folder).rglob("[!.]*")
     return {str(path.relative_to(folder)): path.is_file() and path.read_bytes() for path in paths}
 
 
@@ -72,7 +73,7 @@ def test_a_kill_at_any_moment_loses_and_doubles_nothing(films_read):
     save_film(Path("ward/a.png"), 0.9)
     read_batch("ward", "whole", formats="csv,embedding")
     subprocess.run(
-        [sys.executable, Path(__file__).parents[1] / "killed_run.py", "ward", "before"], check=True
+        [sys.executable, Path(__file__).parents[2] / "killed_run.py", "ward", "before"], check=True
     )
     before, whole, unread = contents("before"), contents("whole"), []
     for moment in range(len(list(Path().glob("killed-*")))):
@@ -104,7 +105,7 @@ def test_only_what_is_unread_or_has_changed_is_read(films_read):
 
 
 def test_a_film_that_becomes_one_of_the_most_urgent_gets_its_picture(films_read, monkeypatch):
-    monkeypatch.setattr(batch, "MAX_PICTURES", 1)
+    monkeypatch.setattr(resume, "MAX_PICTURES", 1)
     stop_after(5, "ward", "out", formats="html")
     Path("ward/a.png").unlink()
     read_batch("ward", "out", formats="html")
@@ -169,7 +170,7 @@ def test_a_file_that_crashes_or_hangs_its_decoder_costs_only_its_own_line(monkey
 
 
 def test_the_command_goes_on_after_a_kill_and_leaves_no_process(archive, hilum_command):
-    arguments = ["read", "archive", "--out", "out", "--workers", "1"]
+    arguments = ["read", "archive", "--out", "out", "--workers", "1", "--model", "mine"]
     with psutil.Popen([sys.executable, "-m", "hilum", *arguments], stderr=subprocess.DEVNULL) as command:
         wait_until(lambda: any(path.stat().st_size for path in Path("out").glob("*/readings.jsonl")))
         workers = command.children()
@@ -178,7 +179,7 @@ def test_the_command_goes_on_after_a_kill_and_leaves_no_process(archive, hilum_c
     assert workers and "Went on from an unfinished run" in hilum_command(*arguments).stdout
     lines = list(map(json.loads, Path("out/readings.jsonl").read_text().splitlines()))
     assert [line["source"] for line in lines] == sorted(map(str, Path("archive").iterdir()))
-    assert len(contents("out/masks")) == 2 * 27
+    assert len(list(Path("out/masks").glob("*.lungs.png"))) == 27
 
 
 def test_a_cluster_that_loses_a_worker_gives_what_one_machine_gives(archive, cluster):
@@ -186,7 +187,6 @@ def test_a_cluster_that_loses_a_worker_gives_what_one_machine_gives(archive, clu
         if done == 1:
             cluster.kill_worker()
 
-    shutil.copytree(SHIPPED / "default", "mine")
     options = {"formats": "csv,embedding", "model": "mine"}
     read_batch("archive", "spread", cluster=cluster.address, progress=sabotage, **options)
     read_batch("archive", "local", **options)
@@ -198,7 +198,7 @@ def test_a_worker_with_another_model_stops_the_run(cluster):
         card = json.loads(Path("mine", CARD).read_text())
         Path("mine", CARD).write_text(json.dumps(card | {"name": "other"}))
 
-    shutil.copytree(SHIPPED / "default", "mine")
+    write_chest_model(Path("mine"))
     with pytest.raises(HilumError, match="a worker has the model other@"):
         read_batch("ward", "out", model="mine", cluster=cluster.address, progress=recalibrate)
     assert contents("out") == {}

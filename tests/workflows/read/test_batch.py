@@ -1,4 +1,5 @@
 import csv
+import errno
 import json
 import os
 import re
@@ -17,7 +18,9 @@ from hilum.model.folder import model_folder
 from hilum.parallel import cores
 from hilum.reading import Lesion, Reading, Severity
 from hilum.reading.priority import urgency
-from hilum.report import batch, terminal_table, worklist
+from hilum.report import terminal_table, worklist
+from hilum.workflows.read import batch, resume
+from hilum.workflows.read.folder import TABLES
 
 EVERYTHING = ",".join(batch.FORMATS)
 
@@ -33,7 +36,7 @@ def ward(tmp_path, monkeypatch, same_process):
 
 
 def contents(folder):
-    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+    return {path: path.read_bytes() for path in Path(folder).rglob("[!.]*") if path.is_file()}
 
 
 def table(path):
@@ -50,7 +53,11 @@ def test_a_run_writes_a_line_for_each_film_and_masks_at_its_size():
     assert "masks" not in lines[0]
     assert np.array_equal(Image.open("out/masks/worst.opacity.png"), phantom_reading().opacity)
     assert (len(run), run.read, run.strays, steps[-1]) == (6, 4, 1, ("Reading", 6, 6))
-    assert sorted(Path("out").iterdir()) == list(run.files) == [Path("out/masks"), Path("out/readings.jsonl")]
+    assert (
+        sorted(Path("out").glob("[!.]*"))
+        == list(run.files)
+        == [Path("out/masks"), Path("out/readings.jsonl")]
+    )
 
 
 def test_wide_pneumonia_comes_before_likelier_pneumonia():
@@ -63,7 +70,7 @@ def test_films_of_one_name_keep_their_own_pictures():
     names += ["y" * 250 + "1.png", "y" * 250 + "2.png", os.fsdecode(b"\xe9.png"), os.fsdecode(b"\xe8.png")]
     for number, name in enumerate(names):
         save_film(Path("same", name), size=(70 + number, 70))
-    run = hilum.read_batch("same", "out", formats=EVERYTHING)
+    run = hilum.read_batch("same", "out", formats="png,html,siim")
     for reading in run:
         assert Image.open(Path("out", reading.masks["lungs"])).width == reading.width
     assert len({reading.source for reading in run}) == len(list(Path("out/overlays").iterdir())) == len(names)
@@ -74,8 +81,9 @@ def test_reruns_in_the_input_folder_replace_no_film_and_read_no_output():
     save_film(Path("ward/masks/worst.lungs.png"))
     save_film(Path("ward/overlays/mild.overlay.png"))
     films = contents("ward")
-    hilum.read_batch("ward", "ward", formats=EVERYTHING)
+    hilum.read_batch("ward", "ward", formats="png")
     first = contents("ward")
+    assert len(hilum.read_batch("ward", "ward", formats=EVERYTHING)) == 8
     assert len(hilum.read_batch("ward", "ward", formats="png")) == 8
     assert films.items() <= first.items()
     assert contents("ward") == first
@@ -92,36 +100,70 @@ def test_an_earlier_mask_that_a_manifest_names_is_kept():
 def test_a_manifest_named_like_a_result_is_not_replaced(name):
     Path("ward", name).write_text("file\nworst.png\n")
     before = contents("ward")
-    with pytest.raises(HilumError, match="would replace the input"):
+    with pytest.raises(HilumError, match="is an input"):
         hilum.read_batch(Path("ward", name), Path("ward").absolute(), formats=EVERYTHING)
     assert contents("ward") == before
 
 
 def test_a_users_own_report_is_not_replaced():
     Path("ward/report.html").write_text("mine")
-    with pytest.raises(HilumError, match="not from an earlier run"):
+    with pytest.raises(HilumError, match="no record"):
         hilum.read_batch("ward", "ward", formats="html")
     assert Path("ward/report.html").read_text() == "mine"
+    hilum.read_batch("ward", "ward", formats="html", overwrite=True)
+    assert "Worklist" in Path("ward/report.html").read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("name", ["readings.csv", "report.html", "coco-results.json", "readings.jsonl"])
-def test_a_users_file_is_not_replaced_beside_an_earlier_run_either(name):
-    hilum.read_batch("ward/mild.png", "out")
-    Path("out", name).write_text('[{"source": "mine"}]')
-    with pytest.raises(HilumError, match=f"{name} is in the way"):
+@pytest.mark.parametrize("name", [*TABLES.values(), "readings.jsonl"])
+def test_a_users_file_is_not_replaced_although_it_begins_like_a_result(name):
+    hilum.read_batch("ward/mild.png", "out", formats=EVERYTHING)
+    Path("out", name).write_bytes(mine := Path("out", name).read_bytes() + b"mine")
+    with pytest.raises(HilumError, match=f"{name} has been changed"):
         hilum.read_batch("ward/mild.png", "out", formats=EVERYTHING)
-    assert Path("out", name).read_text() == '[{"source": "mine"}]'
+    assert Path("out", name).read_bytes() == mine
 
 
-def test_a_film_that_is_not_read_keeps_no_picture_of_an_earlier_film_of_its_name():
+def test_readings_that_are_edited_during_a_run_are_not_replaced():
+    hilum.read_batch("ward", "out")
+    with pytest.raises(HilumError, match="has been changed"):
+        hilum.read_batch("ward", "out", progress=lambda *_: Path("out/readings.jsonl").write_text("mine"))
+    assert Path("out/readings.jsonl").read_text() == "mine"
+
+
+def test_a_run_leaves_nothing_of_an_earlier_one_but_what_was_edited():
     save_film(Path("other/worst.png"), 0)
-    hilum.read_batch(["ward/mild.png", "ward/worst.png"], "out", formats="png,dicom")
-    others = {path: data for path, data in contents("out").items() if "mild" in path.name}
-    hilum.read_batch("other", "out", formats="png,dicom")
-    hilum.read_batch("other", "fresh", formats="png,dicom")
-    left, wanted = ({path.name for path in Path(out).rglob("worst.*")} for out in ("out", "fresh"))
-    assert left == wanted
-    assert others and others.items() <= contents("out").items()
+    hilum.read_batch("ward", "out", formats=EVERYTHING)
+    Path("out/masks/mild.lungs.png").write_text("repainted")
+    removed, note = hilum.read_batch("other", "out", formats="png").notes
+    assert removed.startswith("Removed the earlier run's coco-results.json, dicom, embeddings.npy, overlays,")
+    assert set(contents("out")) == {Path("out/readings.jsonl"), Path("out/masks/mild.lungs.png")}
+    assert "mild.lungs.png" in note
+
+
+def test_overwrite_leaves_no_unrecorded_picture_under_the_name_of_a_film_that_is_not_read():
+    save_film(Path("other/worst.png"), 0)
+    hilum.read_batch("ward/worst.png", "out", formats="png,html")
+    next(Path("out").glob(".hilum*")).unlink()  # as in a folder that 0.4.0 wrote
+    (note,) = hilum.read_batch("other", "out", formats="png", overwrite=True).notes
+    assert set(contents("out")) == {Path("out/readings.jsonl"), Path("out/report.html")}
+    assert note.endswith("left as found: report.html.")
+
+
+@pytest.mark.parametrize("format", ["png", "dicom"])
+def test_a_full_disk_stops_the_run_with_a_message_and_spares_the_earlier_one(monkeypatch, format):
+    hilum.read_batch("ward", "out")
+    before, write = contents("out"), Path.write_bytes
+    full = {"png": "overlays", "dicom": "dicom"}[format]
+
+    def write_until_full(path, content):
+        if path.parent.name == full:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        write(path, content)
+
+    monkeypatch.setattr(Path, "write_bytes", write_until_full)
+    with pytest.raises(HilumError, match="the disk is full"):
+        hilum.read_batch("ward", "out", formats=format)
+    assert before.items() <= contents("out").items()
 
 
 def test_a_folder_named_default_does_not_hide_the_shipped_model(monkeypatch):
@@ -132,7 +174,7 @@ def test_a_folder_named_default_does_not_hide_the_shipped_model(monkeypatch):
 
 @pytest.mark.parametrize("failure", [KeyboardInterrupt, OSError])
 def test_a_run_that_stops_keeps_the_earlier_results_and_its_own(failure):
-    hilum.read_batch("ward", "out", formats=EVERYTHING)
+    hilum.read_batch("ward", "out", formats="png,csv")
     before = contents("out")
     save_film(Path("ward/clear.png"), 0.9, size=(80, 80))
 
@@ -141,23 +183,17 @@ def test_a_run_that_stops_keeps_the_earlier_results_and_its_own(failure):
             raise failure
 
     with pytest.raises(failure) as stopped:
-        hilum.read_batch("ward", "out", formats=EVERYTHING, progress=stop)
+        hilum.read_batch("ward", "out", formats="png,csv", progress=stop)
     assert before.items() <= contents("out").items()
     (unfinished,) = Path("out").glob("unfinished-*")
     assert str(unfinished) in stopped.value.__notes__[0]
     assert len((unfinished / "readings.jsonl").read_text().splitlines()) == 3
 
 
-def test_an_earlier_report_is_pointed_out():
-    assert hilum.read_batch("ward", "out", formats="html,csv").notes == ()
-    (note,) = hilum.read_batch("ward", "out", formats=["CSV"]).notes
-    assert note.endswith(": report.html.")
-
-
 def test_pixels_are_dropped_as_the_run_goes(monkeypatch):
     held, counts, read = weakref.WeakSet(), [], PhantomReader.read
 
-    def watched(self, path):
+    def watched(self, path, **known):
         reading = read(self, path)
         held.add(reading.film)
         counts.append(len(held))
@@ -191,7 +227,7 @@ def test_the_report_is_whole_in_itself_and_most_urgent_first():
     save_film(Path("ward/<script>.png"), 0.2)
     hilum.read_batch("ward", "out", formats="html")
     page = Path("out/report.html").read_text(encoding="utf-8")
-    cards = [unescape(name) for name in re.findall(r'<h3 class="path">\d\.&nbsp;ward/(.*)\.png', page)]
+    cards = [unescape(name) for name in re.findall(r'<h3 class="path">\d\.&nbsp;(.*)\.png', page)]
     assert cards == ["worst", "mild", "near", "<script>", "clear"]
     assert "<script" not in page
     assert all(link.startswith(("data:", "#")) for link in re.findall(r'(?:src|href)="([^"]*)', page))
@@ -201,18 +237,18 @@ def test_the_report_is_whole_in_itself_and_most_urgent_first():
 
 
 def test_a_large_run_is_capped_and_says_so(monkeypatch, capsys):
-    monkeypatch.setattr(batch, "MAX_PICTURES", 2)
+    monkeypatch.setattr(resume, "MAX_PICTURES", 2)
     monkeypatch.setattr(worklist, "MAX_ROWS", 5)
     monkeypatch.setattr(terminal_table, "MAX_ROWS", 2)
     for number in range(4):
         save_film(Path(f"ward/tie{number}.png"), 0.8)
     terminal_table.print_run(hilum.read_batch("ward", "out", formats="html"))
     page, printed = Path("out/report.html").read_text(encoding="utf-8"), capsys.readouterr().out
-    assert re.findall(r'href="#film-\d">ward/(\w+)', page) == ["worst", "tie0"]
+    assert re.findall(r'href="#film-\d">(\w+)', page) == ["worst", "tie0"]
     assert page.count('<img class="marked"') == 2
     assert "first 5 of 8 films" in page
     assert "only the first 2 films" in page
-    assert re.findall(r"ward/(\w+)", printed) == ["worst", "tie0", "blank", "cut"]
+    assert re.findall(r"(\w+)\.(?:png|dcm)", printed) == ["worst", "tie0", "blank", "cut"]
     assert "6 more" in printed
 
 
@@ -221,7 +257,9 @@ def test_faint_lesions_are_listed_for_scoring_but_not_shown(monkeypatch):
     hilum.read_batch("ward/worst.png", "plain", formats="png,html")
     firm = phantom_reading().lesions
     film = hilum.load("ward/worst.png")
-    monkeypatch.setattr(PhantomReader, "read", lambda *_: phantom_reading(lesions=(*firm, faint), film=film))
+    monkeypatch.setattr(
+        PhantomReader, "read", lambda *_, **__: phantom_reading(lesions=(*firm, faint), film=film)
+    )
     (reading,) = hilum.read_batch("ward/worst.png", "out", formats="png,html", min_score=0.01)
     assert len(reading.lesions) == 2
     for name in ("report.html", "overlays/worst.overlay.png"):
@@ -234,22 +272,22 @@ def test_the_terminal_shows_names_as_text(capsys):
     terminal_table.print_run(hilum.read_batch("ward", "out"))
     printed = capsys.readouterr().out
     assert "[bold]:smile:" in printed
-    assert "ward/[red]\\x1b.png: the file is empty" in printed
+    assert "[red]\\x1b.png: the file is empty" in printed
     assert "\x1b" not in printed
-    assert "8 films: 3 pneumonia suspected, 1 uncertain, 1 no pneumonia found, 1 unsuitable, 2 " in printed
+    assert "8 films: 3 urgent, 1 abnormal, 1 routine, 1 unsuitable, 2 " in printed
     assert "Skipped 1 other file." in printed
 
 
 def test_the_table_fits_the_terminal_by_leaving_out_whole_heads_and_says_which(monkeypatch, capsys):
-    monkeypatch.setenv("COLUMNS", "80")
+    monkeypatch.setenv("COLUMNS", "70")
     heads = {f"finding_{letter}": {"absent": 0.2, "plainly_present": 0.8} for letter in "abc"}
     reading = phantom_reading(classes=phantom_reading().classes | heads)
-    monkeypatch.setattr(PhantomReader, "read", lambda *_: reading)
+    monkeypatch.setattr(PhantomReader, "read", lambda *_, **__: reading)
     terminal_table.print_run(hilum.read_batch("ward/mild.png", "out"))
     header, row, rest = capsys.readouterr().out.split("\n", 2)
-    assert header.split() == ["Film", "Result", "Prob.", "Grade", "Finding", "a", "Extent"]
-    assert " ".join(row.split()) == "ward/mild.png pneumonia suspected 90% typical plainly present 1/8"
-    assert len(header) == len(row) <= 80
+    assert header.split() == ["Film", "Priority", "Suspected", "Extent", "Finding", "a"]
+    assert " ".join(row.split()) == "mild.png urgent pneumonia 90% 1/8 plainly present"
+    assert len(header) == len(row) <= 70
     assert "No room for: Finding b, Finding c" in rest
 
 
@@ -267,7 +305,7 @@ def test_a_model_with_few_heads_gets_every_format_that_it_can_fill(monkeypatch, 
     heads = card.heads.model_copy(update={"classes": {"tube": ("no", "yes")}, "boxes": False})
     monkeypatch.setattr(PhantomReader, "card", card.model_copy(update={"heads": heads}))
     bare = Reading(source="a", classes={"tube": {"no": 0.2, "yes": 0.8}}, film=phantom_reading().film)
-    monkeypatch.setattr(PhantomReader, "read", lambda *_: bare)
+    monkeypatch.setattr(PhantomReader, "read", lambda *_, **__: bare)
     terminal_table.print_run(hilum.read_batch("ward", "out", formats="png,html,csv"))
     assert table("out/readings.csv")[0]["class_tube"] == "yes"
     assert "<td>yes</td>" in Path("out/report.html").read_text(encoding="utf-8")

@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hilum.film.provenance import SOFTWARE, picture_path
+from hilum.film.provenance import SOFTWARE
 from hilum.reading.reading import Reading
 
 if TYPE_CHECKING:
     from pydicom import Dataset
 
-__all__ = ["dicom_results", "is_own_result", "save_dicom_results"]
+__all__ = ["dicom_results", "is_own_result"]
 
 
 def dicom_results(source: str | Path, reading: Reading) -> list["Dataset"]:
@@ -17,22 +17,11 @@ def dicom_results(source: str | Path, reading: Reading) -> list["Dataset"]:
 
     A film that was read gets a Secondary Capture, a presentation state, a Segmentation and, last, a report;
     any other gets the report alone. A film that no DICOM object can refer to, such as a PNG, is put first as
-    a Secondary Capture of its own. The UIDs follow from the film's and from the model's name.
+    a Secondary Capture of its own. Each object's UIDs follow from its content.
     """
     from hilum.report.dicom.results import results
 
     return list(results(Path(source), reading).values())
-
-
-def save_dicom_results(source: Path, reading: Reading, folder: Path, name: str) -> list[str]:
-    """Write the `dicom_results` into a run's folder, as `dicom/NAME.report.dcm` and so on; their paths."""
-    from hilum.report.dicom.results import results
-
-    made = {picture_path(name, kind): dataset for kind, dataset in results(source, reading).items()}
-    for path, dataset in made.items():
-        (folder / path).parent.mkdir(exist_ok=True)
-        dataset.save_as(folder / path, enforce_file_format=True)
-    return list(made)
 
 
 def is_own_result(dataset: "Dataset") -> bool:

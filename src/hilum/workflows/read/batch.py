@@ -9,33 +9,28 @@ from typing import Any, cast
 
 from hilum.data.inputs import Inputs, gather_inputs
 from hilum.errors import HilumError
-from hilum.film.provenance import PICTURES, is_unfinished
 from hilum.model.card import Card
 from hilum.model.ensemble import Models
 from hilum.model.folder import SHIPPED, named_folder
+from hilum.outputs import output_folder
 from hilum.parallel import Progress, cores, silent, threaded
 from hilum.parallel.cluster import clustered
 from hilum.reading import Reader
-from hilum.reading.reading import READINGS
 from hilum.reading.run import Run
-from hilum.reading.wording import plural
 from hilum.workflows.read.embeddings import write_embeddings
 from hilum.workflows.read.film_files import write_film_files
-from hilum.workflows.read.folder import check_folder, free_names
-from hilum.workflows.read.resume import Rounds, Spread
-from hilum.workflows.read.staging import StagingDir, drafting
+from hilum.workflows.read.folder import (
+    FORMATS,
+    TABLES,
+    claim_names,
+    folder_notes,
+    recorded_results,
+    table_names,
+)
+from hilum.workflows.read.journal import Journal
+from hilum.workflows.read.resume import Batch, Spread
+from hilum.workflows.read.staging import staged
 from hilum.workflows.worker import WorkerPool
-
-FORMATS = {
-    "png": PICTURES["overlay"],
-    "dicom": PICTURES["report"],
-    "html": "report.html",
-    "csv": "readings.csv",
-    "embedding": "embeddings.npy",
-    "coco": "coco-results.json",
-    "siim": "submission.csv",
-}
-"""What each format adds to the folder."""
 
 _WORTH_A_PROCESS = 8  # films, which take about half as long as it takes to start
 _AHEAD = 32  # films for each process, so that the others go on while one is slow
@@ -53,6 +48,7 @@ def read_batch(
     workers: int | None = None,
     timeout: float = 60,
     cluster: str | None = None,
+    overwrite: bool = False,
     progress: Progress = silent,
     **options: Any,
 ) -> Run:
@@ -61,19 +57,23 @@ def read_batch(
     Films are read in `workers` processes, by default one for each core, or on the dask scheduler at the
     address `cluster`. A film that is bad, crashes its process or takes over `timeout` seconds costs only its
     own line. Earlier results in `out` stay whole until this run is, and if it is stopped, the same call goes
-    on from there. `options` are those of `Reader`, such as `min_score`.
+    on from there. `overwrite` lets it replace files that it did not write, or that were edited since.
+    `options` are those of `Reader`, such as `min_score`.
     """
     out, wanted = Path(out).expanduser(), _parse_formats(formats)
     _check_work(workers, timeout, cluster)
     named = list(map(Path, [paths] if isinstance(paths, str | Path) else paths))
     inputs = gather_inputs(named, split=split, progress=progress)
-    check_folder(out, [READINGS, *(FORMATS[name] for name in wanted if name not in ("png", "dicom"))], inputs)
     films = len(inputs.films)
     threads = min(workers or cores(), 4) if films == 1 else 1
     open_reader = partial(Reader, _absolute(model), threads=threads, **options)
     open_pool = partial(WorkerPool, open_reader, write_film_files, timeout, fatal=_FATAL)
+    tables = table_names(wanted)
 
-    with open_pool() as pool:
+    with (
+        output_folder(out, "read", tables, inputs=inputs.paths(), overwrite=overwrite) as outputs,
+        open_pool() as pool,
+    ):
         about = pool.start()
         _check_model(about.card, wanted)
         if cluster:
@@ -84,24 +84,24 @@ def read_batch(
             spread = cast(Spread, partial(threaded, pool, threads=processes, ahead=_AHEAD, abort=pool.close))
         places = sorted({str((path if path.is_dir() else path.parent).absolute()) for path in named})
         chosen = sorted(each for each in options.items() if each[1] is not None and each[1] is not False)
-        with drafting(out, (about.digest, chosen, sorted(wanted), places, split)) as draft:
-            names = list(free_names(out, inputs))
-            rounds = Rounds(draft, inputs.films, names, about, wanted)
-            run = Run(draft.folder, about.name, about.card, rounds.make(spread, progress), inputs.strays)
+        earlier = recorded_results(outputs)
+        names = claim_names(outputs, inputs.films, about.card, wanted)
+        with staged(out, (about.digest, chosen, sorted(wanted), places, split)) as staging:
+            batch = Batch(staging, inputs.films, names, about, wanted)
+            batch.read(spread, progress)
             pool.close()
-            notes = [
-                *(() if cluster else about.notes),
-                *_write_formats(run, wanted, inputs, draft, rounds.urgent),
-            ]
-            files = tuple(draft.publish(names, {PICTURES["lungs"], *(FORMATS[name] for name in wanted)}))
-    if rounds.recalled:
-        notes.append(f"Went on from an unfinished run, which had read {plural(rounds.recalled, 'film')}.")
-    return replace(run, folder=out, files=files, notes=(*notes, *_leftovers(out, files, inputs)))
+            run = Run(staging.folder, about.name, about.card, strays=inputs.strays, roots=inputs.roots)
+            for record in staging.journal:
+                run.count(record.tally)
+            notes = _write_tables(run, wanted, inputs, staging.journal, batch.urgent)
+            files = tuple(staging.publish(outputs, tables))
+    notes += [*(() if cluster else about.notes), *batch.notes(), *folder_notes(outputs, earlier, files)]
+    return replace(run, folder=out, files=files, notes=tuple(notes))
 
 
 def _check_work(workers: int | None, timeout: float, cluster: str | None) -> None:
     if workers is not None and cluster:
-        raise HilumError("a cluster's workers are set where they are started, not by --workers")
+        raise HilumError("a cluster's workers are set where they are started, not by `workers`")
     if workers is not None and workers < 1:
         raise HilumError(f"there must be at least one worker, not {workers}")
     if not 0 < timeout <= 86_400:
@@ -123,44 +123,37 @@ def _parse_formats(formats: str | Iterable[str]) -> set[str]:
 
 
 def _check_model(card: Card, wanted: Collection[str]) -> None:
-    for name in ("coco", "siim"):
-        if name in wanted and not card.heads.boxes:
+    for name, has_boxes in {"coco": card.heads.boxed, "siim": card.heads.boxes}.items():
+        if name in wanted and not has_boxes:
             raise HilumError(f"format {name} needs boxes, which the model {card.name} does not give")
     if "siim" in wanted and "grade" not in card.classes:
         raise HilumError(f"format siim needs grades, which the model {card.name} does not give")
 
 
-def _write_formats(
-    run: Run, wanted: Collection[str], inputs: Inputs, draft: StagingDir, urgent: list[int]
+def _write_tables(
+    run: Run, wanted: Collection[str], inputs: Inputs, journal: Journal, urgent: list[int]
 ) -> list[str]:
     """Write the files that speak of all films, and return what a user should know about them."""
-    if not wanted:  # their libraries would slow every start
+    if TABLES.keys().isdisjoint(wanted):  # their libraries would slow every start
         return []
-    from hilum.report import worklist
+    from hilum.reading.page import Picture
     from hilum.report.challenges import write_coco, write_siim
-    from hilum.report.csv_table import write_csv
     from hilum.report.patients import find_trends
+    from hilum.report.table import write_csv
+    from hilum.report.worklist import write_report
 
-    films, journal, notes = inputs.films, draft.journal, []
+    films, notes = inputs.films, []
     if "html" in wanted:
         drawn = ((films[number].source, journal.picture(number)) for number in urgent)
-        pictures = {source: worklist.Picture(*picture) for source, picture in drawn if picture}
+        pictures = {source: Picture(*picture) for source, picture in drawn if picture}
         trends = find_trends(run, films, (record.header for record in journal))
-        worklist.write_report(run.folder / FORMATS["html"], run, pictures, trends)
+        write_report(run.folder / TABLES["html"], run, pictures, trends)
     if "csv" in wanted:
-        write_csv(run.folder / FORMATS["csv"], run)
+        write_csv(run.folder / TABLES["csv"], run)
     if "embedding" in wanted:
-        write_embeddings(run.folder / FORMATS["embedding"], journal, len(films))
+        write_embeddings(run.folder / TABLES["embedding"], journal, len(films))
     if "coco" in wanted:
-        notes += write_coco(run.folder / FORMATS["coco"], run, films)
+        notes += write_coco(run.folder / TABLES["coco"], run, films)
     if "siim" in wanted:
-        notes += write_siim(run.folder / FORMATS["siim"], run, films, (record.header for record in journal))
+        notes += write_siim(run.folder / TABLES["siim"], run, films, (record.header for record in journal))
     return notes
-
-
-def _leftovers(out: Path, written: Collection[Path], inputs: Inputs) -> list[str]:
-    """An earlier run's report would otherwise pass for this one's."""
-    others = [out / name for name in FORMATS.values() if out / name not in written]
-    others += sorted(filter(is_unfinished, out.iterdir()))
-    names = [path.name for path in others if path.exists() and path not in inputs]
-    return [f"Not from this run, and left as found: {', '.join(names)}."] if names else []

@@ -1,16 +1,17 @@
 """What a run writes and records for one film. A format's libraries are imported only if it is wanted."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from hilum.errors import HilumError
-from hilum.film.provenance import picture_path, write_signed
+from hilum.film.provenance import dicom_path, mask_path, overlay_path, with_provenance
+from hilum.film.save import mask_png
 from hilum.reading import Reading
-from hilum.reading.priority import outcome, urgency
+from hilum.reading.priority import urgency
+from hilum.reading.run import Tally
 from hilum.workflows.read.embeddings import FLOAT
-from hilum.workflows.read.folder import save_masks
 from hilum.workflows.read.journal import Record, stamp
 from hilum.workflows.worker import Result, Task
 
@@ -34,7 +35,7 @@ class Job(Task):
 class Done(NamedTuple):
     job: Job
     record: Record
-    picture: list[str] | None = None
+    picture: list[Any] | None = None
 
 
 def write_film_files(job: Job, result: Result) -> Done:
@@ -43,35 +44,38 @@ def write_film_files(job: Job, result: Result) -> Done:
     reading = result.reading
     if result.dicom_error and reading.status != "error":
         reading = Reading(source=job.source, status="error", reason=result.dicom_error, model=reading.model)
-    reading = save_masks(reading, job.folder, job.name)
+    masks = {mask: mask_path(job.name, mask) for mask in reading.mask_arrays}
+    reading = reading.model_copy(update={"masks": masks or None})
     shown = reading.without_faint_lesions()
-    written = [*(reading.masks or {}).values(), *_save_pictures(job, shown, result.dicom)]
-    files = {name: stamp(job.folder / name) for name in written}
-    record = Record(reading.to_json(), outcome(reading), list(urgency(reading)), files, _header(job))
+    files = {name: _write(job.folder / name, content) for name, content in _files(job, shown, result.dicom)}
+    record = Record(reading.to_json(), Tally.of(reading), list(urgency(reading)), files, _header(job))
     if "embedding" in job.formats and reading.embedding is not None:
         record = record._replace(embedding=reading.embedding.astype(FLOAT).tobytes())
     if "html" in job.formats and reading.status == "ok" and (*record.rank, job.number) < job.cutoff:
-        from hilum.report.worklist import draw_picture
+        from hilum.reading.page import draw_picture
 
         return Done(job, record, list(draw_picture(shown)))
     return Done(job, record)
 
 
-def _save_pictures(job: Job, shown: Reading, dicom: dict[str, bytes]) -> list[str]:
-    written = []
+def _files(job: Job, shown: Reading, dicom: dict[str, bytes]) -> Iterator[tuple[str, bytes]]:
+    for mask, pixels in shown.mask_arrays.items():
+        yield mask_path(job.name, mask), with_provenance(mask_png(pixels))
     if "png" in job.formats and shown.status == "ok":
         from hilum.reading.overlay import overlay_png
 
-        written.append(picture_path(job.name, "overlay"))
-        write_signed(job.folder / written[0], overlay_png(shown))
+        yield overlay_path(job.name), with_provenance(overlay_png(shown))
     for kind, content in dicom.items():
-        written.append(name := picture_path(job.name, kind))
-        (job.folder / name).parent.mkdir(exist_ok=True)
-        (job.folder / name).write_bytes(content)
-    return written
+        yield dicom_path(job.name, kind), content
 
 
-def _header(job: Job) -> dict[str, str]:
+def _write(path: Path, content: bytes) -> list[int] | None:
+    path.parent.mkdir(exist_ok=True)
+    path.write_bytes(content)
+    return stamp(path)
+
+
+def _header(job: Job) -> dict[str, Any]:
     if job.failure or not {"html", "siim"} & {*job.formats}:
         return {}
     from hilum.report.patients import header_facts

@@ -1,65 +1,80 @@
-"""A run's folder: what it may replace there, and the names of its pictures."""
+"""A run's folder: what each format adds to it, and the names of each film's files."""
 
 import os
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
-from hilum.data.inputs import Inputs
-from hilum.errors import HilumError
+from hilum.data.inputs import InputFilm
 from hilum.files import need_folder
+from hilum.film import provenance
 from hilum.film.names import output_names
-from hilum.film.provenance import PICTURES, UNFINISHED, is_signed, picture_path, write_signed
-from hilum.film.save import mask_png
-from hilum.reading.reading import READINGS, Reading
+from hilum.model.card import Card
+from hilum.outputs import Outputs
+from hilum.reading.reading import READINGS
+from hilum.vocabulary import LUNGS, OPACITY
 
-EARLIER = "earlier-readings.jsonl"
-"""In an unfinished run's folder from the moment that its files begin to move into place."""
-
-_STARTS = {
-    READINGS: rb'\{"format":',
-    "report.html": rb"<!DOCTYPE html>.*<title>Chest film readings",
-    "readings.csv": rb"source,status,reason,",
-    "embeddings.npy": rb"\x93NUMPY",
-    "coco-results.json": rb'\[\r?\n(\{"image_id"|\])',
-    "submission.csv": rb"id,PredictionString\r",
+TABLES = {
+    "html": "report.html",
+    "csv": "readings.csv",
+    "embedding": "embeddings.npy",
+    "coco": "coco-results.json",
+    "siim": "submission.csv",
 }
-"""How each result begins, so that a user's file of its name is known even beside an earlier run."""
+"""The formats that are one file for all films."""
+
+FORMATS = {"png": provenance.OVERLAYS, "dicom": provenance.DICOM} | TABLES
+"""What each format adds to the folder."""
 
 
-def check_folder(out: Path, files: Iterable[str], inputs: Inputs) -> None:
-    """Refuse, before any work, a folder in which `files` would replace what is the user's."""
-    for folder in (out, *(out / name for name in PICTURES.values())):
-        need_folder(folder)
-    has_run = (out / READINGS).exists() or any(out.glob(f"{UNFINISHED}*/{EARLIER}"))
-    for path in (out / name for name in files):
-        if path in inputs:
-            raise HilumError(f"the results would replace the input {path}; choose another --out")
-        if path.is_dir() or (path.exists() and not (has_run and _begins_as_result(path))):
-            raise HilumError(f"{path} is in the way, and is not from an earlier run; choose another --out")
+def table_names(formats: Collection[str]) -> list[str]:
+    """The files that speak of all films, with the readings last."""
+    return [*(name for each, name in TABLES.items() if each in formats), READINGS]
 
 
-def _begins_as_result(path: Path) -> bool:
-    with path.open("rb") as file:
-        start = file.read(4096)
-    return not start or bool(re.match(_STARTS[path.name], start, re.DOTALL))
+def claim_names(
+    outputs: Outputs, films: Sequence[InputFilm], card: Card, formats: Collection[str]
+) -> list[str]:
+    """A name for each film under which its files replace nothing that they may not.
+
+    What lies under those names is claimed, so that none of it is left to pass for this run's.
+    """
+    folders = {name.partition("/")[0] for name in _film_files("", card, formats)}
+    for folder in folders:
+        need_folder(outputs.folder / folder)
+    is_new = not any((outputs.folder / folder).exists() for folder in folders)
+
+    def present(name: str) -> Iterable[str]:
+        files = () if is_new else _film_files(name, card, formats)
+        return (each for each in files if os.path.lexists(outputs.folder / each))
+
+    paths = (film.path for film in films)
+    names = list(output_names(paths, lambda name: all(map(outputs.is_free, present(name)))))
+    outputs.claim(each for name in names for each in present(name))
+    return names
 
 
-def free_names(out: Path, inputs: Inputs) -> Iterator[str]:
-    """A name for each film under which its pictures replace nothing but those of an earlier run."""
-    kinds = [kind for kind, folder in PICTURES.items() if (out / folder).exists()]
-
-    def is_free(name: str) -> bool:
-        paths = (out / picture_path(name, kind) for kind in kinds)
-        return all(is_signed(path) and path not in inputs for path in paths if os.path.lexists(path))
-
-    return output_names((film.path for film in inputs.films), is_free)
+def recorded_results(outputs: Outputs) -> set[str]:
+    """The files and folders in the run's folder that hold what a run is known to have written."""
+    return {name.partition("/")[0] for name in outputs.earlier()}
 
 
-def save_masks(reading: Reading, folder: Path, name: str) -> Reading:
-    """Write a reading's masks, and return the reading with their paths."""
-    paths = {}
-    for kind, mask in reading.mask_arrays.items():
-        paths[kind] = picture_path(name, kind)
-        write_signed(folder / paths[kind], mask_png(mask))
-    return reading.model_copy(update={"masks": paths or None})
+def folder_notes(outputs: Outputs, earlier: Collection[str], written: Collection[Path]) -> list[str]:
+    """After a run: which `earlier` results it removed, and what is left that would pass for its own."""
+    out, recorded = outputs.folder, recorded_results(outputs)
+    others = [out / name for name in FORMATS.values() if name not in recorded and out / name not in written]
+    others += sorted(filter(provenance.is_unfinished, out.iterdir()))
+    removed, left = sorted({*earlier} - recorded), [path.name for path in others if path.exists()]
+    return [
+        *[f"Removed the earlier run's {', '.join(removed)}."] * bool(removed),
+        *outputs.notes,
+        *[f"Not from this run, and left as found: {', '.join(left)}."] * bool(left),
+    ]
+
+
+def _film_files(name: str, card: Card, formats: Collection[str]) -> Iterator[str]:
+    for mask in {LUNGS, OPACITY, *card.heads.masks}:
+        yield provenance.mask_path(name, mask)
+    if "png" in formats:
+        yield provenance.overlay_path(name)
+    if "dicom" in formats:
+        yield from (provenance.dicom_path(name, kind) for kind in provenance.DICOM_KINDS)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from hilum.errors import HilumError
+from hilum.reading.run import Tally
 
 JOURNAL = "journal.sqlite"
 
@@ -32,10 +33,10 @@ class Record(NamedTuple):
     """
 
     line: str
-    outcome: str
+    tally: Tally
     rank: list[float]
     files: dict[str, list[int] | None]
-    header: dict[str, str]
+    header: dict[str, Any]
     embedding: bytes | None = None
 
 
@@ -68,8 +69,8 @@ class Journal:
     def adopt(self, number: int, name: str) -> None:
         self._run("UPDATE films SET number = ? WHERE name = ?", (number, name))
 
-    def add(self, number: int, name: str, film: str, record: Record, picture: list[str] | None) -> None:
-        facts = json.dumps([record.outcome, record.rank, record.files, record.header])
+    def add(self, number: int, name: str, film: str, record: Record, picture: list[Any] | None) -> None:
+        facts = json.dumps([record.tally, record.rank, record.files, record.header])
         row = name, number, film, record.line, record.embedding, facts, picture and json.dumps(picture)
         self._run("INSERT OR REPLACE INTO films VALUES (?, ?, ?, ?, ?, ?, ?)", row)
 
@@ -78,7 +79,7 @@ class Journal:
         rows = self._run("SELECT line, embedding, facts FROM films WHERE number >= 0 ORDER BY number")
         return (_record(*row) for row in rows)
 
-    def picture(self, number: int) -> list[str] | None:
+    def picture(self, number: int) -> list[Any] | None:
         (picture,) = self._run("SELECT picture FROM films WHERE number = ?", (number,)).fetchone()
         return picture and json.loads(picture)
 
@@ -87,20 +88,18 @@ class Journal:
 
 
 def _record(line: str, embedding: bytes | None, facts: str) -> Record:
-    fields: list[Any] = [line, *json.loads(facts), embedding]
-    return Record(*fields)
+    tally, rank, files, header = json.loads(facts)
+    return Record(line, Tally(*tally), rank, files, header, embedding)
 
 
 @contextmanager
 def open_journal(folder: Path) -> Iterator[Journal]:
-    """The journal in a folder, new if there is none. No other run can open it meanwhile."""
+    """The journal in a folder, new if there is none."""
     try:
         with closing(sqlite3.connect(folder / JOURNAL, timeout=1, isolation_level=None)) as database:
             database.executescript(_SETUP)
             yield Journal(database)
     except sqlite3.Error as error:
         name = getattr(error, "sqlite_errorname", "")
-        if name.startswith("SQLITE_BUSY"):
-            raise HilumError(f"another run is reading these films into {folder.parent}") from error
         cure = f". Delete {folder} to start anew" if name in ("SQLITE_CORRUPT", "SQLITE_NOTADB") else ""
         raise HilumError(f"{folder / JOURNAL} cannot be used: {error}{cure}") from error

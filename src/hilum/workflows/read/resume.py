@@ -3,14 +3,15 @@
 import json
 import math
 from bisect import insort
-from collections import Counter
 from collections.abc import Callable, Collection, Generator, Iterable, Sequence
 from contextlib import closing
+from pathlib import Path
 
-from hilum.data.inputs import Entry
+from hilum.data.inputs import InputFilm
 from hilum.film.provenance import DICOM_KINDS
 from hilum.parallel import Progress
 from hilum.reading.reading import READINGS
+from hilum.reading.wording import plural
 from hilum.workflows.read.film_files import Done, Job
 from hilum.workflows.read.journal import Record, stamp
 from hilum.workflows.read.staging import StagingDir
@@ -24,34 +25,35 @@ MAX_PICTURES = 200
 _NO_CUTOFF = (math.inf,)
 
 
-class Rounds:
-    """`films` go by `names` in the draft. The `pictured` most urgent of them are drawn for the report."""
+class Batch:
+    """A run's `films`, whose files go by `names`. The most urgent are drawn if a report is wanted."""
 
     def __init__(
         self,
-        draft: StagingDir,
-        films: Sequence[Entry],
+        staging: StagingDir,
+        films: Sequence[InputFilm],
         names: Sequence[str],
         model: ModelInfo,
         formats: Collection[str],
     ) -> None:
-        self._draft, self._journal, self._films, self._names = draft, draft.journal, films, names
+        self._staging, self._journal, self._films, self._names = staging, staging.journal, films, names
         self._model, self._formats = model, formats
         self._pictured = MAX_PICTURES if "html" in formats else 0
         self._urgent: list[tuple[float, ...]] = []
-        self.recalled = 0
+        self._recalled = 0
+        self._raw_twins = _raw_twins(films) if "dicom" in formats else ()
 
-    def make(self, spread: Spread, progress: Progress) -> Counter[str]:
-        """Write `readings.jsonl`, and return the films by outcome."""
+    def read(self, spread: Spread, progress: Progress) -> None:
+        """Write `readings.jsonl`, and a record of each film in the journal."""
         unread = self._recall(progress)
-        self.recalled = len(self._films) - len(unread)
+        self._recalled = len(self._films) - len(unread)
         self._write_readings()
-        progress("Reading", self.recalled, len(self._films))
+        progress("Reading", self._recalled, len(self._films))
         with (
-            (self._draft.folder / READINGS).open("a", encoding="utf-8", newline="\n", buffering=1) as lines,
+            (self._staging.folder / READINGS).open("a", encoding="utf-8", newline="\n", buffering=1) as lines,
             closing(spread(self._job(number, self._cutoff()) for number in unread)) as results,
         ):
-            for count, done in enumerate(results, self.recalled + 1):
+            for count, done in enumerate(results, self._recalled + 1):
                 self._keep(done)
                 self._rank(done.job.number, done.record)
                 lines.write(done.record.line + "\n")
@@ -60,7 +62,19 @@ class Rounds:
         if undrawn := [number for number in self.urgent if not self._journal.picture(number)]:
             for done in spread(self._job(number, _NO_CUTOFF) for number in undrawn):
                 self._keep(done)
-        return self._write_readings()
+        self._write_readings()
+
+    def notes(self) -> list[str]:
+        """What a user should know about how the films were read."""
+        notes = []
+        if self._raw_twins:
+            notes.append(
+                f"No DICOM results for {plural(len(self._raw_twins), 'For Processing film')} whose exposure "
+                "has them on its For Presentation film."
+            )
+        if self._recalled:
+            notes.append(f"Went on from an unfinished run, which had read {plural(self._recalled, 'film')}.")
+        return notes
 
     @property
     def urgent(self) -> list[int]:
@@ -77,7 +91,7 @@ class Rounds:
         unread = []
         for number, name in enumerate(self._names):
             record = self._journal.earlier(name, self._state(number))
-            if record and record.outcome != "error" and self._draft.has_files(record):
+            if record and record.tally.decision != "error" and self._staging.has_files(record):
                 self._journal.adopt(number, name)
                 self._rank(number, record)
             else:
@@ -87,19 +101,26 @@ class Rounds:
 
     def _state(self, number: int) -> str:
         film = self._films[number]
-        return json.dumps([film.source, str(film.path.absolute()), stamp(film.path)])
+        known = film.age_and_view(), self._dicom_kinds(film)
+        return json.dumps([film.source, str(film.path.absolute()), stamp(film.path), *known])
+
+    def _dicom_kinds(self, film: InputFilm) -> tuple[str, ...]:
+        return DICOM_KINDS if "dicom" in self._formats and film.path not in self._raw_twins else ()
 
     def _job(self, number: int, cutoff: tuple[float, ...]) -> Job:
         film = self._films[number]
+        age, view = film.age_and_view()
         return Job(
             path=film.path.absolute(),
             source=film.source,
-            dicom=DICOM_KINDS if "dicom" in self._formats else (),
+            age=age,
+            view=view,
+            dicom=self._dicom_kinds(film),
             digest=self._model.digest,
             number=number,
             name=self._names[number],
             state=self._state(number),
-            folder=self._draft.folder.absolute(),
+            folder=self._staging.folder.absolute(),
             formats=self._formats,
             cutoff=cutoff,
         )
@@ -108,7 +129,7 @@ class Rounds:
         self._journal.add(done.job.number, done.job.name, done.job.state, done.record, done.picture)
 
     def _rank(self, number: int, record: Record) -> None:
-        if self._pictured and record.outcome not in ("unsuitable", "error"):
+        if self._pictured and record.tally.decision not in ("unsuitable", "error"):
             insort(self._urgent, (*record.rank, number))
             if len(self._urgent) > self._pictured:
                 self._journal.drop_picture(int(self._urgent.pop()[-1]))
@@ -116,10 +137,12 @@ class Rounds:
     def _cutoff(self) -> tuple[float, ...]:
         return self._urgent[-1] if 0 < self._pictured == len(self._urgent) else _NO_CUTOFF
 
-    def _write_readings(self) -> Counter[str]:
-        counts: Counter[str] = Counter()
-        with (self._draft.folder / READINGS).open("w", encoding="utf-8", newline="\n") as lines:
-            for record in self._journal:
-                lines.write(record.line + "\n")
-                counts[record.outcome] += 1
-        return counts
+    def _write_readings(self) -> None:
+        with (self._staging.folder / READINGS).open("w", encoding="utf-8", newline="\n") as lines:
+            lines.writelines(record.line + "\n" for record in self._journal)
+
+
+def _raw_twins(films: Sequence[InputFilm]) -> Collection[Path]:
+    from hilum.report.dicom.exposure import raw_twins
+
+    return raw_twins(film.path for film in films).keys()
