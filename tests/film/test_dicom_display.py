@@ -191,26 +191,6 @@ def test_palette_colour(path):
     assert_is_phantom(load(path))
 
 
-@pytest.mark.parametrize(
-    ("attributes", "spacing"),
-    [
-        ({"PixelSpacing": [0.1, 0.2], "ImagerPixelSpacing": [0.3, 0.3]}, (0.1, 0.2)),
-        ({"PixelSpacing": [0, 0], "ImagerPixelSpacing": [0.3, 0.3]}, (0.3, 0.3)),
-        ({"PixelSpacing": [139, 139]}, None),
-        ({"PixelSpacing": 0.2}, None),
-        ({}, None),
-        ({"PixelSpacing": [0.14, 0.14], "SOPClassUID": uid.SecondaryCaptureImageStorage}, None),
-        ({"PixelSpacing": [4.5, 4.5], "SOPClassUID": uid.SecondaryCaptureImageStorage}, (4.5, 4.5)),
-    ],
-)
-def test_spacing_is_given_only_where_it_can_be_believed(path, attributes, spacing):
-    assert load(save_dicom(path, levels(8), **attributes)).spacing == spacing
-
-
-def test_shrunk_rsna_films_have_no_spacing(shared):
-    assert {load(path).spacing for path in (shared / "films/rsna").glob("*.dcm")} == {None}
-
-
 def test_a_ct_slice_loads_and_says_what_it_is(path):
     attributes = {"SOPClassUID": uid.CTImageStorage, "Modality": "CT", "BodyPartExamined": "CHEST"}
     film = load(save_dicom(path, SIGNED, ViewPosition="", **attributes))

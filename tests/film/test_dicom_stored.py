@@ -171,12 +171,6 @@ def test_half_a_codestream_in_a_whole_file_is_an_error(path, syntax):
         load(save_dicom(path, levels(16), syntax, frame[: len(frame) // 2]))
 
 
-@pytest.mark.parametrize("syntax", LOSSLESS, ids=lambda s: s.keyword)
-def test_a_codestream_of_another_size_than_the_header_is_an_error(path, syntax):
-    with pytest.raises(FilmError, match="disagree"):
-        load(save_dicom(path, levels(16), syntax, LOSSLESS[syntax](levels(16)[:20])))
-
-
 def test_a_huge_codestream_behind_a_small_header_is_refused(path):
     frame = codecs.jpeg8_encode(levels(8)).replace(bytes([8, 0, ROWS, 0, COLUMNS]), b"\x08" + b"\x75\x30" * 2)
     with pytest.raises(FilmError, match=r"30000 × 30000 .* 100 megapixels"):

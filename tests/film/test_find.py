@@ -69,7 +69,7 @@ def test_any_name_will_do(tmp_path, name, save):
     ("make", "reason"),
     [
         (Path.touch, "the file is empty"),
-        (lambda path: path.write_text("<html>"), "not a DICOM, PNG, JPEG or TIFF image"),
+        (lambda path: path.write_text("<html>"), "not a DICOM, PNG, .* it is a web page"),
         (lambda path: None, "no such file"),
         (Path.mkdir, "is a directory"),
         (os.mkfifo, "pipe"),

@@ -8,7 +8,6 @@ from film.phantoms import levels, save_dicom
 
 import hilum
 from hilum.geometry import Frame
-from hilum.reading.screening import MIRRORED, NOT_MIRRORED
 
 
 def orientation(image):
@@ -54,7 +53,7 @@ def test_a_mirrored_film_has_the_patients_sides_and_its_own_pixels(usual, turns)
         return np.ascontiguousarray(np.rot90(image[:, ::-1], turns))
 
     reading = hilum.read(hilum.Film(stored(usual.film.pixels), mirrored=True))
-    assert reading.corrections[turns:] == (MIRRORED,)
+    assert reading.corrections[turns:] == ("mirrored, as its header asks",)
     assert [(each.side, each.zone) for each in reading.lesions] == [
         (each.side, each.zone) for each in usual.lesions
     ]
@@ -65,5 +64,5 @@ def test_a_mirrored_film_has_the_patients_sides_and_its_own_pixels(usual, turns)
 
 def test_a_header_that_the_heart_contradicts_swaps_no_sides_and_is_reported(usual):
     reading = hilum.read(replace(usual.film, mirrored=True))
-    assert reading.corrections == (NOT_MIRRORED,)
+    assert reading.orientation.header_overruled and "check the sides" in reading.corrections[0]
     assert (reading.lesions, reading.severity) == (usual.lesions, usual.severity)

@@ -11,7 +11,7 @@ import tifffile
 from film.phantoms import COLUMNS, ROWS, assert_is_phantom, levels, phantom, rgb
 from PIL import Image, ImageFile, ImageOps
 
-from hilum.film import FilmError, film_size, load
+from hilum.film import FilmError, film_size, is_film, load
 
 OPAQUE = np.full((ROWS, COLUMNS), 65535, np.uint16)
 
@@ -180,3 +180,59 @@ def test_png_and_jpeg_load_without_the_dicom_libraries(tmp_path):
         "from hilum.film import load; print(load('a.png').width, load('a.jpg').width)"
     )
     assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True) == "70 70\n"
+
+
+def saved_by_pillow(values, kind, **options):
+    file = io.BytesIO()
+    Image.fromarray(values).save(file, kind, **options)
+    return file.getvalue()
+
+
+FROM_A_BROWSER = {
+    "WebP": (lambda values: saved_by_pillow(values, "WEBP", quality=95), 0.03),
+    "lossless WebP": (lambda values: saved_by_pillow(values, "WEBP", lossless=True), 0.003),
+    "AVIF": (lambda values: saved_by_pillow(values, "AVIF", quality=95, speed=10, max_threads=1), 0.03),
+    "GIF": (lambda values: saved_by_pillow(values, "GIF"), 0.003),
+    "BMP": (lambda values: saved_by_pillow(values, "BMP"), 0.003),
+    "JPEG 2000": (lambda values: saved_by_pillow(values, "JPEG2000"), 0.003),
+    "JPEG XL": (lambda values: imagecodecs.jpegxl_encode(values, lossless=True), 0.003),
+    "boxed JPEG XL": (
+        lambda values: imagecodecs.jpegxl_encode(values, lossless=True, usecontainer=True),
+        0.003,
+    ),
+}
+
+
+@pytest.mark.parametrize("values", [levels(8), rgb(levels(8))], ids=["grey", "RGB"])
+@pytest.mark.parametrize("kind", FROM_A_BROWSER)
+def test_a_picture_from_a_browser_is_read_under_any_name_but_never_in_part(tmp_path, kind, values):
+    encode, within = FROM_A_BROWSER[kind]
+    path, data = tmp_path / "download", encode(values)
+    path.write_bytes(data)
+    assert is_film(path) and film_size(path) == (COLUMNS, ROWS)
+    assert_is_phantom(load(path), within)
+    path.write_bytes(data[: len(data) * 9 // 10])
+    with pytest.raises(FilmError, match="cut short"):
+        load(path)
+
+
+@pytest.mark.parametrize("kind", ["WEBP", "AVIF"])
+def test_a_picture_from_a_browser_is_turned_by_its_exif(tmp_path, kind):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    (tmp_path / "a").write_bytes(saved_by_pillow(np.rot90(levels(8)), kind, quality=95, exif=exif))
+    assert film_size(tmp_path / "a") == (COLUMNS, ROWS)
+    assert_is_phantom(load(tmp_path / "a"), 0.03)
+
+
+@pytest.mark.parametrize("size", [(8, 8), (64, 48), (600, 400), (513, 9), (9, 9000), (12, 10)])
+def test_jpeg_xl_states_its_size_in_several_ways(tmp_path, size):
+    (tmp_path / "a").write_bytes(imagecodecs.jpegxl_encode(np.zeros(size[::-1], np.uint8), effort=1))
+    assert film_size(tmp_path / "a") == size
+
+
+def test_an_animation_is_refused(tmp_path):
+    frames = [Image.fromarray(values) for values in (levels(8), 255 - levels(8))]
+    frames[0].save(tmp_path / "a.gif", save_all=True, append_images=frames[1:])
+    with pytest.raises(FilmError, match="holds 2 images"):
+        load(tmp_path / "a.gif")

@@ -12,7 +12,21 @@ HEAD = 512
 """The bytes at the start of a file that tell its format."""
 
 _MANY = 2000  # files that take long enough to be worth a progress bar
-_SUFFIXES = {".dcm", ".dicom", ".png", ".jpg", ".jpeg", ".tif", ".tiff"}
+SUFFIXES = {
+    "DICOM": (".dcm", ".dicom"),
+    "PNG": (".png",),
+    "JPEG": (".jpg", ".jpeg", ".jfif"),
+    "TIFF": (".tif", ".tiff"),
+    "WebP": (".webp",),
+    "AVIF": (".avif",),
+    "GIF": (".gif",),
+    "BMP": (".bmp",),
+    "JPEG 2000": (".jp2", ".j2k"),
+    "JPEG XL": (".jxl",),
+}
+"""The suffixes of each format, with the usual one first."""
+
+_NAMED_AS_FILMS = {".heic", *(suffix for suffixes in SUFFIXES.values() for suffix in suffixes)}
 _SIGNATURES = {
     "DICOM": (  # first, because a DICOM preamble may itself be a TIFF header
         rb".{128}DICM"
@@ -22,6 +36,12 @@ _SIGNATURES = {
     "PNG": rb"\x89PNG\r\n\x1a\n",
     "JPEG": rb"\xff\xd8\xff",
     "TIFF": rb"II[*+]\x00|MM\x00[*+]",
+    "WebP": rb"RIFF.{4}WEBP",
+    "AVIF": rb".{4}ftyp.{0,28}avi[fs]",
+    "GIF": rb"GIF8[79]a",
+    "BMP": rb"BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\x00\x00\x00",  # the length of its second header
+    "JPEG 2000": rb"\xff\x4f\xff\x51|\x00\x00\x00\x0cjP  ",
+    "JPEG XL": rb"\xff\x0a|\x00\x00\x00\x0cJXL ",
 }
 _SOP_CLASS = re.compile(rb"1\.2\.840\.10008\.(1\.3\.10|5\.1\.4\.1\.1\.\d+)")
 _NOT_FILMS = {
@@ -36,7 +56,7 @@ _NOT_FILMS = {
 
 
 def format_of(head: bytes) -> str | None:
-    """`DICOM`, `PNG`, `JPEG` or `TIFF`, from a file's first bytes."""
+    """A key of `SUFFIXES`, such as `DICOM` or `PNG`, from a file's first bytes."""
     return next((name for name, start in _SIGNATURES.items() if re.match(start, head, re.DOTALL)), None)
 
 
@@ -49,7 +69,7 @@ def other_dicom_object(head: bytes) -> str | None:
 def is_film(path: str | Path) -> bool:
     """Whether a file is meant as a film, by its first bytes or its suffix. It may yet fail to load."""
     path = Path(path)
-    named_as_film = path.suffix.lower() in _SUFFIXES and not path.name.startswith(".")
+    named_as_film = path.suffix.lower() in _NAMED_AS_FILMS and not path.name.startswith(".")
     try:
         if not path.is_file():
             return named_as_film and not path.exists()  # a broken link

@@ -1,5 +1,6 @@
 """From a file to a `Film`, whatever its format."""
 
+import re
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,9 +15,19 @@ import numpy as np
 from hilum.film.film import Film, FilmError
 from hilum.film.find import HEAD, format_of, other_dicom_object
 
+_DECODERS = {"DICOM": "dicom", "PNG": "png", "TIFF": "tiff"}
+_DECODERS |= dict.fromkeys(("JPEG", "JPEG 2000", "JPEG XL"), "jpeg")
+_OFTEN_LOSSY = ("JPEG", "JPEG XL", "WebP", "AVIF")
+_SAVED_BY_MISTAKE = {
+    rb"(?i)\W*<(!doctype html|html)": "a web page; save the picture itself",
+    rb"%PDF": "a PDF document; export the film from it as PNG",
+    rb".{4}ftyp(hei[cx]|mif1)": "a HEIC photograph; convert it to PNG or JPEG",
+    rb"version https://git-lfs": "a Git LFS pointer; fetch the film with git lfs pull",
+}
+
 
 def load(path: str | Path, *, detail: int | None = None) -> Film:
-    """The film in a DICOM, PNG, JPEG or TIFF file, as a viewer shows it. Raises `FilmError`.
+    """The film in a DICOM file or a picture, as a viewer shows it. Raises `FilmError`.
 
     `detail` says that the caller needs only so many pixels a side. A larger JPEG 2000 film then loads
     many times faster, at its full size but without its finest detail.
@@ -33,19 +44,19 @@ def film_size(path: str | Path) -> tuple[int, int]:
 
 
 def load_mask(path: str | Path) -> np.ndarray:
-    """The non-zero pixels of an image; of a JPEG, whose zeros are noisy, those above half the brightest.
+    """The non-zero pixels of an image; in a lossy format, whose zeros are noisy, those above half the top.
 
     A DICOM or TIFF header may ask for zero to be shown white or grey. It is outside the mask all the same.
     """
     with _opened(path) as (file, kind):
         decoder = _decoder(kind)
         pixels = decoder.labels(file) if kind in ("DICOM", "TIFF") else decoder.film(file).pixels
-    return pixels > (pixels.max() / 2 if kind == "JPEG" else 0)
+    return pixels > (pixels.max() / 2 if kind in _OFTEN_LOSSY else 0)
 
 
 def _decoder(kind: str) -> ModuleType:
     """The module with a format's `film(file)` and `size(file)`. Its libraries are imported on first use."""
-    return import_module(f"hilum.film.formats.{kind.lower()}")
+    return import_module(f"hilum.film.formats.{_DECODERS.get(kind, 'pillow')}")
 
 
 @contextmanager
@@ -80,4 +91,7 @@ def _format(head: bytes) -> str:
         raise FilmError(f"the file is a DICOM {other}, not a film")
     if kind := format_of(head):
         return kind
-    raise FilmError("the file is not a DICOM, PNG, JPEG or TIFF image" if head else "the file is empty")
+    if not head:
+        raise FilmError("the file is empty")
+    known = (f": it is {what}" for start, what in _SAVED_BY_MISTAKE.items() if re.match(start, head, re.S))
+    raise FilmError(f"the file is not a DICOM, PNG, JPEG, TIFF or other supported image{next(known, '')}")

@@ -1,4 +1,4 @@
-"""The file formats. `dicom`, `jpeg`, `png` and `tiff` each give `film(file)` and `size(file)`.
+"""The file formats. `dicom`, `jpeg`, `pillow`, `png` and `tiff` each give `film(file)` and `size(file)`.
 
 `dicom` and `tiff` also give `labels(file)`: the pixels as they are stored, and not as they are to be shown.
 """

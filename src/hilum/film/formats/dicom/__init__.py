@@ -6,7 +6,8 @@ import numpy as np
 
 from hilum.film.film import Film
 from hilum.film.formats.dicom.display import shown
-from hilum.film.formats.dicom.header import code, is_mirrored, read_header, spacing
+from hilum.film.formats.dicom.header import age, code, is_mirrored, read_header
+from hilum.film.formats.dicom.spacing import magnification, spacing
 from hilum.film.formats.dicom.stored import stored_values
 from hilum.film.formats.samples import grey
 
@@ -22,7 +23,9 @@ def film(file: BinaryIO, detail: int | None = None) -> Film:
     return Film(
         pixels,
         display=display,
-        spacing=spacing(header),
+        spacing=(mm := spacing(header)),
+        magnification=mm and magnification(header),
+        age=age(header),
         modality=code(header, "Modality"),
         view=code(header, "ViewPosition"),
         body_part=code(header, "BodyPartExamined"),

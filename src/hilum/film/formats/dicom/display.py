@@ -8,6 +8,7 @@ from pydicom import Dataset
 from pydicom.pixels import apply_color_lut
 
 from hilum.film.display import Display, LookupTable, Rescale, Window
+from hilum.film.formats.dicom.bits import stated_layout
 from hilum.film.formats.dicom.header import code, number, numbers
 from hilum.film.formats.dicom.shutter import visible_area
 from hilum.film.formats.samples import finite, grey
@@ -17,6 +18,7 @@ Transform = Callable[[np.ndarray], np.ndarray]
 _PROBES = 64  # rows and columns on which a window is tried
 _LEAST_GREY = 0.1  # the share of the film that a window must leave neither black nor white
 _LEAST_CONTRAST = 0.1
+_MOST_CLIPPED = 0.02
 
 
 def shown(stored: np.ndarray, header: Dataset) -> tuple[np.ndarray, Display | None]:
@@ -47,19 +49,24 @@ def _each_level(stored: np.ndarray, transform: Transform) -> np.ndarray:
 
 def _display(stored: np.ndarray, visible: np.ndarray | None, header: Dataset) -> Display:
     """The first VOI transform that shows the film, else a plain stretch, between the other two steps."""
-    modality = _modality(header, signed=stored.dtype.kind == "i")
+    signed = stored.dtype.kind == "i"
     grid = tuple(slice(None, None, max(length // _PROBES, 1)) for length in stored.shape)
-    probes = modality(stored[grid] if visible is None else stored[grid][visible[grid]])
-    offered = _voi_transforms(header, signed=bool((probes < 0).any()) or stored.dtype.kind == "i")
-    voi = next((voi for voi in offered if _shows(voi(probes))), None) or _stretch(stored, visible, modality)
+    probes = stored[grid] if visible is None else stored[grid][visible[grid]]
+    tables = _tables(header, "ModalityLUTSequence", signed)
+    rescale = Rescale(number(header, "RescaleSlope", 1) or 1.0, number(header, "RescaleIntercept", 0.0))
+    modality = next((table for table in tables if _covers(table, probes, header)), rescale)
+    values = modality(probes)
+    voi = next(
+        (
+            voi
+            for voi in _voi_transforms(header, signed or bool((values < 0).any()))
+            if _shows(voi(values)) and _covers(Display(modality, voi, False), probes, header)
+        ),
+        None,
+    ) or _stretch(stored, visible, modality)
     # MONOCHROME1 and INVERSE state the same inversion.
     inverted = code(header, "PhotometricInterpretation") == "MONOCHROME1"
     return Display(modality, voi, inverted or code(header, "PresentationLUTShape") == "INVERSE")
-
-
-def _modality(header: Dataset, signed: bool) -> Rescale | LookupTable:
-    rescale = Rescale(number(header, "RescaleSlope", 1) or 1.0, number(header, "RescaleIntercept", 0.0))
-    return next(_tables(header, "ModalityLUTSequence", signed), rescale)
 
 
 def _voi_transforms(header: Dataset, signed: bool) -> Iterator[Window | LookupTable]:
@@ -77,6 +84,17 @@ def _voi_transforms(header: Dataset, signed: bool) -> Iterator[Window | LookupTa
 def _shows(pixels: np.ndarray) -> bool:
     greys = pixels[(pixels > 0.01) & (pixels < 0.99)]
     return bool(greys.size > _LEAST_GREY * pixels.size and np.ptp(pixels) > _LEAST_CONTRAST)
+
+
+def _covers(transform: Transform, probes: np.ndarray, header: Dataset) -> bool:
+    """False if the film goes beyond the header's depth or sign, and the transform was made for those."""
+    if probes.dtype.kind == "f":
+        return True
+    within = probes.astype(np.int64).clip(*stated_layout(header, 8 * probes.itemsize).limits)
+    if np.mean(within != probes) < _MOST_CLIPPED:
+        return True
+    given = transform(probes)
+    return bool(np.abs(given - transform(within)).max() > 0.01 * np.ptp(given))
 
 
 def _stretch(stored: np.ndarray, visible: np.ndarray | None, modality: Transform) -> Window:

@@ -1,32 +1,79 @@
 """A DICOM file's header, with the values that devices really write."""
 
+import re
+import struct
 import zlib
 from collections.abc import Sequence
+from contextlib import suppress
+from datetime import date
 from io import BytesIO
 from typing import BinaryIO
 
 from pydicom import Dataset, dcmread, uid
+from pydicom.encaps import parse_basic_offsets
 from pydicom.errors import BytesLengthException
 from pydicom.filereader import read_dataset, read_preamble
 from pydicom.multival import MultiValue
 
 from hilum.film.film import FilmError, check_size
+from hilum.film.formats.codestream import Codestream, describe
 
-_SPACING_MM = (0.02, 5.0)  # finer than any detector, to coarser than any thumbnail
-_ADULT_FIELD_MM = 220
 _INFLATED_HEADER = 16_000_000
 _SENSIBLE = (1e-38, 1e38)  # sums and products of such numbers cannot overflow
 _MIRRORED = {"RF", "LH", "FL", "HR"}  # the usual L\F turns into H\L, R\H and F\R
+_DAYS_A_YEAR = 365.25
+_YEARS = {"Y": 1, "M": 1 / 12, "W": 7 / _DAYS_A_YEAR, "D": 1 / _DAYS_A_YEAR, "": 1}
+_OLDEST = 115  # a greater age comes from a placeholder, such as a birth in 1900
+_TAKEN = ("StudyDate", "AcquisitionDate", "SeriesDate", "ContentDate", "AcquisitionDateTime")
+_STREAM_START = 2048  # bytes that nearly always hold a compressed stream's own header
+_ENCAPSULATED = re.compile(rb"\xe0\x7f\x10\x00O[BW]\x00\x00\xff{4}")  # Pixel Data, of undefined length
+_SPACINGS = ("PixelSpacing", "ImagerPixelSpacing", "NominalScannedPixelSpacing", "ImagePlanePixelSpacing")
 
 
 def read_header(file: BinaryIO) -> tuple[Dataset, BinaryIO]:
-    """The header of one image within the size limit, and a stream that stands at its pixel data."""
+    """The header of one image within the size limit, and a stream that stands at its pixel data.
+
+    Its Rows and Columns are those of the compressed image, where that states others.
+    """
     read_preamble(file, force=True)
     meta = read_dataset(file, False, True, stop_when=lambda tag, *_: tag >> 16 != 2)
     if meta.get("TransferSyntaxUID") == uid.DeflatedExplicitVRLittleEndian:
         return _read_deflated(file.read())
     file.seek(0)
-    return _read_plain(file), file
+    header = _read_plain(file)
+    take_stream_size(header, file)
+    return header, file
+
+
+def take_stream_size(header: Dataset, file: BinaryIO) -> None:
+    """Correct the header by the compressed image at which `file` stands, if there is one, and stay there."""
+    start = file.tell()
+    states_size = header.file_meta.get("TransferSyntaxUID") != uid.RLELossless
+    if states_size and _ENCAPSULATED.match(file.read(12)):
+        with suppress(ValueError, struct.error, FilmError):  # decoding reports any damage
+            parse_basic_offsets(file)
+            data = file.read(_STREAM_START)[8:]  # after the first item's tag and length
+            resize_header(header, _describe_start(data, file))
+    file.seek(start)
+
+
+def _describe_start(start: bytes, rest: BinaryIO) -> Codestream:
+    try:
+        return describe(start)
+    except (ValueError, struct.error):
+        return describe(start + rest.read())
+
+
+def resize_header(header: Dataset, stream: Codestream) -> None:
+    """Take the stream's size, and drop what the header says of an image of another size."""
+    stated, true = (header.Rows, header.Columns), (stream.height, stream.width)
+    if stated == true:
+        return
+    header.Rows, header.Columns = true
+    # Sides that are swapped, or padded to whole blocks, leave a pixel's size as it was.
+    resized = any(abs(new / old - 1) > 0.05 for old, new in zip(sorted(stated), sorted(true), strict=True))
+    for keyword in ("ShutterShape", *(_SPACINGS if resized else ())):
+        header.pop(keyword, None)
 
 
 def _read_plain(file: BinaryIO) -> Dataset:
@@ -79,14 +126,26 @@ def is_mirrored(header: Dataset) -> bool:
     return "".join(str(each).strip()[:1] for each in directions).upper() in _MIRRORED
 
 
-def spacing(header: Dataset) -> tuple[float, float] | None:
-    """Millimetres between rows and between columns, if the header's figures can be believed."""
-    finest, coarsest = _SPACING_MM
-    for keyword in ("PixelSpacing", "ImagerPixelSpacing"):
-        mm = numbers(header, keyword)
-        if len(mm) == 2 and finest <= min(mm) and max(mm) <= coarsest:
-            # The NIH and RSNA films were shrunk to 1024 pixels, and kept the spacing of their originals.
-            copy = str(header.get("SOPClassUID")).startswith(uid.SecondaryCaptureImageStorage)
-            shrunk = copy and max(mm[0] * header.Rows, mm[1] * header.Columns) < _ADULT_FIELD_MM
-            return None if shrunk else (mm[0], mm[1])
+def age(header: Dataset) -> float | None:
+    """The patient's age in years when the film was taken: Patient's Age, or else from the dates."""
+    stated = years(code(header, "PatientAge") or "")
+    if stated and stated <= _OLDEST:
+        return stated
+    born, taken = _date(header, "PatientBirthDate"), _date(header, *_TAKEN)
+    if born and taken and 0 <= (between := (taken - born).days / _DAYS_A_YEAR) <= _OLDEST:
+        birthdays = taken.year - born.year - ((taken.month, taken.day) < (born.month, born.day))
+        return float(birthdays) or between
+    return stated if stated == 0 else None  # an age of 0 may be a device's default, so the dates come first
+
+
+def years(text: str) -> float | None:
+    """An age as DICOM writes it, such as `058Y` or `006M`, in years. A bare number is taken as years."""
+    match = re.fullmatch(r"(\d+(?:\.\d+)?) ?([YMWD]?)", text.strip().upper())
+    return float(match[1]) * _YEARS[match[2]] if match else None
+
+
+def _date(header: Dataset, *keywords: str) -> date | None:
+    for keyword in keywords:
+        with suppress(ValueError):
+            return date.fromisoformat(re.sub(r"\D", "", code(header, keyword) or "")[:8])
     return None

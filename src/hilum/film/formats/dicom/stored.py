@@ -10,8 +10,9 @@ from pydicom.filereader import read_dataset
 from pydicom.pixels import get_decoder
 
 from hilum.film.film import FilmError
-from hilum.film.formats.codestream import JPEG_LS, describe
-from hilum.film.formats.dicom.header import code, number
+from hilum.film.formats.codestream import Codestream, describe
+from hilum.film.formats.dicom.bits import stated_layout, true_values
+from hilum.film.formats.dicom.header import code, number, resize_header
 from hilum.film.formats.dicom.reduced import reduced
 
 _JPEG_XL = {f"1.2.840.10008.1.2.4.{variant}" for variant in (110, 111, 112)}
@@ -36,10 +37,16 @@ def stored_values(header: Dataset, rest: BinaryIO, detail: int | None) -> np.nda
     if not any(header.get(keyword) for keyword in _PIXEL_DATA):
         raise FilmError("the DICOM file has no pixel data, or is cut short")
 
-    values = _native(header) if syntax in uid.UncompressedTransferSyntaxes else _decompressed(header, detail)
-    if values.shape[:2] != (header.Rows, header.Columns):
+    stream = None
+    if syntax in uid.UncompressedTransferSyntaxes:
+        samples = _native(header)
+    elif syntax == uid.RLELossless:
+        samples = _run_lengths(_take_frame(header), header)
+    else:
+        samples, stream = _codestream(_take_frame(header), header, detail)
+    if samples.shape[:2] != (header.Rows, header.Columns):
         raise FilmError("the DICOM header and the pixel data disagree about the image's size")
-    return values if values.dtype.kind == "f" else _stored_bits(values, header)
+    return samples if samples.dtype.kind == "f" else true_values(samples, header, stream, syntax in _LOSSY)
 
 
 def _native(header: Dataset) -> np.ndarray:
@@ -52,19 +59,14 @@ def _native(header: Dataset) -> np.ndarray:
     return _without_chroma(values.astype(values.dtype.newbyteorder("="), copy=False), header)
 
 
-def _decompressed(header: Dataset, detail: int | None) -> np.ndarray:
-    syntax = header.file_meta.TransferSyntaxUID
-    data = _take_frame(header)
-    if syntax in _CODESTREAMS:
-        return _codestream(data, header, detail)
-    # These decoders refuse an image that does not fit the array given to them.
-    shape = (header.Rows, header.Columns, header.SamplesPerPixel)
-    out = np.empty(shape, f"u{header.BitsAllocated // 8}")
-    if syntax in _JPEG_XL:
-        return imagecodecs.jpegxl_decode(data, index=0, out=out if shape[2] > 1 else out[..., 0])
+def _run_lengths(data: bytes, header: Dataset) -> np.ndarray:
+    """RLE starts with its number of segments: one for each byte of each channel."""
+    channels = header.SamplesPerPixel
+    out = np.empty((channels, header.Rows, header.Columns), f"u{data[0] // channels}")
+    # The decoder refuses an image that does not fit the array given to it.
     planes = imagecodecs.dicomrle_decode(data, out.dtype, out=out.data.cast("B"))
-    values = np.frombuffer(planes, out.dtype).reshape(shape[2], *shape[:2])
-    return _without_chroma(np.moveaxis(values, 0, -1), header) if shape[2] > 1 else values[0]
+    values = np.frombuffer(planes, out.dtype).reshape(out.shape)
+    return _without_chroma(np.moveaxis(values, 0, -1), header) if channels > 1 else values[0]
 
 
 def _take_frame(header: Dataset) -> bytes:
@@ -79,25 +81,23 @@ def joined_fragments(pixel_data: bytes) -> bytes:
     return b"".join(fragments)
 
 
-def _codestream(data: bytes, header: Dataset, detail: int | None) -> np.ndarray:
+def _codestream(data: bytes, header: Dataset, detail: int | None) -> tuple[np.ndarray, Codestream]:
     stream = describe(data)
-    if (stream.height, stream.width) != (header.Rows, header.Columns) or stream.channels not in (1, 3):
-        raise FilmError("the DICOM header and the pixel data disagree about the image's size")
     stream.check_whole(data)
-    if stream.process is None and detail and _can_blend(header):
+    resize_header(header, stream)
+    if stream.codec == "JPEG 2000" and detail and _can_blend(header):
         coarse = reduced(data, stream, detail)
-        if coarse is not None:
-            return coarse
-    if stream.process is None:  # HTJ2K too: `htj2k_decode` swallows errors and returns what it has
-        return _without_chroma(imagecodecs.jpeg2k_decode(data, numthreads=1), header)
-    if stream.process == JPEG_LS:
-        return _without_chroma(imagecodecs.jpegls_decode(data), header)
-    if stream.channels == 1:
-        return imagecodecs.jpeg_decode(data)
+        # A higher value may be an overlay, which can be told and dropped only while it is sharp.
+        if coarse is not None and coarse.max() <= stated_layout(header, stream.bits).limits[1]:
+            return coarse, stream
+    if stream.codec == "JPEG XL":  # its decoder gives RGB
+        return stream.decode(data), stream
+    if stream.codec != "JPEG" or stream.channels == 1:
+        return _without_chroma(stream.decode(data), header), stream
     # The channels as they are: libjpeg would guess their meaning. A lossy JFIF stream is always YCbCr.
     values = imagecodecs.jpeg_decode(data, colorspace="RGB", outcolorspace="RGB")
     jfif = b"JFIF\0" in data[: stream.start] and header.file_meta.TransferSyntaxUID in _LOSSY
-    return values[..., 0] if jfif else _without_chroma(values, header)
+    return values[..., 0] if jfif else _without_chroma(values, header), stream
 
 
 def _can_blend(header: Dataset) -> bool:
@@ -113,22 +113,3 @@ def _without_chroma(values: np.ndarray, header: Dataset) -> np.ndarray:
     """The luminance of YCbCr. JPEG 2000's own colour transforms, ICT and RCT, are already undone."""
     ycbcr = code(header, "PhotometricInterpretation") in ("YBR_FULL", "YBR_FULL_422", "YBR_PARTIAL_422")
     return values[..., 0] if ycbcr and values.ndim == 3 else values
-
-
-def _stored_bits(values: np.ndarray, header: Dataset) -> np.ndarray:
-    """The values with their sign, and without the unused bits, which may hold overlays or junk."""
-    syntax = header.file_meta.TransferSyntaxUID
-    signed = number(header, "PixelRepresentation", 0) == 1
-    values = values.view(f"{'i' if signed else 'u'}{values.itemsize}")
-    allocated = 8 * values.itemsize
-    bits = min(int(number(header, "BitsStored", 0)) or allocated, allocated)
-    high_bit = int(number(header, "HighBit", 0))
-    if bits <= high_bit < allocated and syntax not in _CODESTREAMS:
-        values = values >> (high_bit + 1 - bits)
-    lowest = -(2 ** (bits - 1)) if signed else 0
-    highest = lowest + 2**bits - 1
-    if bits == allocated or (values.max() <= highest and (not signed or values.min() >= lowest)):
-        return values
-    if syntax in _LOSSY and not signed:  # here the excess is ringing, and must not wrap round
-        return values.clip(0, highest)
-    return values << (allocated - bits) >> (allocated - bits)
