@@ -1,11 +1,13 @@
+import functools
 import itertools
+import re
 import sys
 
 import nibabel
 import numpy as np
 import pytest
 import SimpleITK as sitk
-from ct.phantoms import LESION, as_image, as_mask
+from ct.phantoms import CHEST, LESION, as_ct, as_image, as_mask
 from scipy import ndimage
 
 from hilum import HilumError
@@ -14,6 +16,11 @@ from hilum.ct import load_ct, load_labels
 ORIENTATIONS = [
     "".join(code) for axes in itertools.permutations(["LR", "PA", "SI"]) for code in itertools.product(*axes)
 ]
+
+
+@pytest.fixture(scope="module")
+def coarse():
+    return as_ct(CHEST, spacing=(12.0, 8.0, 8.0))
 
 
 def saved(image, path):
@@ -159,12 +166,113 @@ def test_a_nifti_without_orientation_is_refused(phantom_files, tmp_path):
         load_ct(tmp_path / "ct.nii")
 
 
-def test_a_nrrd_without_orientation_is_refused(phantom, tmp_path):
-    sizes = " ".join(map(str, phantom.voxels.shape[::-1]))
-    header = f"NRRD0004\ntype: short\ndimension: 3\nsizes: {sizes}\nendian: little\nencoding: raw\n\n"
-    (tmp_path / "ct.nrrd").write_bytes(header.encode() + phantom.voxels.tobytes())
-    with pytest.raises(HilumError, match="left cannot be told from right"):
-        load_ct(tmp_path / "ct.nrrd")
+@pytest.mark.parametrize(
+    ("suffix", "edits", "cause"),
+    [
+        (".nrrd", {"space.*\n": ""}, "left cannot be told from right"),
+        (
+            ".nrrd",
+            {"space directions.*": "spacings: 8 8 12", "space origin.*\n": ""},
+            "left cannot|cannot be read",
+        ),
+        (".nrrd", {"left-posterior-superior": "scanner-xyz"}, "left cannot be told from right"),
+        (".nrrd", {"space: .*": "space dimension: 3"}, "left cannot be told from right"),
+        (".mha", {"(TransformMatrix|AnatomicalOrientation).*\n": ""}, "left cannot be told from right"),
+        (".mhd", {"(TransformMatrix|AnatomicalOrientation).*\n": ""}, "left cannot be told from right"),
+        (".mha", {"RAI": "???"}, "left cannot be told from right"),
+        (".mha", {"RAI": "LAI"}, "contradicts itself: its orientation is LAI, and by its matrix RAI"),
+        (".mha", {"RAI": "LPS", "TransformMatrix.*\n": ""}, "no TransformMatrix"),
+        (".mha", {"ElementSpacing.*\n": ""}, "voxel size"),
+        (".mha", {"AnatomicalOrientation.*\n": ""}, None),
+        (".nrrd", {"left-posterior-superior": "LPS"}, None),
+    ],
+)
+def test_a_text_header_must_say_how_the_volume_lies(coarse, tmp_path, suffix, edits, cause):
+    path = saved(as_image(coarse), tmp_path / f"ct{suffix}")
+    data = path.read_bytes()
+    header = data[: len(data) - coarse.voxels.nbytes * (suffix != ".mhd")]
+    text = functools.reduce(lambda text, edit: re.sub(*edit, text), edits.items(), header.decode())
+    path.write_bytes(text.encode() + data[len(header) :])
+    if cause is None:
+        assert np.array_equal(load_ct(path).voxels, coarse.voxels)
+    else:
+        with pytest.raises(HilumError, match=cause):
+            load_ct(path)
+
+
+def as_nifti(path, voxels, sform, qform, codes=(1, 1)):
+    """`voxels` run from head to foot. The forms are nibabel's: from right, front and head to RAS."""
+    image = nibabel.Nifti1Image(voxels.T, None)
+    image.set_sform(sform, codes[0])
+    image.set_qform(qform, codes[1])
+    nibabel.Nifti1Image(voxels.T, None, image.header).to_filename(path)
+    return path
+
+
+def affine_of(volume):
+    (high, deep, wide), (down, back, left) = volume.spacing, volume.origin
+    return np.array([(-wide, 0, 0, -left), (0, -deep, 0, -back), (0, 0, -high, -down), (0, 0, 0, 1)])
+
+
+@pytest.mark.parametrize("codes", [(1, 1), (2, 1), (4, 1)])
+@pytest.mark.parametrize("axes", [np.diag([-1, 1, 1, 1]), np.diag([1, 1, -1, 1]), np.eye(4)[[1, 0, 2, 3]]])
+def test_a_nifti_whose_two_forms_point_different_ways_is_refused(coarse, tmp_path, axes, codes):
+    true = affine_of(coarse)
+    with pytest.raises(HilumError, match="sform and its qform disagree about the directions"):
+        load_ct(as_nifti(tmp_path / "ct.nii", coarse.voxels, axes @ true, true, codes))
+
+
+def test_a_nifti_s_forms_may_differ_in_scale_only_if_one_maps_to_a_template(coarse, tmp_path):
+    true, larger = affine_of(coarse), np.diag([1.3, 1.3, 1.3, 1])
+    with pytest.raises(HilumError, match="disagree about the size"):
+        load_ct(as_nifti(tmp_path / "ct.nii", coarse.voxels, larger @ true, true))
+    ct = load_ct(as_nifti(tmp_path / "ct.nii", coarse.voxels, larger @ true, true, (4, 1)))
+    assert [*ct.spacing, *ct.origin] == pytest.approx([*coarse.spacing, *coarse.origin])
+
+
+def test_a_nifti_with_an_empty_sform_is_refused(coarse, tmp_path):
+    with pytest.raises(HilumError, match="impossible orientation"):
+        load_ct(as_nifti(tmp_path / "ct.nii", coarse.voxels, np.diag([0, 0, 0, 1]), np.eye(4), (1, 0)))
+
+
+@pytest.fixture(scope="module")
+def tilted():
+    """A CT whose every slice starts one row further back, as under a tilt of 17 degrees, and its affine."""
+    ct = as_ct(CHEST, spacing=(10.0, 3.0, 6.0))
+    voxels = np.pad(ct.voxels, [(0, 0), (len(ct.voxels), 0), (0, 0)], constant_values=-1000)
+    affine = affine_of(ct)
+    affine[1, 2:] += -3, 3 * len(voxels)
+    return np.stack([np.roll(plane, -index, axis=0) for index, plane in enumerate(voxels)]), affine
+
+
+@pytest.mark.parametrize("codes", [(1, 1), (2, 0), (2, 1)])
+def test_the_shear_of_a_tilted_gantry_is_undone_in_a_nifti(tilted, tmp_path, codes):
+    voxels, affine = tilted
+    ct = load_ct(as_nifti(tmp_path / "ct.nii", voxels, affine, affine, codes))
+    assert centroid(ct, ct.voxels > 300) == pytest.approx([25, -50, 40], abs=2)
+
+
+def test_the_shear_of_a_tilted_gantry_is_undone_in_a_nrrd(tilted, tmp_path):
+    voxels, affine = tilted
+    vectors = [f"({','.join(map(str, column))})" for column in affine[:3].T]
+    (tmp_path / "ct.nrrd").write_bytes(
+        f"NRRD0004\ntype: short\ndimension: 3\nsizes: {' '.join(map(str, voxels.shape[::-1]))}\n"
+        f"space: right-anterior-superior\nspace directions: {' '.join(vectors[:3])}\n"
+        f"space origin: {vectors[3]}\nendian: little\nencoding: raw\n\n".encode()
+        + voxels.tobytes()
+    )
+    ct = load_ct(tmp_path / "ct.nrrd")
+    assert centroid(ct, ct.voxels > 300) == pytest.approx([25, -50, 40], abs=2)
+
+
+def test_a_mask_that_was_drawn_on_a_tilted_ct_and_saved_without_the_shear_lands_in_place(tilted, tmp_path):
+    voxels, affine = tilted
+    ct = load_ct(as_nifti(tmp_path / "ct.nii", voxels, affine, affine))
+    heart = as_nifti(tmp_path / "mask.nii", np.uint8(voxels > 300), None, affine, (0, 1))
+    assert centroid(ct, load_labels(heart, ct).voxels) == pytest.approx([25, -50, 40], abs=3)
+    moved = nibabel.affines.from_matvec(np.eye(3), (0, 20, 0)) @ affine
+    with pytest.raises(HilumError, match="gantry was tilted"):
+        load_labels(as_nifti(heart, np.uint8(voxels > 300), None, moved, (0, 1)), ct)
 
 
 @pytest.mark.parametrize("suffix", [".tif", ".vtk"])
@@ -190,7 +298,9 @@ def test_a_file_that_is_cut_short_is_refused(phantom, tmp_path, suffix, kept):
         load_ct(path)
 
 
-def test_a_missing_simpleitk_names_the_extra(phantom_files, monkeypatch):
-    monkeypatch.setitem(sys.modules, "SimpleITK", None)
+@pytest.mark.parametrize(("library", "name"), [("SimpleITK", "ct.mha"), ("nibabel", "ct.nii")])
+def test_a_missing_library_names_the_extra(tmp_path, monkeypatch, library, name):
+    monkeypatch.setitem(sys.modules, library, None)
+    (tmp_path / name).touch()
     with pytest.raises(HilumError, match=r"\[ct\]"):
-        load_ct(phantom_files / "ct.nii")
+        load_ct(tmp_path / name)

@@ -1,4 +1,6 @@
+import itertools
 import shutil
+from dataclasses import replace
 
 import highdicom
 import imagecodecs
@@ -73,6 +75,69 @@ def test_series_that_cannot_be_told_apart_are_refused(ct, tmp_path):
     write_series(tmp_path, ct.holding(ct.voxels + 5), "b")
     with pytest.raises(HilumError, match="same level"):
         load_ct(tmp_path)
+
+
+def part(ct, start, stop, added=0):
+    return replace(ct, voxels=ct.voxels[start:stop] + added, origin=ct.origin + ct.spacing * (start, 0, 0))
+
+
+def test_a_copy_with_another_header_and_codec_is_passed_over(ct, tmp_path):
+    write_series(tmp_path, ct)
+    write_series(tmp_path, part(ct, 3, 20), "copy", lossless=True, SOPInstanceUID=uid.generate_uid)
+    loaded = load_ct(tmp_path)
+    assert np.array_equal(loaded.voxels, ct.voxels) and "(17 of 34 levels)" in loaded.series
+
+
+@pytest.mark.parametrize("shared", [1, 4])
+def test_acquisitions_that_continue_one_another_are_joined_and_the_longer_fills_the_overlap(
+    ct, tmp_path, shared
+):
+    write_series(tmp_path, part(ct, 0, 12 + shared, 5), AcquisitionNumber=1)
+    write_series(tmp_path, part(ct, 12, None), "b", AcquisitionNumber=2)
+    loaded = load_ct(tmp_path)
+    assert np.array_equal(loaded.voxels, np.concatenate([ct.voxels[:12] + 5, ct.voxels[12:]]))
+    assert f"acquisition 2 where slices share a level ({shared} of 34" in loaded.series
+
+
+@pytest.mark.parametrize("tag", ["AcquisitionNumber", "TemporalPositionIdentifier"])
+def test_two_phases_in_one_series_are_never_mixed_and_either_can_be_had(ct, tmp_path, tag):
+    write_series(tmp_path, part(ct, 0, None, 5), **{tag: 2})
+    write_series(tmp_path, ct, "b", **{tag: 1})
+    first, second = load_ct(tmp_path), load_ct(tmp_path, series=2)
+    assert np.array_equal(first.voxels, ct.voxels) and np.array_equal(second.voxels, ct.voxels + 5)
+    assert second.series == "2 of 2 (slices: 34, 34)" + ", acquisition 2" * (tag == "AcquisitionNumber")
+
+
+@pytest.mark.parametrize("tag", ["InstanceNumber", "AcquisitionTime"])
+def test_of_two_phases_that_only_their_order_tells_apart_the_first_is_taken(ct, tmp_path, tag):
+    numbers = map(
+        str, itertools.count(101000, 100) if tag == "InstanceNumber" else [101010] * 34 + [101510] * 34
+    )
+    write_series(tmp_path, ct, "b", **{tag: numbers.__next__})
+    write_series(tmp_path, part(ct, 0, None, 5), **{tag: numbers.__next__})
+    loaded = load_ct(tmp_path)
+    assert np.array_equal(loaded.voxels, ct.voxels)
+    assert "the first acquisition where" in loaded.series
+
+
+def test_slices_that_step_aside_are_refused(ct, tmp_path):
+    write_series(tmp_path, part(ct, 0, 15))
+    lower = part(ct, 15, None)
+    write_series(tmp_path, replace(lower, origin=np.add(lower.origin, (0, 0, 30))), "b")
+    with pytest.raises(HilumError, match="do not lie in a line"):
+        load_ct(tmp_path)
+
+
+def test_slices_without_an_orientation_are_refused_with_that_cause(ct, tmp_path):
+    write_series(tmp_path, part(ct, 0, 9), ImageOrientationPatient=None)
+    with pytest.raises(HilumError, match="no valid position, orientation"):
+        load_ct(tmp_path)
+
+
+def test_compressed_slices_whose_header_has_the_wrong_size_and_depth_are_read(ct, tmp_path):
+    _, rows, columns = ct.voxels.shape
+    write_series(tmp_path, ct, lossless=True, Rows=columns, Columns=rows - 1, BitsAllocated=8, BitsStored=12)
+    assert np.array_equal(load_ct(tmp_path).voxels, ct.voxels)
 
 
 def test_two_patients_are_refused_without_naming_them(ct, tmp_path):

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import ndimage
 
 from hilum.ct.series import read_series
-from hilum.ct.volume import AIR, Volume, whole_units
+from hilum.ct.volume import AIR, Volume, is_sheared, whole_units
 from hilum.ct.volume_file import read_file
 from hilum.errors import HilumError
 from hilum.parallel import Progress, silent
@@ -35,8 +35,9 @@ def load_ct(path: Path | str, *, series: int | None = None, progress: Progress =
     affine = _FROM_LPS @ affine
     grid = _upright_grid(voxels.shape, affine)
     _check_extent(grid, path)
+    sheared = (voxels.shape, affine) if is_sheared(affine) else None
     voxels = _resample(voxels, affine, grid, order=1, outside=AIR)
-    return replace(grid, voxels=voxels, series=chosen, slice_file=slice_file)
+    return replace(grid, voxels=voxels, series=chosen, slice_file=slice_file, sheared=sheared)
 
 
 def load_labels(path: Path | str, ct: Volume, labels: Sequence[int] = ()) -> Volume:
@@ -46,7 +47,7 @@ def load_labels(path: Path | str, ct: Volume, labels: Sequence[int] = ()) -> Vol
     )
     if labels and not inside.any():
         raise HilumError(f"{path} has no voxel with the label {' or '.join(map(str, labels))}")
-    affine = _FROM_LPS @ affine
+    affine = _with_lost_shear(inside.shape, _FROM_LPS @ affine, ct, path)
     _check_overlap(inside, affine, ct, path)
     _check_placed(inside, affine, ct, path)
     mask = _resample(inside, affine, ct, order=0, outside=0)
@@ -56,6 +57,20 @@ def load_labels(path: Path | str, ct: Volume, labels: Sequence[int] = ()) -> Vol
             "threshold a map of probabilities, or choose the mask's labels"
         )
     return ct.holding(mask)
+
+
+def _with_lost_shear(shape: tuple[int, ...], affine: np.ndarray, ct: Volume, path: Path | str) -> np.ndarray:
+    """A mask's affine. Many tools draw on a tilted CT's own voxels, and save the mask without the shear."""
+    if not ct.sheared or is_sheared(affine) or shape != ct.sheared[0]:
+        return affine
+    true = ct.sheared[1]
+    same_way = ((affine * true)[:3, :3].sum(axis=0) > 0.7 * np.square(true[:3, :3]).sum(axis=0)).all()
+    if same_way and np.allclose(affine[:3, 3], true[:3, 3], atol=0.5):
+        return true
+    raise HilumError(
+        f"{path} has the shape of the CT, whose gantry was tilted, but not its shear and origin. "
+        "Save it with the CT's affine"
+    )
 
 
 def _check_hounsfield(voxels: np.ndarray, path: Path) -> None:

@@ -8,6 +8,15 @@ import numpy as np
 AIR = -1000
 """In Hounsfield units."""
 
+NO_ORIENTATION = "does not record its orientation, so left cannot be told from right"
+NOT_A_VOLUME = "is not a 3D volume with one value in each voxel"
+
+
+def is_sheared(affine: np.ndarray) -> bool:
+    """Whether the axes are not at right angles, as when the gantry was tilted."""
+    directions = affine[:3, :3] / np.linalg.norm(affine[:3, :3], axis=0)
+    return not np.allclose(directions.T @ directions, np.eye(3), atol=0.002)
+
 
 def whole_units(plane: np.ndarray) -> np.ndarray:
     """Hounsfield units as int16, with air where there is no number."""
@@ -21,8 +30,9 @@ class Volume:
     """A CT, or anything else on a grid whose axes run head to foot, front to back and right to left.
 
     Every vector in this package has that order and is in mm; it is DICOM's `(-z, y, x)`.
-    `origin` is the centre of the first voxel. `series` says which series was taken from a folder of several,
-    and `slice_file` is one of its DICOM files.
+    `origin` is the centre of the first voxel. `series` says which series, and which acquisition, was taken
+    from a folder of several, and `slice_file` is one of its DICOM files. `sheared` holds the shape and the
+    affine that the voxels were stored with, if the gantry was tilted.
     """
 
     voxels: np.ndarray = field(repr=False)
@@ -30,6 +40,7 @@ class Volume:
     origin: np.ndarray
     series: str | None = None
     slice_file: Path | None = field(default=None, repr=False)
+    sheared: tuple[tuple[int, ...], np.ndarray] | None = field(default=None, repr=False)
 
     @property
     def corners(self) -> np.ndarray:
