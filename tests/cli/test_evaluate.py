@@ -1,10 +1,14 @@
 import json
 
 import pytest
+from audit_phantoms import manifest_of
+from drawn_models import write_chest_model
 from evaluation.scoring_phantoms import REFUSED, cohort, manifest, readings, said
 
+from hilum import Reader
 from hilum.data import read_manifest
 from hilum.evaluation import evaluate
+from hilum.vocabulary import FINDINGS
 
 
 def save(path, findings):
@@ -36,9 +40,34 @@ def test_one_run_compares_studies_and_writes_what_python_gives(tmp_path, hilum_c
     assert len(record["study"]["agreement"]) == 3
     page, auc = (tmp_path / "out/evaluation.html").read_text(), expected.overall.figures["pneumonia.auc"]
     for text in (result.stdout, page):
-        for words in (f"{auc.low:.3f} to {auc.high:.3f}", "1 refused", "By source", "Agreement of A and B"):
+        for words in (f"{auc.low:.3f} to {auc.high:.3f}", "1 refused", "By source", "The model", "A and B"):
             assert words in text
+        assert "target." not in text
     assert all(f"<h3>{plot}</h3>" in page for plot in ("ROC", "Calibration", "Precision and recall", "FROC"))
+
+
+def test_a_users_file_in_the_way_is_kept_unless_told_otherwise(tmp_path, hilum_command):
+    found, truth = save(tmp_path / "r.jsonl", [said(0.9)]), manifest(tmp_path, [{"pneumonia": 1}]).path
+    command, page = ("evaluate", found, "--truth", truth, "--out", tmp_path), tmp_path / "evaluation.html"
+    page.write_text("mine")
+    assert "--overwrite" in hilum_command(*command).stderr
+    assert page.read_text() == "mine"
+    assert [hilum_command(*command, *more).returncode for more in (["--overwrite"], [])] == [0, 0]
+
+
+def test_many_findings_take_a_line_each(tmp_path, hilum_command):
+    truth = manifest_of(tmp_path, [dict.fromkeys([*FINDINGS, "chest_drain"], n % 2) for n in range(4)])
+    reader = Reader(write_chest_model(tmp_path / "model"))
+    (tmp_path / "r.jsonl").write_text(
+        "\n".join(reader.read(row.path).to_json() for row in read_manifest(truth))
+    )
+    result = hilum_command(
+        "evaluate", tmp_path / "r.jsonl", "--truth", truth, "--out", tmp_path, "--worst", 1
+    )
+    lines = [line.split() for line in result.stdout.splitlines()]
+    assert ["Pneumothorax", "2", "2", "0.500", "1.000", "0.000", "0.500", "1.000"] in lines
+    assert len(lines) < 45
+    assert "<summary>Chest drain missed" in (tmp_path / "evaluation.html").read_text()
 
 
 def test_several_readings_are_folds(tmp_path, hilum_command):

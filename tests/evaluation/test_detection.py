@@ -146,3 +146,17 @@ def test_lesions_cut_at_a_high_score_give_a_warning(tmp_path, scores, warned):
     found = {"lesions": [{"box": (0, 0, 9, 9), "score": each} for each in scores]}
     notes = score(tmp_path, [{"boxes": [(0, 0, 9, 9)]}], [found]).notes
     assert any("understated" in note and "`min_score=0.01`" in note for note in notes) == warned
+
+
+def test_siim_counts_a_studys_grade_once_and_its_unboxed_films_as_none(tmp_path):
+    box = (0, 0, 9, 9)
+    rows = [{"grade": "typical", "study": "a", "boxes": [box]}, {"grade": "typical", "study": "a"}]
+    rows += [{"grade": grade, "study": grade, "boxes": []} for grade in GRADES if grade != "typical"]
+    found = [
+        {"classes": {"grade": dict.fromkeys(GRADES, 0.0) | {"typical": typical, "negative": negative}}}
+        | {"lesions": [{"box": box, "score": 0.5}]}
+        for typical, negative in [(0.5, 0.2), (0.1, 0.1), (0.4, 0.6), (0, 0.6), (0, 0.6)]
+    ]
+    values = score(tmp_path, rows, found).overall.values
+    assert values["siim.typical_ap"] == 0.5  # its mean, 0.3, ranks second
+    assert values["siim.none_ap"] == approx(voc_ap([1, 1, 1, 0, 1], 4))

@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pydicom
 import pytest
 from evaluation.scoring_phantoms import REFUSED, cohort, manifest, readings, said
 from hypothesis import given
@@ -103,3 +104,43 @@ def test_a_mistyped_split_and_boxes_in_fractions_are_pointed_out(tmp_path):
     notes = " ".join(evaluate(found, manifest(tmp_path, rows), split="test").notes)
     assert "'tset' (1 film)." in notes and "train" not in notes
     assert "fractions" in notes
+
+
+def test_scanner_and_month_come_from_the_header_columns(tmp_path):
+    rows = [
+        {"pneumonia": 1, "manufacturer": "Acme", "model": "X1", "station": station, "date": date}
+        for station, date in [
+            ("ICU", "2021-03-04T08:00:00"),
+            ("ICU", "20210430"),
+            ("", "2021-03-31"),
+            ("", ""),
+        ]
+    ]
+    found = readings(map(said, (1, 1, 0, 1)))
+    by = evaluate(found, manifest(tmp_path, rows), by=["Scanner", "month"]).by
+    assert {
+        name: scores.values["pneumonia.sensitivity"] for of in by.values() for name, scores in of.items()
+    } == {
+        **{"Acme X1": 0.5, "Acme X1 (ICU)": 1},
+        **{"2021-03": 0.5, "2021-04": 1, "unknown": 1},
+    }
+    with pytest.raises(HilumError, match="row 2, column date"):
+        evaluate(found, manifest(tmp_path, [rows[0] | {"date": "03/04/2021"}]), by=["month"])
+    assert (
+        "No film has a scanner"
+        in evaluate(found, manifest(tmp_path, [{"pneumonia": 1}]), by=["scanner"]).notes[-1]
+    )
+
+
+def test_a_dicom_header_gives_the_patient_and_the_scanner_that_the_manifest_lacks(tmp_path, shared):
+    film = pydicom.dcmread(next((shared / "films/rsna").glob("*.dcm")))
+    for station in "AB":
+        film.StationName = station
+        film.save_as(tmp_path / f"{station}.dcm")
+    truth = manifest(tmp_path, [{"file": f"{station}.dcm", "pneumonia": 1} for station in "AB"])
+    result = evaluate(readings(said(1) | {"source": row.file} for row in truth), truth, by=["scanner"])
+    assert (result.overall.counts["patients"], list(result.by["scanner"]), result.notes[1:]) == (
+        1,
+        ["A", "B"],
+        [],
+    )

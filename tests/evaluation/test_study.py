@@ -7,6 +7,7 @@ from sklearn import metrics
 
 from hilum import HilumError
 from hilum.evaluation import evaluate, reader_study
+from hilum.evaluation.pairing import pixel_checksum
 from hilum.film import save_mask
 
 
@@ -93,3 +94,22 @@ def test_grades_alone_score_a_rater_on_pneumonia(tmp_path):
     evaluation = evaluate(readings(map(said, [0.1, 0.9, 0.8])), truth, resamples=0)
     figures = reader_study(evaluation, manifest(tmp_path, rated, "ratings.csv")).raters["A"]
     assert (figures["target.sensitivity"].value, figures["target.specificity"].value) == (0.5, 1)
+
+
+def test_a_rater_may_be_called_na_and_the_model_is_scored_on_all_rated_films(tmp_path):
+    truth = manifest(tmp_path, [{"pneumonia": ill} for ill in (1, 1, 1, 1)])
+    (tmp_path / "ratings.csv").write_text("file,rater,pneumonia\n0.png,NA,1\n1.png,NA,0\n2.png,B,1\n")
+    study = reader_study(evaluate(readings(map(said, (1, 1, 0, 0))), truth), tmp_path / "ratings.csv")
+    assert (study.raters["NA"]["target.sensitivity"].value, study.left_out) == (0.5, 0)
+    assert study.model["target.sensitivity"].value == approx(2 / 3)
+
+
+def test_a_rating_with_a_pixel_checksum_is_matched_by_that_and_not_by_its_name(tmp_path):
+    for number in range(2):
+        save_mask(tmp_path / f"{number}.png", band(0, 5 + number))
+    truth = manifest(tmp_path, [{"pneumonia": ill} for ill in (0, 1, 1)])
+    rated = [
+        {"rater": "A", "pneumonia": 1, "pixel_checksum": c} for c in (pixel_checksum(tmp_path / "1.png"), "f")
+    ]
+    study = reader_study(evaluate(readings([said(1)] * 3), truth), manifest(tmp_path, rated, "ratings.csv"))
+    assert (study.raters["A"]["target.accuracy"].value, study.left_out) == (1, 1)

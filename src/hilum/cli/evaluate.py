@@ -6,12 +6,16 @@ from typing import Annotated
 import typer
 
 from hilum.cli.messages import with_flags
+from hilum.cli.options import Overwrite
 from hilum.cli.progress import progress_bar
 
 
 def evaluate(
     readings: Annotated[
-        list[Path], typer.Argument(metavar="READINGS...", help="A readings.jsonl, or one for each fold.")
+        list[Path],
+        typer.Argument(
+            metavar="READINGS...", help="A readings.jsonl or a CSV of probabilities; or one for each fold."
+        ),
     ],
     truth: Annotated[Path, typer.Option(metavar="CSV", help="The manifest with the labels.")],
     out: Annotated[
@@ -23,7 +27,10 @@ def evaluate(
     ] = None,
     by: Annotated[
         str | None,
-        typer.Option(metavar="A,B", help="The subgroups' columns, in place of source,view,sex,age,fold."),
+        typer.Option(
+            metavar="A,B",
+            help="Subgroups: scanner, month or any columns. By default source,view,sex,age,fold.",
+        ),
     ] = None,
     grouping: Annotated[
         list[str] | None,
@@ -47,6 +54,10 @@ def evaluate(
     target: Annotated[
         str, typer.Option(metavar="SIDES", help="What the people rated: a finding, or such as triage=covid.")
     ] = "pneumonia",
+    model: Annotated[
+        str | None,
+        typer.Option(metavar="DIR", help="The readings' model, to tell which films it was trained on."),
+    ] = None,
     resamples: Annotated[
         int, typer.Option(metavar="N", help="Resamples of patients; 0 for no intervals.")
     ] = 1000,
@@ -54,6 +65,7 @@ def evaluate(
     worst: Annotated[
         int, typer.Option(metavar="N", min=0, max=100, help="Films shown for each kind of mistake.")
     ] = 4,
+    overwrite: Overwrite = False,
 ) -> None:
     """Score any reader's readings against a manifest, with 95% intervals by patient."""
     from hilum.report.evaluation import print_assessment
@@ -68,7 +80,9 @@ def evaluate(
             compare_threshold=compare_threshold,
             ratings=ratings,
             target=target,
+            model=model,
             worst=worst,
+            overwrite=overwrite,
             progress=progress,
             split=split,
             where=where or (),

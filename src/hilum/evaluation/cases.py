@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hilum.data import Box, Row
+from hilum.data.patients import patients_of
 from hilum.errors import HilumError
 from hilum.evaluation.overlap import Overlap, boxes_touched, open_mask, overlap
 from hilum.evaluation.truth import joined
@@ -17,6 +18,7 @@ from hilum.reading import Lesion, Reading
 from hilum.vocabulary import OPACITY
 
 DEFAULT_THRESHOLD = 0.5
+VALUES = "values."
 
 
 class Boxes(NamedTuple):
@@ -72,8 +74,8 @@ class Case:
     """A film of the manifest. `status` is its reading's, or "missing"; what is unknown is left out.
 
     `labels` and `true_boxes` are the truth of each finding, and the other fields are from the reading.
-    `numbers` holds its `extent`, `involved` and `ctr`. `changed` says that the file is not the one that was
-    read.
+    `changed` says that the file is no longer the one that was read, and `seen` whether the model was
+    "trained" or "calibrated" on it. `numbers` holds `extent`, `involved`, `ctr`, and each `values.NAME`.
     """
 
     row: Row
@@ -84,6 +86,7 @@ class Case:
     source: str | None = None
     model: str | None = None
     changed: bool = False
+    seen: str | None = None
     findings: dict[str, Answer] = field(default_factory=dict)
     priority: str | None = None
     appearance: str | None = None
@@ -102,14 +105,11 @@ class Case:
 
 
 def unread_cases(films: dict[str, list[Row]]) -> dict[str, Case]:
-    """A case for each film, as yet without its reading. A film without a patient is its own."""
-    patients: dict[tuple[bool, str], int] = {}
-    cases = {}
-    for key, rows in films.items():
-        row = joined(rows)
-        patient = patients.setdefault((not row.patient, (row.patient or "").casefold() or key), len(patients))
-        cases[key] = Case(row, patient)
-    return cases
+    """A case for each film, as yet without its reading. Films that may be one person's share a number."""
+    rows = list(map(joined, films.values()))
+    groups = sorted(patients_of(rows).groups, key=min)
+    patients = {index: number for number, group in enumerate(groups) for index in group}
+    return {key: Case(rows[index], patients[index]) for index, key in enumerate(films)}
 
 
 def with_reading(case: Case, reading: Reading, folder: Path) -> Case:
@@ -190,6 +190,9 @@ def _numbers(reading: Reading) -> dict[str, float]:
     severity, measurements = reading.severity, reading.measurements
     numbers = {"extent": severity.extent, "involved": severity.involved} if severity else {}
     numbers |= {"ctr": measurements.ctr} if measurements else {}
+    numbers |= {
+        f"{VALUES}{name.lower()}": value for name, value in (getattr(reading, "values", None) or {}).items()
+    }
     return {name: number for name, number in numbers.items() if number is not None}
 
 

@@ -10,6 +10,7 @@ from hilum.errors import HilumError
 from hilum.evaluation.bootstrap import Metric, interval
 from hilum.evaluation.findings import MEAN_AUC
 from hilum.evaluation.results import FOLD, Evaluation, Scores
+from hilum.evaluation.subgroups import SEEN
 from hilum.vocabulary import ABNORMAL
 
 
@@ -68,7 +69,7 @@ def compare(first: Evaluation, second: Evaluation) -> Comparison:
     by = {
         column: {name: between(scores, second.by[column][name]) for name, scores in groups.items()}
         for column, groups in first.by.items()
-        if column != FOLD and column in second.by
+        if column not in (FOLD, SEEN) and column in second.by
     }
     return Comparison(second, between(first.overall, second.overall), by)
 

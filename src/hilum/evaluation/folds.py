@@ -9,6 +9,7 @@ import numpy as np
 from hilum.evaluation.bootstrap import Metric, interval
 from hilum.evaluation.paired import Paired
 from hilum.evaluation.results import FOLD, Evaluation, Scores
+from hilum.evaluation.subgroups import SEEN
 
 
 def pooled(folds: Mapping[str, Paired]) -> Paired | None:
@@ -24,7 +25,10 @@ def pooled(folds: Mapping[str, Paired]) -> Paired | None:
         case = (folds[fold_of[key]] if key in fold_of else first).cases[key]
         cases[key] = replace(case, row=case.row.updated(fold=fold_of.get(key)))
     strangers = [source for fold in folds.values() for source in fold.strangers]
-    return Paired(cases, strangers, [source for fold in folds.values() for source in fold.loosely_matched])
+    loose = [source for fold in folds.values() for source in fold.loosely_matched]
+    return Paired(
+        cases, strangers, loose, list(dict.fromkeys(n for fold in folds.values() for n in fold.notes))
+    )
 
 
 def averaged(folds: Mapping[str, Evaluation]) -> Evaluation:
@@ -33,6 +37,7 @@ def averaged(folds: Mapping[str, Evaluation]) -> Evaluation:
     by = {
         column: {name: _mean_scores([fold.by[column][name] for fold in each]) for name in groups}
         for column, groups in each[0].by.items()
+        if column != SEEN  # each model has seen other films
     }
     times = Counter(note for fold in each for note in fold.notes)
     notes = [

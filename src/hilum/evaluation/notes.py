@@ -6,10 +6,12 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from hilum.data import Manifest
+from hilum.data.patients import patient_key
 from hilum.evaluation.cases import DEFAULT_THRESHOLD, NO_BOXES, Case
 from hilum.evaluation.paired import Paired
 from hilum.evaluation.results import FOLD
 from hilum.evaluation.scope import Scope
+from hilum.reading.wording import plural
 from hilum.vocabulary import PNEUMONIA
 
 LOW_SCORE = 0.1  # a list of lesions that reaches below this was made for AP, and one that does not was not
@@ -17,6 +19,7 @@ LOW_SCORE = 0.1  # a list of lesions that reaches below this was made for AP, an
 
 def notes(paired: Paired, cases: Sequence[Case], scope: Scope) -> list[str]:
     return [
+        *paired.notes,
         *_on_matching(paired),
         *_on_answers(cases),
         *_on_decisions(cases, scope),
@@ -35,7 +38,7 @@ def on_other_splits(manifest: Manifest, split: str | None) -> Iterator[str]:
 
 
 def _films(count: int) -> str:
-    return f"{count:,} film{'s' * (count != 1)}"
+    return plural(count, "film")
 
 
 def _on_matching(paired: Paired) -> Iterator[str]:
@@ -90,7 +93,7 @@ def _on_truth(cases: Sequence[Case], scope: Scope) -> Iterator[str]:
     folds = {(case.patient, fold) for case in cases if (fold := case.row.label(FOLD))}
     if spanning := sum(count > 1 for count in Counter(patient for patient, _ in folds).values()):
         yield f"Patients with films in several folds: {spanning:,}. The folds leak, and flatter the model."
-    if anonymous := sum(not row.patient for row in rows):
+    if anonymous := sum(not row.patient and not patient_key(row) for row in rows):
         yield f"Without a patient: {_films(anonymous)}. Each counts as one, so intervals may be too narrow."
     if others := sum(row.label("frontal") == "0" for row in rows):
         yield f"Labelled as not frontal: {_films(others)}. They count only in frontal.others_refused."

@@ -1,12 +1,12 @@
-"""Figures for numbers: severity and the cardiothoracic ratio."""
+"""Figures for numbers: severity, the cardiothoracic ratio, and any numeric column that a model learnt."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from hilum.evaluation.bootstrap import Measure, patients_of
-from hilum.evaluation.cases import Case
+from hilum.evaluation.cases import VALUES, Case
 from hilum.evaluation.weighted import correlation, mean
 
 
@@ -24,12 +24,20 @@ class Number(NamedTuple):
     tolerance: float | None = None
 
 
-BUILT_IN_NUMBERS = (
+_BUILT_IN = (
     Number("extent", "extent", "extent"),
     Number("brixia", "brixia", "involved", correlated=True),
     Number("brixia", "brixia", "extent", correlated=True),
     Number("ctr", "ctr", "ctr", tolerance=0.03),
 )
+
+
+def numbers_among(given: Collection[str]) -> tuple[Number, ...]:
+    """How each of the `given` keys of `Case.numbers` is scored. A learnt `extent` is `extent_value`."""
+    taken = {number.name for number in _BUILT_IN}
+    columns = sorted(name.removeprefix(VALUES) for name in given if name.startswith(VALUES))
+    learnt = [Number(f"{each}_value" if each in taken else each, each, VALUES + each) for each in columns]
+    return (*(number for number in _BUILT_IN if number.given in given), *learnt)
 
 
 def number_measure(cases: Sequence[Case], number: Number) -> Measure:

@@ -5,14 +5,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hilum.data import Manifest
+from hilum.data.table import is_table
 from hilum.errors import HilumError
 from hilum.evaluation.cases import Case, with_reading
 from hilum.evaluation.pairing import FilmIndex, Likeness
+from hilum.evaluation.probability_table import table_readings
 from hilum.parallel import Progress, threaded
 from hilum.reading import Reading, load_readings
+from hilum.reading.reading import READINGS
 
 Readings = str | Path | Iterable[Reading]
-"""The path of a `readings.jsonl`, or readings in memory."""
+"""The path of a `readings.jsonl` or of a table of probabilities, or readings in memory."""
 
 
 @dataclass(frozen=True)
@@ -22,12 +25,13 @@ class Paired:
     cases: dict[str, Case]
     strangers: list[str]
     loosely_matched: list[str]
+    notes: list[str]
 
 
 def pair(readings: Readings, manifest: Manifest, unread: dict[str, Case], progress: Progress) -> Paired:
     """Give the cases their readings, one at a time. Readings of the manifest's other films are passed by."""
     index, strangers = FilmIndex(manifest), []
-    stream, folder = _open(readings)
+    stream, folder, notes = _open(readings, manifest)
 
     def wanted() -> Iterator[tuple[str, Likeness, Reading]]:
         for reading in stream:
@@ -54,15 +58,21 @@ def pair(readings: Readings, manifest: Manifest, unread: dict[str, Case], progre
         strangers += [str(case.source) for other, case in found if other != likeness]
         if likeness > Likeness.SAME_FILE:
             loose.append(str(cases[key].source))
-    return Paired(cases, strangers, loose)
+    return Paired(cases, strangers, loose, notes)
 
 
-def _open(readings: Readings) -> tuple[Iterable[Reading], Path]:
-    """The readings, and the folder to which their masks' paths are relative."""
+def readings_file(readings: str | Path) -> Path:
+    """The file itself, or the one in a run's folder."""
+    return Path(readings) / READINGS if Path(readings).is_dir() else Path(readings)
+
+
+def _open(readings: Readings, truth: Manifest) -> tuple[Iterable[Reading], Path, list[str]]:
+    """The readings, the folder to which their masks' paths are relative, and notes on a table's columns."""
     if not isinstance(readings, str | Path):
-        return readings, Path()
-    path = Path(readings) / "readings.jsonl" if Path(readings).is_dir() else Path(readings)
-    return load_readings(path), path.parent
+        return readings, Path(), []
+    path = readings_file(readings)
+    stream, notes = table_readings(path, truth) if is_table(path) else (load_readings(path), [])
+    return stream, path.parent, notes
 
 
 def _closest(found: list[tuple[Likeness, Case]]) -> tuple[Likeness, Case]:

@@ -1,16 +1,22 @@
 """Which film of a manifest a reading is of."""
 
 import filecmp
+import hashlib
 import os
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from enum import IntEnum
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
+
 from hilum.data import Row
 from hilum.data.columns import composed
 from hilum.errors import HilumError
+from hilum.film import FilmError, load
+from hilum.parallel import threaded
 
 
 class Likeness(IntEnum):
@@ -25,6 +31,11 @@ class Likeness(IntEnum):
 def film_key(file: str) -> str:
     """One spelling of a path: `./a\\b.png` and `a/b.png` are the same film."""
     return os.path.normpath(file.replace("\\", "/")).replace(os.sep, "/")
+
+
+def pixel_checksum(path: Path) -> str:
+    """The same for a film under any name, and however its header or its lossless encoding has changed."""
+    return hashlib.sha256(np.rint(load(path).pixels * 65535).astype("<u2").tobytes()).hexdigest()[:32]
 
 
 class FilmIndex:
@@ -53,6 +64,20 @@ class FilmIndex:
             )
         return (keys[0], likeness) if keys else None
 
+    def find_pixels(self, checksum: str) -> str | None:
+        """The `film_key` of the first film that has this `pixel_checksum`, if any."""
+        return self._by_pixels.get(checksum)
+
+    @cached_property
+    def _by_pixels(self) -> dict[str | None, str]:
+        def checksum_of(row: Row) -> str | None:
+            with suppress(FilmError):
+                return pixel_checksum(row.path)
+            return None
+
+        pairs = zip(threaded(checksum_of, self._rows.values()), self._rows, strict=True)
+        return dict(reversed(list(pairs)))
+
     @cached_property
     def _by_location(self) -> dict[str, str]:
         return {os.path.realpath(row.path): key for key, row in self._rows.items()}
@@ -64,6 +89,8 @@ class FilmIndex:
             parts = _parts(film_key(str(row.path.absolute())))
             for start in range(len(parts)):
                 films[parts[start:]].append(key)
+            if (stem := Path(parts[-1]).stem) != parts[-1]:  # tables often name a film without its suffix
+                films[stem,].append(key)
         return films
 
     @cached_property

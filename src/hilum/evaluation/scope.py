@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from hilum.data.table import TableError
 from hilum.errors import HilumError
 from hilum.evaluation.cases import NO_BOXES, Boxes, Case
-from hilum.evaluation.numbers import BUILT_IN_NUMBERS, Number
+from hilum.evaluation.numbers import Number, numbers_among
 from hilum.evaluation.overlap import Overlap, open_mask
 from hilum.vocabulary import ABNORMAL, FINDINGS, LUNGS, OPACITY, PNEUMONIA, finding_name, mask_column
 
@@ -77,7 +77,6 @@ class Scope:
             name for case in cases for name, answer in case.findings.items() if answer.has_operating_point
         }
         labelled, unscored = _labelled(cases, _in_order([*findings, *(FINDINGS if has_priority else ())]))
-        numbers = {name for case in cases for name in case.numbers}
         scope = cls(
             findings=findings,
             decided=frozenset(decided or [PNEUMONIA]),  # bare probabilities of pneumonia are called at a half
@@ -85,7 +84,7 @@ class Scope:
             unscored=unscored,
             boxed=_in_order(name for case in cases for name in case.lesions if name not in unscored),
             masks=tuple(sorted({name for case in cases for name in case.masks_given}, key=_mask_order)),
-            numbers=tuple(number for number in BUILT_IN_NUMBERS if number.given in numbers),
+            numbers=numbers_among({name for case in cases for name in case.numbers}),
             classes=_classes(cases),
             groupings=tuple(groupings),
             has_priority=has_priority,

@@ -17,12 +17,14 @@ from hilum.evaluation.folds import averaged, pooled
 from hilum.evaluation.masks import mask_measure, touched_measure
 from hilum.evaluation.notes import notes, on_other_splits
 from hilum.evaluation.numbers import number_measure
-from hilum.evaluation.paired import Paired, Readings, pair
+from hilum.evaluation.paired import Paired, Readings, pair, readings_file
 from hilum.evaluation.results import FOLD, Evaluation, Scores
 from hilum.evaluation.scope import Grouping, Scope
+from hilum.evaluation.seen import SeenCheck
 from hilum.evaluation.siim import GRADES, siim_measure
-from hilum.evaluation.subgroups import DEFAULT_BY, subgroups
+from hilum.evaluation.subgroups import DEFAULT_BY, DERIVED, SEEN, subgroups
 from hilum.evaluation.truth import require_agreement, rows_by_film, select_rows
+from hilum.model.folder import named_folder
 from hilum.parallel import Progress, silent, threaded
 from hilum.vocabulary import OPACITY, PNEUMONIA
 
@@ -38,6 +40,7 @@ def evaluate(
     by: Sequence[str] | None = None,
     groupings: Iterable[str] = (),
     lesion_threshold: float | None = None,
+    model: str | Path | None = None,
     resamples: int = 1000,
     seed: int = 0,
     progress: Progress = silent,
@@ -48,31 +51,36 @@ def evaluate(
         result.overall.values["pneumonia.auc"]
         result.by["source"]["siim"].figures["boxes.ap50"].low
 
-    `readings` is the path of a `readings.jsonl`, or any iterable of `Reading`s. They are taken one at a time,
-    and no mask is kept. A reading's `source` is its row's `file`, or any path to the same film.
-    Several folds are a mapping from each fold's name to its readings.
+    `readings` is the path of a `readings.jsonl` or of a CSV of probabilities, or any iterable of `Reading`s.
+    They are taken one at a time, and no mask is kept. A reading's `source` is its row's `file`, or any path
+    to the same film. Several folds are a mapping from each fold's name to its readings.
 
     Every film of `split` whose cells are as in `where` is scored. One that was refused, failed or has no
     reading counts as wrong in decisions, boxes and masks; each `Metric` also has its value without those.
 
-    `by` names the columns of the subgroups: by default source, view, sex, age and fold. `groupings` asks for
-    further AUCs, as in "triage=covid/other". AP wants lesions down to a low score; the RSNA score and the
-    share of boxes found count those that are not `faint`, or those from `lesion_threshold` up if it is given.
+    `by` names the columns of the subgroups: by default source, view, sex, age and fold; "scanner" and "month"
+    come from header columns. `groupings` asks for further AUCs, as in "triage=covid/other". AP wants lesions
+    down to a low score; the RSNA score and the share of boxes found count those that are not `faint`, or
+    those from `lesion_threshold` up if it is given. The notes say which films the readings' model was trained
+    or calibrated on; `model` is its folder, if that is neither the shipped one nor near the readings.
     Intervals come from `resamples` draws of patients, and 0 gives none.
     """
     bootstrap, chosen = Bootstrap(resamples, seed), [Grouping.parse(text) for text in groupings]
     if lesion_threshold is not None and not math.isfinite(lesion_threshold):
         raise HilumError("the lesion threshold must be a number")
     manifest = truth if isinstance(truth, Manifest) else read_manifest(truth)
-    manifest.require(by or ())
+    manifest.require([column for column in by or () if column.lower() not in DERIVED])
     films = rows_by_film(select_rows(manifest, split, where or {}))
     unread, columns = unread_cases(films), DEFAULT_BY if by is None else by
+    seen = SeenCheck(model and named_folder(model), _places(readings, manifest), progress)
 
     def score(paired: Paired, columns: Sequence[str]) -> Evaluation:
         scope = Scope.of(list(paired.cases.values()), chosen, lesion_threshold)
         require_agreement(films, scope.truth_columns, "Choose the truth, as by `where=rater=A`")
-        cases = [scope.completed(case) for case in paired.cases.values()]
-        cautions = [*notes(paired, cases, scope), *on_other_splits(manifest, split)]
+        cases, on_seen = seen.marked([scope.completed(case) for case in paired.cases.values()])
+        if by is None and len({case.seen for case in cases}) > 1:
+            columns = [SEEN, *columns]
+        cautions = [*on_seen, *notes(paired, cases, scope), *on_other_splits(manifest, split)]
         return _score(cases, scope, columns, cautions, bootstrap, progress)
 
     if not isinstance(readings, Mapping):
@@ -81,6 +89,14 @@ def evaluate(
     if together := pooled(folds):
         return score(together, [*columns, FOLD])
     return averaged({name: score(fold, columns) for name, fold in folds.items()})
+
+
+def _places(readings: Readings | Mapping[str, Readings], manifest: Manifest) -> list[Path]:
+    """The folders in which the model of saved readings may lie; none for readings in memory."""
+    saved = readings.values() if isinstance(readings, Mapping) else [readings]
+    runs = [readings_file(each).absolute().parent for each in saved if isinstance(each, str | Path)]
+    near = [Path.cwd(), manifest.path.absolute().parent, *runs, *(run.parent for run in runs)]
+    return list(dict.fromkeys(near)) if runs else []
 
 
 def _score(
@@ -93,6 +109,8 @@ def _score(
 ) -> Evaluation:
     types = lesion_types(cases)
     groups = {column: found for column in map(str.lower, by) if (found := subgroups(cases, column))}
+    for column in (column for column in map(str.lower, by) if column in DERIVED and column not in groups):
+        cautions.append(f"No film has a {column}, in the manifest's header columns or in a DICOM header.")
     measures = [measure for measure in _measures(cases, scope, types) if len(measure.patients)]
     if not measures:
         read = sum(case.status == "ok" for case in cases)

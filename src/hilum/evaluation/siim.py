@@ -4,15 +4,21 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
+from hilum.data import Row
 from hilum.evaluation.bootstrap import Measure, patients_of
 from hilum.evaluation.cases import Case
 from hilum.evaluation.detection import answered_with_boxes, box_pairs
 from hilum.evaluation.diagnosis import class_table
 from hilum.evaluation.precision import Sweeps
-from hilum.evaluation.weighted import average_precision
+from hilum.evaluation.weighted import average_precision, ratio
 from hilum.vocabulary import PNEUMONIA
 
 GRADES = ("negative", "typical", "indeterminate", "atypical")
+
+
+def study_of(row: Row) -> str | None:
+    """The study that a manifest gives a film."""
+    return next(filter(None, map(row.label, ("study", "StudyInstanceUID", "study_uid", "study_id"))), None)
 
 
 def none_confidence(pneumonia: float | None, grades: Mapping[str, float], scores: Iterable[float]) -> float:
@@ -33,6 +39,7 @@ def siim_measure(cases: Sequence[Case], has_lesions: bool) -> Measure:
     films = [case for case in cases if case.row.label("grade")]
     truth, probabilities = class_table(films, "grade", GRADES)
     answered = ~np.isnan(probabilities[:, 0])
+    first, of_study = _by_study(films, probabilities)
     is_boxed = has_lesions and any(case.true_count(PNEUMONIA) for case in films)
     pairs = box_pairs(films if is_boxed else [], PNEUMONIA)
     sweeps = Sweeps(pairs, {0.5: pairs.hits(0.5, above=True, best_only=True)})
@@ -41,7 +48,10 @@ def siim_measure(cases: Sequence[Case], has_lesions: bool) -> Measure:
         answered &= answered_with_boxes(films, PNEUMONIA)
 
     def figures(weights: np.ndarray) -> dict[str, np.ndarray]:
-        aps = {g: average_precision(weights, probabilities[:, i], truth[:, i]) for i, g in enumerate(GRADES)}
+        aps = {
+            grade: average_precision(weights[:, first], of_study[:, index], truth[first, index])
+            for index, grade in enumerate(GRADES)
+        }
         values = {"study_map": np.mean(list(aps.values()), axis=0)}
         if is_boxed:
             aps["none"] = average_precision(weights, clear, pairs.true_counts == 0)
@@ -50,6 +60,19 @@ def siim_measure(cases: Sequence[Case], has_lesions: bool) -> Measure:
         return values | {f"{name}_ap": ap for name, ap in aps.items()}
 
     return Measure("siim", patients_of(films), answered, figures)
+
+
+def _by_study(films: Sequence[Case], probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each study's first film, and its answered films' mean probabilities. Without a study, a film is one."""
+    studies = [
+        repr((case.row.source, case.row.label("grade"), study_of(case.row) or index))
+        for index, case in enumerate(films)
+    ]
+    _, first, numbers = np.unique(studies, return_index=True, return_inverse=True)
+    sums, counts = np.zeros((2, len(first), len(GRADES)))
+    np.add.at(sums, numbers, np.nan_to_num(probabilities))
+    np.add.at(counts, numbers, ~np.isnan(probabilities))
+    return first, ratio(sums, counts)
 
 
 def _none_confidence(case: Case) -> float:

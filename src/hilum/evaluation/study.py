@@ -15,7 +15,9 @@ from hilum.evaluation.bootstrap import Bootstrap, Measure, Metric
 from hilum.evaluation.cases import Case
 from hilum.evaluation.comparison import Differences, as_dicts, differences
 from hilum.evaluation.curves import Curve, roc_curve
-from hilum.evaluation.opinions import (
+from hilum.evaluation.overlap import open_mask, overlap
+from hilum.evaluation.pairing import film_key
+from hilum.evaluation.ratings import (
     MODEL,
     TRUTH,
     Questions,
@@ -24,8 +26,6 @@ from hilum.evaluation.opinions import (
     rating_of_row,
     ratings_by_rater,
 )
-from hilum.evaluation.overlap import open_mask, overlap
-from hilum.evaluation.pairing import film_key
 from hilum.evaluation.results import Evaluation
 from hilum.evaluation.scope import Grouping
 from hilum.evaluation.study_measures import Dice, RatedFilm, accuracy, agreement, scores_of, truth_of
@@ -35,16 +35,18 @@ from hilum.vocabulary import FINDINGS, LUNGS, PNEUMONIA, finding_name
 
 @dataclass(frozen=True)
 class Study:
-    """`raters` has each person against the truth, and `accuracy` the model (first) on that person's films.
+    """`model` has the model against the truth on all rated films, and `raters` each person on their own.
 
-    `agreement` is between each two of the raters and the model. `left_out` counts rows of other films,
-    and `notes` say what could not be compared.
+    `accuracy` pairs the model (first) with a person, on that person's films. `agreement` is between each two
+    of the raters and the model. `left_out` counts rows of other films, and `notes` say what could not be
+    compared.
     """
 
     target: str
     films: int
     left_out: int
     notes: list[str]
+    model: dict[str, Metric]
     raters: dict[str, dict[str, Metric]]
     accuracy: dict[str, Differences]
     agreement: dict[tuple[str, str], dict[str, Metric]]
@@ -56,6 +58,7 @@ class Study:
             "films": self.films,
             "left_out": self.left_out,
             "notes": self.notes,
+            "model": as_dicts(self.model),
             "raters": {rater: as_dicts(figures) for rater, figures in self.raters.items()},
             "accuracy": {rater: as_dicts(figures) for rater, figures in self.accuracy.items()},
             "agreement": [{"between": pair, "figures": as_dicts(of)} for pair, of in self.agreement.items()],
@@ -78,7 +81,7 @@ def reader_study(
     ratings = ratings if isinstance(ratings, Manifest) else read_manifest(ratings)
     cases = {film_key(case.row.file): case for case in evaluation.cases if case.row.label("frontal") != "0"}
     asked = _questions(target, ratings, list(cases.values()))
-    aim, raters = asked.target, ratings_by_rater(ratings, cases, asked)
+    aim, (raters, left_out) = asked.target, ratings_by_rater(ratings, cases, asked)
     rated = [key for key in cases if any(key in rows for rows in raters.values())]
     drawn = {name for case in cases.values() for name in case.masks_given & case.mask_files.keys()}
 
@@ -96,9 +99,9 @@ def reader_study(
         films.append(film)
         progress("Comparing raters", len(films), len(rated))
     figures = partial(_figures, evaluation.bootstrap)
-    alone = {rater: figures(accuracy(films, asked, rater, rater)) for rater in raters}
+    alone = {rater: figures(accuracy(films, asked, rater, [rater])) for rater in raters}
     accuracies = {
-        rater: differences(figures(accuracy(films, asked, MODEL, rater)), alone[rater]) for rater in raters
+        rater: differences(figures(accuracy(films, asked, MODEL, [rater])), alone[rater]) for rater in raters
     }
     agreements = {pair: figures(agreement(films, asked, *pair)) for pair in combinations([*raters, MODEL], 2)}
     if not any([*alone.values(), *agreements.values()]):
@@ -107,10 +110,9 @@ def reader_study(
         )
     known = [film for film in films if film.positive is not None]
     roc = {who: roc_curve(scores_of(known, who), truth_of(known)) for who in (MODEL, *raters)}
-    given = {(row.label("rater"), film_key(row.file)) for row in ratings}
-    left_out = len(given) - sum(map(len, raters.values()))
+    model = figures(accuracy(films, asked, MODEL, list(raters)))
     notes = list(_notes(films, aim.column, left_out))
-    return Study(target, len(films), left_out, notes, alone, accuracies, agreements, roc)
+    return Study(target, len(films), left_out, notes, model, alone, accuracies, agreements, roc)
 
 
 def _questions(target: str, ratings: Manifest, cases: list[Case]) -> Questions:

@@ -1,6 +1,6 @@
 """The figures of a reader study: accuracy against the truth, and agreement between two who rate."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from hilum.evaluation.bootstrap import Measure, patients_of
 from hilum.evaluation.decisions import NO_ANSWER, decision_figures, decision_shares, ranking_figures
-from hilum.evaluation.opinions import MODEL, SEVERITIES, TRUTH, Questions, Rating
+from hilum.evaluation.ratings import MODEL, SEVERITIES, TRUTH, Questions, Rating
 from hilum.evaluation.weighted import correlation, kappa, mean
 
 Dice = dict[tuple[str, str, str], float]
@@ -33,16 +33,20 @@ def truth_of(films: list[RatedFilm]) -> np.ndarray:
     return np.array([film.positive for film in films], bool)
 
 
-def accuracy(films: list[RatedFilm], asked: Questions, who: str, rater: str) -> Iterator[Measure]:
-    """How right `who` is, on the films to which `rater` gave each kind of answer."""
-    known = [film for film in films if rater in film.by and film.positive is not None]
-    scored = [film for film in known if not np.isnan(film.by[rater].score)]
+def accuracy(films: list[RatedFilm], asked: Questions, who: str, raters: Sequence[str]) -> Iterator[Measure]:
+    """How right `who` is, on the films to which any of the `raters` gave each kind of answer."""
+
+    def known(is_answer: Callable[[Rating], bool]) -> list[RatedFilm]:
+        rated = (f for f in films if any(is_answer(f.by[rater]) for rater in raters if rater in f.by))
+        return [film for film in rated if film.positive is not None]
+
+    scored = known(lambda rating: not np.isnan(rating.score))
     scores = scores_of(scored, who)
     if not np.isnan(scores).all():
         ranking = partial(ranking_figures, scores=scores, truth=truth_of(scored))
         yield Measure("target", patients_of(scored), ~np.isnan(scores), ranking)
 
-    decided = [film for film in known if film.by[rater].called is not None]
+    decided = known(lambda rating: rating.called is not None)
     calls, truth = [film.by[who].called for film in decided], truth_of(decided)
     answered = np.array([call is not None for call in calls], bool)
     if answered.any():
@@ -53,7 +57,9 @@ def accuracy(films: list[RatedFilm], asked: Questions, who: str, rater: str) -> 
 
     for name in asked.masks:
         masked = [
-            film for film in films if (name, TRUTH, rater) in film.dice and (name, TRUTH, who) in film.dice
+            film
+            for film in films
+            if any((name, TRUTH, rater) in film.dice for rater in raters) and (name, TRUTH, who) in film.dice
         ]
         yield _dice(masked, name, TRUTH, who)
 

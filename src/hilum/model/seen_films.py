@@ -53,6 +53,11 @@ def film_hash(path: Path, pixels: np.ndarray | None = None) -> bytes:
         return bytes(_HASH_BYTES)
 
 
+def is_unknown(film: bytes) -> bool:
+    """Whether this is the hash of a film that could not be opened."""
+    return not any(film)
+
+
 def _perceptual_hash(pixels: np.ndarray) -> bytes:
     """The signs of the picture's cosine waves, which resizing, recompression and contrast hardly change."""
     thumbnail = cv2.convertScaleAbs(preprocess(pixels, frame_of(pixels), _SIZE)[0], alpha=255)

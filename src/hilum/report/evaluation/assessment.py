@@ -1,9 +1,10 @@
 """All that one run of `hilum evaluate` found."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
 from hilum.evaluation import Comparison, Evaluation, Study, worst_cases
+from hilum.model.seen_films import Use
 from hilum.reading.wording import plural
 
 _STATUSES = {"ok": "read", "unsuitable": "refused", "error": "with an error", "missing": "without a reading"}
@@ -48,6 +49,12 @@ class Assessment:
             for status in _STATUSES
             if status != "ok"
         }
+        seen = {
+            use: [case.row.file for case in self.evaluation.cases if case.seen == use]
+            for use in get_args(Use)
+        }
+        changed = [case.row.file for case in self.evaluation.cases if case.changed]
+        films = {"worst": worst, "not_read": unanswered, "seen": seen, "changed": changed}
         parts = {"comparison": self.comparison, "study": self.study}
         optional = {name: part.to_dict() for name, part in parts.items() if part}
-        return {"format": 1, **self.evaluation.to_dict(), **optional, "worst": worst, "not_read": unanswered}
+        return {"format": 1, **self.evaluation.to_dict(), **optional, **films}

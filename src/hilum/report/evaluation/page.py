@@ -1,30 +1,28 @@
 """Writing an evaluation's JSON and its page."""
 
 import json
-from pathlib import Path
 
 from hilum.evaluation import Evaluation, Metric, worst_cases
 from hilum.evaluation.findings import MEAN_AUC
 from hilum.evaluation.worst import Mistake
-from hilum.files import replacing
+from hilum.outputs import Outputs
 from hilum.parallel import threaded
 from hilum.report.evaluation import tables
 from hilum.report.evaluation.assessment import Assessment
 from hilum.report.evaluation.meanings import headlines, title_of
 from hilum.report.evaluation.pictures import FOUND, TRUTH, picture
 from hilum.report.evaluation.plots import plots
+from hilum.report.evaluation.study import name_of, study_tables, target_of
 from hilum.report.page import data_uri, write_page
 
 FILES = ("evaluation.json", "evaluation.html")
 
 
-def write_assessment(assessment: Assessment, folder: str | Path) -> list[Path]:
-    """Write `FILES` into a folder, and return their paths. The page holds pictures of the worst films."""
-    record, page = (Path(folder) / name for name in FILES)
-    with replacing(record) as staged:
-        staged.write_text(json.dumps(assessment.to_dict(), indent=1, allow_nan=False) + "\n")
+def write_assessment(assessment: Assessment, outputs: Outputs) -> None:
+    """Write `FILES`. The page holds pictures of the worst films."""
+    with outputs.writing(FILES[0]) as record, outputs.writing(FILES[1]) as page:
+        record.write_text(json.dumps(assessment.to_dict(), indent=1, allow_nan=False) + "\n")
         write_page(page, "evaluation.html", **_values(assessment))
-    return [record, page]
 
 
 def _values(assessment: Assessment) -> dict[str, object]:
@@ -47,8 +45,11 @@ def _values(assessment: Assessment) -> dict[str, object]:
         "folds": tables.folds_table(evaluation),
         "comparison": comparison
         and [tables.comparison_table(evaluation, comparison, brief=b) for b in (True, False)],
-        "study_tables": list(tables.study_tables(study)) if study else [],
-        "study_plots": list(plots({"roc": study.roc})) if study else [],
+        "study_tables": study_tables(study) if study else [],
+        "study_target": study and target_of(study),
+        "study_plots": list(plots({"roc": {name_of(who): roc for who, roc in study.roc.items()}}))
+        if study
+        else [],
         "worst": _worst(assessment),
         "colours": {"truth": TRUTH, "found": FOUND},
     }

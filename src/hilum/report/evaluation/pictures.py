@@ -9,8 +9,8 @@ from hilum.evaluation.overlap import open_mask
 from hilum.evaluation.worst import Mistake
 from hilum.film import load
 from hilum.geometry import resize
-from hilum.reading.overlay import LUNGS as TRUTH
-from hilum.reading.overlay import OPACITY as FOUND
+
+TRUTH, FOUND = (86, 180, 233), (255, 110, 40)
 
 _SIZE = 360
 _MOST_BOXES = 4

@@ -1,10 +1,10 @@
 """The tables of an evaluation, as text for the terminal and the page alike."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from hilum.evaluation import Comparison, Difference, Evaluation, Metric, Scores, Study
+from hilum.evaluation import Comparison, Difference, Evaluation, Metric, Scores
 from hilum.evaluation.detection import boxes_name
 from hilum.report.evaluation.meanings import headlines, is_fine_detail, is_main, meaning, title_of
 from hilum.vocabulary import finding_spec
@@ -45,7 +45,11 @@ def value_cell(figure: Metric | None) -> Cell | str:
     return Cell(f"{figure.value:.3f}", span(figure)) if figure else ""
 
 
-def _shown(name: str, figures: list[Metric], brief: bool = False) -> bool:
+def p_value(difference: Difference) -> str:
+    return "" if difference.p is None else "<0.001" if difference.p < 0.001 else f"{difference.p:.3f}"
+
+
+def is_shown(name: str, figures: list[Metric], brief: bool = False) -> bool:
     redundant = name.endswith("auc_worst_case") and not any(figure.unanswered for figure in figures)
     return not redundant and not (brief and is_fine_detail(name))
 
@@ -62,7 +66,7 @@ def _figure_cells(figure: Metric) -> dict[str, str]:
 
 
 def figures_table(title: str, figures: Mapping[str, Metric], *, brief: bool = False) -> Table:
-    rows = {Cell(n, meaning(n)): _figure_cells(f) for n, f in figures.items() if _shown(n, [f], brief)}
+    rows = {Cell(n, meaning(n)): _figure_cells(f) for n, f in figures.items() if is_shown(n, [f], brief)}
     return Table.of(title, "Metric", rows)
 
 
@@ -136,10 +140,10 @@ def differences_table(title: str, sides: tuple[str, str], differences: Mapping[s
             sides[1]: f"{each.second.value:.3f}",
             "Difference": f"{each.value:+.3f}",
             "95% interval": span(each, "+"),
-            "p": "" if each.p is None else "<0.001" if each.p < 0.001 else f"{each.p:.3f}",
+            "p": p_value(each),
         }
         for name, each in differences.items()
-        if _shown(name, [each.first, each.second])
+        if is_shown(name, [each.first, each.second])
     }
     return Table.of(title, "Metric", rows)
 
@@ -154,15 +158,3 @@ def comparison_table(evaluation: Evaluation, comparison: Comparison, *, brief: b
         name: each for name, each in comparison.overall.items() if not brief or is_main(name, evaluation)
     }
     return differences_table(title, ("First", "Second"), chosen)
-
-
-def study_tables(study: Study) -> Iterator[Table]:
-    for rater, figures in study.raters.items():
-        rows = {
-            Cell(name): _figure_cells(figure) for name, figure in figures.items() if _shown(name, [figure])
-        }
-        yield Table.of(f"{rater} against the truth", "Metric", rows)
-        yield differences_table(f"The model beside {rater}", ("Model", "Rater"), study.accuracy[rater])
-    for (a, b), figures in study.agreement.items():
-        rows = {Cell(name): _figure_cells(figure) for name, figure in figures.items()}
-        yield Table.of(f"Agreement of {a} and {b}", "Metric", rows)

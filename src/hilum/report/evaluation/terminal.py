@@ -9,6 +9,7 @@ from rich.console import Console
 from hilum.report.evaluation import tables
 from hilum.report.evaluation.assessment import Assessment
 from hilum.report.evaluation.page import FILES
+from hilum.report.evaluation.study import study_tables
 from hilum.report.terminal_table import inert
 
 _UNWRAPPED = 400
@@ -58,7 +59,7 @@ def _tables(assessment: Assessment) -> Iterator[tables.Table]:
     if assessment.comparison:
         yield tables.comparison_table(evaluation, assessment.comparison, brief=True)
     if assessment.study:
-        yield from tables.study_tables(assessment.study)
+        yield from study_tables(assessment.study)
 
 
 def _parts(table: tables.Table, width: int) -> Iterator[rich.table.Table]:

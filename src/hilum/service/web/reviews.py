@@ -11,7 +11,7 @@ from fastapi.responses import StreamingResponse
 from starlette.background import BackgroundTask
 
 from hilum.errors import HilumError
-from hilum.evaluation.opinions import MODEL, TRUTH
+from hilum.evaluation.ratings import MODEL, TRUTH
 from hilum.reading import Reader
 from hilum.service.review.cases import Cases, ManifestCases, WorklistCases
 from hilum.service.review.export import export_review, export_study

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hilum.data import Manifest, Row
+from hilum.data.table import plain_name, read_table
 from hilum.errors import HilumError
 from hilum.evaluation.cases import Case
 from hilum.evaluation.pairing import FilmIndex, film_key
@@ -44,18 +45,24 @@ class Questions(NamedTuple):
 
 def ratings_by_rater(
     ratings: Manifest, cases: dict[str, Case], asked: Questions
-) -> dict[str, dict[str, Row]]:
-    """Each rater's row for each film, by the film's key in `cases`. Other films are left out."""
+) -> tuple[dict[str, dict[str, Row]], int]:
+    """Each rater's row for each film, by its key in `cases`; and how many ratings are of other films."""
     ratings.require(["rater"])
-    index = FilmIndex(case.row for case in cases.values())
+    index, others = FilmIndex(case.row for case in cases.values()), set()
     raters: dict[str, dict[str, list[Row]]] = {}
-    for row in ratings:
-        rater = row.label("rater")
-        if rater in (None, MODEL, TRUTH):
+    for row, rater in zip(ratings, _names(ratings), strict=True):
+        if rater in ("", MODEL, TRUTH):
             why = f"{rater!r} is taken" if rater else "the cell is empty"
             raise HilumError(f"{ratings.path}, row {row.line}: name the rater; {why}")
-        if match := index.find(row.file if film_key(row.file) in cases else str(row.path.absolute())):
-            raters.setdefault(str(rater), {}).setdefault(match[0], []).append(row)
+        if pixels := row.label("pixel_checksum"):
+            key = index.find_pixels(pixels)
+        else:
+            match = index.find(row.file if film_key(row.file) in cases else str(row.path.absolute()))
+            key = match[0] if match else None
+        if key is None:
+            others.add((rater, film_key(row.file)))
+        else:
+            raters.setdefault(rater, {}).setdefault(key, []).append(row)
     if not raters:
         raise HilumError(f"no film in {ratings.path} is among those that are scored")
     if len(raters) > MAX_RATERS:
@@ -64,7 +71,18 @@ def ratings_by_rater(
         require_agreement(
             films, ["rating", *asked.labels, *SEVERITIES, *map(mask_column, asked.masks)], "Keep one a rater"
         )
-    return {rater: {key: joined(rows) for key, rows in films.items()} for rater, films in raters.items()}
+    rows = {rater: {key: joined(rows) for key, rows in films.items()} for rater, films in raters.items()}
+    return rows, len(others)
+
+
+def _names(ratings: Manifest) -> list[str]:
+    """Each row's rater. A manifest reads `NA` as unknown, but here every row has a rater, so it is a name."""
+    written: dict[int, str] = {}
+    if not all(row.label("rater") for row in ratings) and ratings.path.is_file():
+        table = read_table(ratings.path, ["rater"])
+        place = list(map(plain_name, table.columns)).index("rater")
+        written = {line: cells[place] for line, cells in zip(table.numbers, table.rows, strict=True)}
+    return [row.label("rater") or written.get(row.line, "") for row in ratings]
 
 
 def rating_of_row(row: Row, asked: Questions) -> Rating:
