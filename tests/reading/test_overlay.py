@@ -27,7 +27,7 @@ def test_any_finding_the_heart_and_the_ratio_are_drawn_in_their_colours():
     for name, pixel in {"pneumothorax": picture[250, 750], "chest_drain": picture[100, 500]}.items():
         assert pixel == pytest.approx(0.75 * 128 + 0.25 * np.array(colour(name)), abs=1)
     assert np.abs(picture[450, 350] - colour("heart")).max() < 10
-    assert tuple(picture[520, 420]) == colour("heart") and tuple(picture[680, 500]) == (255, 255, 255)
+    assert tuple(picture[520, 420]) == colour("heart") and tuple(picture[680, 500]) == colour("lungs")
     assert list(legend(reading)) == ["pneumothorax", "mass", "chest_drain", "lungs", "heart"]
     assert [each.label for each in labelled_lesions(reading)] == ["1  pneumothorax 0.70", "2  mass 0.70"]
 

@@ -27,9 +27,9 @@ def caption_strip(reading: Reading, legend: Mapping[str, str], width: int, em: i
     names |= {name: label for name, label in legend.items() if name not in names}
     key = tuple((f"{text}    ", colour(name) if name in legend else WHITE) for name, text in names.items())
     looked_for = wording.looked_for(map(reading.spec, reading.decided())) * (outcome(reading) == "negative")
-    notes = [wording.ratio(reading), looked_for, "hilum: for research only, not for patient care"]
+    notes = [wording.ratio(reading), "hilum: for research only, not for patient care"]
     small = round(0.75 * em)
-    paragraphs = [(heading, em), (key, small), *((_words(note, _GREY), small) for note in notes)]
+    paragraphs = [(heading, em), (_words(looked_for, WHITE), small), (key, small), *((_words(note, _GREY), small) for note in notes)]
     blocks = [_paragraph(phrases, size, width - em) for phrases, size in paragraphs if phrases]
     strip, top = Image.new("RGB", (width, sum(block.height for block in blocks) + em // 2)), em // 4
     for block in blocks:

@@ -168,10 +168,10 @@ class _Marks:
             (on_canvas(each.lesion.box), each.label, colour(each.finding))
             for each in labelled_lesions(reading)
         ]
-        for ends, rgb in zip(lines, (WHITE, colour(HEART)), strict=False):
+        for ends, rgb in zip(lines, (colour("lungs"), colour(HEART)), strict=False):
             self._ruler(ends, rgb)
         for box, _, rgb in reversed(boxes):  # the first lies on top
-            self._pen.rectangle(tuple(box), outline=rgb, width=self._line)
+            self._pen.rectangle(tuple(box), outline=rgb, width=max(self._line, self._em // 7))
         self._letter("R", 1.3 * em)
         self._letter("L", self._width - 1.3 * em)
         if reading.explanation:

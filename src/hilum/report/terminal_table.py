@@ -1,5 +1,7 @@
 """A run in the terminal."""
 
+import math
+
 from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Table
@@ -15,7 +17,7 @@ MAX_ROWS = 20
 MAX_NOT_READ = 10
 
 _GAP = 2  # between columns
-_FILM_WIDTHS, _FOUND_WIDTH = (12, 40), 38  # what the names and the findings keep when there is little room
+_FILM_WIDTH, _FOUND_WIDTH = 12, 38  # what the names and the findings keep when there is little room
 _NUMBERS = ("Extent", "CTR")
 _PATTERN = "COVID-19 pattern"
 _STYLES = {"urgent": "bold red", "abnormal": "yellow", "unsuitable": "cyan", "error": "magenta"}
@@ -65,7 +67,9 @@ def _table(run: Run, readings: list[Reading], width: int) -> tuple[Table, list[s
     is_ranked = any(reading.priority for reading in readings)
     wanted = min(_widest([_found(each, width) for each in readings]), _FOUND_WIDTH) if is_ranked else 0
     room = width - is_ranked * (len("abnormal") + 2 * _GAP)
-    film_width = min(_widest(["Film", *names]), max(min(_FILM_WIDTHS[1], room - wanted), _FILM_WIDTHS[0]))
+    film_width = _widest(["Film", *names])
+    if film_width > room - wanted:  # the longest names take two lines, or more if they must
+        film_width = max(min(math.ceil(film_width / 2), room - wanted), _FILM_WIDTH)
     left_out = list[str]()
     while columns and sum(widths[each] for each in columns) > room - film_width - wanted:
         left_out.insert(0, columns.pop())
