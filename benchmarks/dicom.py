@@ -1,6 +1,6 @@
 """Time the DICOM results of one 3000 px film, against plain use of highdicom's classes.
 
-    python benchmarks/dicom.py [--films 20]
+    python benchmarks/dicom.py [--films 20] [--model DIR]
 
 Both sides build and encode a capture, a presentation state, a Segmentation and a report of the same content.
 """
@@ -18,12 +18,13 @@ import pydicom
 
 import hilum
 from hilum.geometry import resize
+from hilum.reading import Reader
 from hilum.report.dicom import dicom_results
 from hilum.report.dicom.capture import overlay_capture
 from hilum.report.dicom.origin import origin_of
 from hilum.report.dicom.presentation import presentation_state
 from hilum.report.dicom.report import content
-from hilum.report.dicom.segmentation import segments
+from hilum.report.dicom.segmentation import segments, shown_masks
 
 SIDE = 3000
 
@@ -38,7 +39,7 @@ def large_film(folder):
 
 def plain_highdicom(path, reading):
     """The whole masks and the whole tree go through highdicom's constructors. The rest is shared."""
-    origin, masks = origin_of(path, reading), {"lungs": reading.lungs, "opacity": reading.opacity}
+    origin, masks = origin_of(path, reading), shown_masks(reading)
     frames = np.stack(list(masks.values()), -1)[None]
     return [
         overlay_capture(origin, reading),
@@ -47,7 +48,7 @@ def plain_highdicom(path, reading):
             [origin.image],
             frames,
             "BINARY",
-            segments(origin, masks),
+            segments(origin, reading),
             content_label="MASKS",
             **origin.instance("segmentation"),
         ),
@@ -65,11 +66,15 @@ def cpu_ms(make, path, reading):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--films", type=int, default=20)
-    films = parser.parse_args().films
+    parser.add_argument("--model", help="a model folder in place of the shipped one")
+    options = parser.parse_args()
+    films = options.films
     with tempfile.TemporaryDirectory() as folder:
         path = large_film(Path(folder))
-        reading = hilum.read(path)
-        print(f"A film of {SIDE} px, status {reading.status}, with {len(reading.lesions or ())} lesion(s)")
+        reading = Reader(options.model).read(path)
+        print(
+            f"A film of {SIDE} px, status {reading.status}, with {len(reading.decided())} finding(s) decided"
+        )
         print(f"{'hilum, first film':<24}{cpu_ms(dicom_results, path, reading):6.0f} ms of CPU")
         for name, make in (("hilum", dicom_results), ("plain highdicom", plain_highdicom)):
             print(f"{name:<24}{median(cpu_ms(make, path, reading) for _ in range(films)):6.0f} ms of CPU")

@@ -8,16 +8,16 @@ from pydicom import Dataset
 from hilum.film import Film
 from hilum.reading.overlay import overlay
 from hilum.reading.reading import Reading
-from hilum.reading.wording import verdict
-from hilum.report import RESEARCH_ONLY
+from hilum.reading.wording import RESEARCH_ONLY
 from hilum.report.dicom.origin import Origin
+from hilum.report.dicom.presentation import summary
 
 
 def overlay_capture(origin: Origin, reading: Reading) -> Dataset:
-    """The overlay, upright, with the decision and the research notice in its pixels."""
+    """The overlay, upright, with the findings and the research notice in its pixels."""
     capture = _capture(origin, "capture", overlay(reading))
     capture.BodyPartExamined = "CHEST"
-    capture.ImageComments = f"{verdict(reading).capitalize()}. {RESEARCH_ONLY}"
+    capture.ImageComments = f"{summary(reading)} {RESEARCH_ONLY}"
     capture.DerivationDescription = "The film with a model's findings drawn on it"
     source = Dataset()
     source.ReferencedSOPClassUID = origin.image.SOPClassUID

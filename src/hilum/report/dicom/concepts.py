@@ -3,12 +3,24 @@
 from pydicom.sr.coding import Code
 
 from hilum.report.dicom.origin import label
+from hilum.vocabulary import FINDINGS, LUNGS, FindingSpec, anatomy_spec
 
 PRIVATE_SCHEME = "99HILUM"
 
 
 def private(value: str, meaning: str) -> Code:
     return Code(label(value), PRIVATE_SCHEME, label(meaning))
+
+
+def of_finding(spec: FindingSpec) -> Code:
+    if not spec.code:
+        return private(spec.name, spec.label)
+    return Code(label(spec.code.value), label(spec.code.scheme, 16), label(spec.code.meaning))
+
+
+def of_anatomy(name: str) -> Code:
+    spec = anatomy_spec(name)
+    return Code(*spec.code) if spec.code else private(name, spec.label)
 
 
 RADIOGRAPHY = Code("43468-8", "LN", "XR unspecified body region")
@@ -24,7 +36,8 @@ STATUSES = {
     "error": Code("111224", "DCM", "Failed"),
 }
 
-PNEUMONIA = Code("233604007", "SCT", "Pneumonia")
+LOOKED_FOR = Code("111022", "DCM", "Detection Performed")
+PRIORITY = private("priority", "Priority of the film")
 DECISIONS = {
     "positive": Code("52101004", "SCT", "Present"),
     "negative": Code("272519000", "SCT", "Absent"),
@@ -39,16 +52,24 @@ OPACITY = Code("112033", "DCM", "Abnormal opacity")
 _LESION_TYPES = {
     OPACITY: ("opacity", "lung opacity"),
     Code("112120", "DCM", "Ground glass opacity"): ("ggo", "ground glass", "ground glass opacity"),
-    Code("95436008", "SCT", "Lung consolidation"): ("consolidation",),
-    Code("112121", "DCM", "Infiltrate"): ("infiltrate", "infiltration"),
-    Code("27925004", "SCT", "Nodule"): ("nodule",),
+    of_finding(FINDINGS["consolidation"]): ("consolidation",),
+    of_finding(FINDINGS["infiltration"]): ("infiltrate", "infiltration"),
+    of_finding(FINDINGS["nodule"]): ("nodule",),
 }
 LESION_TYPES = {name: code for code, names in _LESION_TYPES.items() for name in names}
+LESION_OF = private("lesion_of", "Finding to which the lesion belongs")
 CERTAINTY = Code("111012", "DCM", "Certainty of Finding")
 WIDTH = Code("103355008", "SCT", "Width")
 HEIGHT = Code("121207", "DCM", "Height")
+SIZES_AT = {
+    "patient": private("size=patient", "Measured in the patient"),
+    "detector": private("size=detector", "Measured at the detector, which magnifies"),
+}
+CTR = private("ctr", "Cardiothoracic ratio")
+CTR_ON_AP = private("ctr=magnified", "Measured on an AP view, which magnifies the heart")
 
-LUNG = Code("39607008", "SCT", "Lung")
+LUNG = of_anatomy(LUNGS)
+CHEST = Code("816094009", "SCT", "Chest")
 ZONES = {
     "upper": Code("281392002", "SCT", "Upper zone of lung"),
     "middle": Code("281393007", "SCT", "Middle zone of lung"),
@@ -64,5 +85,6 @@ INVOLVED = private("involved", "Share of the area that is opaque")
 EXTENT = private("extent", "Geographic extent score")
 
 PERCENT = Code("%", "UCUM", "Percent")
+RATIO = Code("{ratio}", "UCUM", "ratio")
 MILLIMETRE = Code("mm", "UCUM", "mm")
 OUT_OF_EIGHT = Code("{0:8}", "UCUM", "range: 0:8")

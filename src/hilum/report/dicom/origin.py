@@ -12,16 +12,16 @@ from pydicom import DataElement, Dataset, config, uid
 from pydicom.valuerep import validate_value
 
 from hilum.film.provenance import SOFTWARE
-from hilum.reading.overlay import was_mirrored
 from hilum.reading.reading import Reading
+from hilum.report.dicom.charset import in_utf8, keep_bytes
 from hilum.report.dicom.header import header_at, text_of, value_of
 
 _NAMESPACE = uuid.UUID("6f1d0c0e-8a0b-4c53-9d6b-2f6a1b7c41e9")
 _SERIES = {
     "film": (1, "film"),
     "capture": (9001, "overlay"),
-    "presentation": (9002, "boxes"),
-    "segmentation": (9003, "lungs and opacity"),
+    "presentation": (9002, "findings"),
+    "segmentation": (9003, "masks"),
     "report": (9004, "report"),
 }
 _REQUIRED = (
@@ -31,23 +31,26 @@ _REQUIRED = (
 _COPIED = (*_REQUIRED, "IssuerOfPatientID", "PatientAge", "StudyDescription", "SpecificCharacterSet")
 _UIDS = ("SOPClassUID", "SOPInstanceUID", "SeriesInstanceUID", "StudyInstanceUID")
 _PLAIN_CLASSES = (uid.ComputedRadiographyImageStorage, uid.DigitalXRayImageStorageForPresentation)
+_CLOCK = ("DA", "TM", "DT")
+_UNFINISHED = "2.25.0"  # an object's UIDs, until its content is known
 
 
 @dataclass(frozen=True)
 class Origin:
     """`header` is the film's own, as far as it can be read, and `image` the clean stand-in for highdicom.
 
-    `stored` says that the file is itself the object that `image` names. `key` seeds the results' UIDs.
+    `stored` says that the file is itself the object that `image` names. `key` seeds the tracking UIDs.
     `image` passes for a Secondary Capture if highdicom would ask more of the film's true `sop_class`.
     """
 
+    path: Path
     header: Dataset
     image: Dataset
     sop_class: str
     stored: bool
     key: str
     model: str
-    identity: tuple[DataElement, ...]
+    identity: Dataset
 
     def uid(self, *parts: str) -> str:
         return derived_uid(self.key, *parts)
@@ -57,8 +60,8 @@ class Origin:
         series, description = _SERIES[kind]
         is_film = kind == "film"
         return {
-            "series_instance_uid": self.image.SeriesInstanceUID if is_film else self.uid(kind, "series"),
-            "sop_instance_uid": self.image.SOPInstanceUID if is_film else self.uid(kind),
+            "series_instance_uid": _UNFINISHED,
+            "sop_instance_uid": _UNFINISHED,
             "series_number": series,
             "instance_number": 1,
             "series_description": f"hilum {description} (research only)",
@@ -69,21 +72,32 @@ class Origin:
             "device_serial_number": "0",
         }
 
-    def stamped(self, made: Dataset) -> Dataset:
-        """A plain dataset with the film's patient and study, which highdicom refuses for any small fault."""
+    def finished(self, made: Dataset) -> Dataset:
+        """A plain dataset with the film's patient and study, which highdicom refuses for any small fault.
+
+        Its UIDs are a digest of all that it holds but the time of its making. A PACS keeps the first object
+        of a UID, so other content needs other UIDs, and the same content should not be kept twice.
+        """
         result = Dataset(made)
         result.file_meta, result.preamble = made.file_meta, made.preamble
-        for element in self.identity:
+        digest, is_ascii = hashlib.sha256(), True
+        for element in result.iterall():
+            if element.keyword == "ReferencedSOPClassUID":
+                element.value = self.sop_class
+            if element.VR not in _CLOCK:
+                digest.update(content := _content(element))
+                is_ascii = is_ascii and (isinstance(element.value, bytes) or content.isascii())
+        identity = self.identity if is_ascii else in_utf8(self.identity)
+        for element in identity:
             result.add(DataElement(element.tag, element.VR, element.value, already_converted=True))
-        if self.sop_class != self.image.SOPClassUID:
-            for element in result.iterall():
-                if element.keyword == "ReferencedSOPClassUID":
-                    element.value = self.sop_class
+            digest.update(_content(element))
+        result.SeriesInstanceUID = derived_uid(digest.hexdigest(), "series")
+        result.SOPInstanceUID = result.file_meta.MediaStorageSOPInstanceUID = derived_uid(digest.hexdigest())
         return result
 
 
-def derived_uid(*parts: str) -> str:
-    return f"2.25.{uuid.uuid5(_NAMESPACE, '/'.join(parts)).int}"
+def derived_uid(*parts: str) -> uid.UID:
+    return uid.UID(f"2.25.{uuid.uuid5(_NAMESPACE, '/'.join(parts)).int}")
 
 
 @cache
@@ -94,11 +108,11 @@ def software_version() -> str:
 def label(text: str, length: int = 64) -> str:
     """A model's own word as one short DICOM value, in which a backslash would be a separator."""
     plain = " ".join(text.replace("\\", "/").split())
-    return plain.encode()[:length].decode(errors="ignore")
+    return plain.encode(errors="replace")[:length].decode(errors="ignore")
 
 
 def origin_of(path: Path, reading: Reading) -> Origin:
-    header = header_at(path)
+    header = keep_bytes(header_at(path))
     found = {name: text for name in _UIDS if (text := text_of(header, name))}
     stored = len(found) == len(_UIDS) and "Image Storage" in uid.UID(found["SOPClassUID"]).name
     film = found["SOPInstanceUID"] if stored else _digest(path)
@@ -113,36 +127,29 @@ def origin_of(path: Path, reading: Reading) -> Origin:
     image.Rows, image.Columns = reading.height, reading.width
     coloured = text_of(header, "PhotometricInterpretation").upper().startswith(("RGB", "YBR", "PALETTE"))
     image.SamplesPerPixel = 3 if stored and coloured else 1
-
-    # A PACS keeps the first object of a UID, so a film that is mended and sent again needs new ones.
     model = reading.model or "unknown"
-    shown = [
-        text_of(header, "PatientID"),
-        reading.status,
-        reading.pneumonia and round(reading.pneumonia.probability, 3),
-        len(reading.lesions or ()),
-        reading.explanation and reading.explanation.subject,
-        *["mirrored"] * was_mirrored(reading),
-    ]
-    key = f"{image.StudyInstanceUID}/{film}/{model}/{shown}"
-    return Origin(header, image, sop_class, stored, key, label(model), _identity(header, reading, film))
+    key = f"{image.StudyInstanceUID}/{film}/{model}"
+    return Origin(path, header, image, sop_class, stored, key, label(model), _identity(header, reading, film))
 
 
-def _identity(header: Dataset, reading: Reading, film: str) -> tuple[DataElement, ...]:
-    """The patient and the study, in the film's own character set unless the results' words need another."""
+def _identity(header: Dataset, reading: Reading, film: str) -> Dataset:
+    """The patient and the study, in the film's own character set."""
     identity = Dataset()
     for keyword in _COPIED:
         if value_of(header, keyword) and _is_sound(header[keyword]):
             identity.add(header[keyword])
-    words = [reading.model, reading.classes, *(lesion.type for lesion in reading.lesions or ())]
     if not text_of(header, "StudyInstanceUID") and "PatientID" not in identity:
+        if not (name := label(Path(reading.source).name)).isascii():
+            identity = in_utf8(identity)
         identity.PatientID = f"hilum-{film[:16]}"  # or a PACS would file all such films under one patient
         identity.setdefault("PatientName", f"hilum^{film[:16]}")
-        identity.StudyDescription = label(Path(reading.source).name)
-        words.append(identity.StudyDescription)
-    if not str(words).isascii():
-        identity.SpecificCharacterSet = "ISO_IR 192"
-    return tuple(identity)
+        identity.add_new("StudyDescription", "LO", name)
+    return identity
+
+
+def _content(element: DataElement) -> bytes:
+    value = len(element.value) if element.VR == "SQ" else element.value
+    return b"%d=" % element.tag + (value if isinstance(value, bytes) else str(value).encode(errors="replace"))
 
 
 def _digest(path: Path) -> str:

@@ -1,62 +1,83 @@
-"""A presentation state: the boxes on the film's own pixels, which it shows upright and bone bright."""
+"""A presentation state: the findings on the film's own pixels, which it shows upright and bone bright."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
+import cv2
 import highdicom as hd
 import numpy as np
 from PIL import ImageCms
 from pydicom import Dataset
 
-from hilum.film.formats.dicom.header import code, number, numbers
-from hilum.reading.overlay import BOXES, lesion_label, turns_to_upright, was_mirrored
+from hilum.film import FilmError, load
+from hilum.film.display import Display
+from hilum.reading import wording
+from hilum.reading.colours import Colour, colour
+from hilum.reading.orientation import UPRIGHT
+from hilum.reading.overlay import labelled_lesions
+from hilum.reading.priority import outcome
 from hilum.reading.reading import Lesion, Reading
-from hilum.reading.wording import verdict
-from hilum.report.dicom.header import value_of
+from hilum.report.dicom.greyscale import set_greyscale
 from hilum.report.dicom.origin import Origin, label
+from hilum.vocabulary import HEART
 
-_LAYER = "HILUM"
+_WHITE = (255, 255, 255)
+_LONGEST_TEXT = 1024  # of DICOM's short text
+_MOST_OUTLINES = 20  # of one mask
+_PROFILE_DATE = slice(24, 36)
+
+
+class _Layer(NamedTuple):
+    """Lines of `(column, row)` and their labels, all in one colour."""
+
+    description: str
+    colour: Colour
+    lines: list[np.ndarray]
+    texts: list[hd.pr.TextObject]
 
 
 def presentation_state(origin: Origin, reading: Reading) -> Dataset:
-    lesions = reading.lesions or ()
-    layer = hd.pr.GraphicLayer(_LAYER, 1, "Findings", hd.color.CIELabColor.from_rgb(*BOXES))
-    notice = hd.pr.TextObject(
-        f"hilum: {verdict(reading)}. For research only.",
-        "DISPLAY",
-        bounding_box=(0.02, 0.95, 0.98, 0.99),
-        text_justification="LEFT",
-    )
-    names = [
-        hd.pr.TextObject(
-            label(lesion_label(number, lesion)),
-            "PIXEL",
-            anchor_point=tuple(outline(lesion)[0]),
-            anchor_point_visible=False,
+    """The first layer has the words. Each finding that is located, and the ratio, has a layer of its own."""
+    words = _Layer("Findings", _WHITE, [], [_summary(reading)])
+    layers, annotations = [], []
+    for order, each in enumerate([words, *_located(reading), *_ratio(reading)], 1):
+        name = "HILUM" if each is words else f"HILUM_{order}"
+        shade = hd.color.CIELabColor.from_rgb(*each.colour)
+        layers.append(layer := hd.pr.GraphicLayer(name, order, label(each.description), shade))
+        lines = [hd.pr.GraphicObject("POLYLINE", line, "PIXEL") for line in each.lines]
+        annotations.append(
+            hd.pr.GraphicAnnotation([origin.image], layer, graphic_objects=lines, text_objects=each.texts)
         )
-        for number, lesion in enumerate(lesions, 1)
-    ]
-    boxes = [hd.pr.GraphicObject("POLYLINE", outline(lesion), "PIXEL") for lesion in lesions]
     arguments: dict[str, Any] = origin.instance("presentation") | {
         "referenced_images": [origin.image],
         "content_label": "HILUM_RESEARCH",
-        "content_description": "Lesions found by a model. For research only.",
-        "graphic_layers": [layer],
-        "graphic_annotations": [
-            hd.pr.GraphicAnnotation(
-                [origin.image], layer, graphic_objects=boxes, text_objects=[*names, notice]
-            )
-        ],
+        "content_description": "Findings of a model. For research only.",
+        "graphic_layers": layers,
+        "graphic_annotations": [*annotations[1:], annotations[0]],  # the lesions come first
     }
     state: Dataset
     if origin.image.SamplesPerPixel == 1:
         state = hd.pr.GrayscaleSoftcopyPresentationState(**arguments)
-        _set_greys(state, origin.header if origin.stored else Dataset(), reading)
+        set_greyscale(
+            state, _display(origin, reading), origin.header, (reading.orientation or UPRIGHT).inverted
+        )
     else:
         state = hd.pr.ColorSoftcopyPresentationState(icc_profile=_srgb(), **arguments)
     state.BodyPartExamined = "CHEST"
     _set_area(state, reading)
     return state
+
+
+def summary(reading: Reading) -> str:
+    """The priority and what was found, or else what was looked for."""
+    sentences = [
+        f"{wording.priority_label(reading)}: " * bool(reading.priority) + f"{wording.headline(reading)}."
+    ]
+    if outcome(reading) == "negative":
+        sentences.append(wording.looked_for(map(reading.spec, reading.decided())))
+    return " ".join(sentences)
 
 
 def outline(lesion: Lesion) -> np.ndarray:
@@ -65,57 +86,69 @@ def outline(lesion: Lesion) -> np.ndarray:
     return np.array([(x0, y0), (x1, y0), (x1, y1), (x0, y1), (x0, y0)], float).clip(0)
 
 
-@cache
-def _srgb() -> bytes:
-    """DICOM wants the profile of an input device, which differs from a monitor's only in its class."""
-    return ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes().replace(b"mntr", b"scnr", 1)
+def _summary(reading: Reading) -> hd.pr.TextObject:
+    text = label(f"hilum, for research only. {summary(reading)}", _LONGEST_TEXT)
+    top = 0.99 - 0.03 * (len(text) // 90 + 1)
+    return hd.pr.TextObject(text, "DISPLAY", bounding_box=(0.02, top, 0.98, 0.99), text_justification="LEFT")
 
 
-def _set_greys(state: Dataset, header: Dataset, reading: Reading) -> None:
-    """A viewer takes the whole greyscale pipeline from the state, and none of it from the film."""
-    if table := _first_table(header, "ModalityLUTSequence"):
-        table.ModalityLUTType = "US"
-        state.ModalityLUTSequence = [table]
-    elif numbers(header, "RescaleSlope") or numbers(header, "RescaleIntercept"):
-        state.RescaleSlope = _decimal(number(header, "RescaleSlope", 1) or 1)
-        state.RescaleIntercept = _decimal(number(header, "RescaleIntercept", 0))
-        state.RescaleType = "US"
-    if voi := _voi(header):
-        state.SoftcopyVOILUTSequence = [voi]
-    negative = "inverted from a negative" in (reading.corrections or ())
-    inverse = code(header, "PhotometricInterpretation") == "MONOCHROME1"
-    inverse |= code(header, "PresentationLUTShape") == "INVERSE"
-    state.PresentationLUTShape = "INVERSE" if inverse != negative else "IDENTITY"
+def _text_at(point: np.ndarray, text: str) -> hd.pr.TextObject:
+    return hd.pr.TextObject(label(text), "PIXEL", anchor_point=tuple(point), anchor_point_visible=False)
 
 
-def _voi(header: Dataset) -> Dataset:
-    """The film's first table or window: a state may hold only one."""
-    voi = Dataset()
-    if table := _first_table(header, "VOILUTSequence"):
-        voi.VOILUTSequence = [table]
-    elif numbers(header, "WindowCenter") and number(header, "WindowWidth", 0) >= 1:
-        voi.WindowCenter = _decimal(number(header, "WindowCenter", 0))
-        voi.WindowWidth = _decimal(number(header, "WindowWidth", 0))
-        if (function := code(header, "VOILUTFunction")) in ("SIGMOID", "LINEAR_EXACT"):
-            voi.VOILUTFunction = function
-    return voi
+def _located(reading: Reading) -> Iterator[_Layer]:
+    """A finding's boxes, numbered as in the overlay; or, if it has none, the outline of its mask."""
+    lesions = labelled_lesions(reading)
+    for name in dict.fromkeys([*reading.found(), *(each.finding for each in lesions)]):
+        spec = reading.spec(name)
+        own = [each for each in lesions if each.finding == name]
+        lines = [outline(each.lesion) for each in own]
+        texts = [_text_at(line[0], each.label) for line, each in zip(lines, own, strict=True)]
+        if not own and spec.mask in reading.mask_arrays:
+            lines = _contours(reading.mask_arrays[spec.mask])
+            texts = [_text_at(line[0], spec.label) for line in lines[:1]]
+        if lines:
+            yield _Layer(wording.capitalised(spec.label), colour(name), lines, texts)
 
 
-def _first_table(header: Dataset, keyword: str) -> Dataset | None:
-    for item in value_of(header, keyword) or ():
-        descriptor, data = numbers(item, "LUTDescriptor"), value_of(item, "LUTData")
-        if len(descriptor) == 3 and data:
-            word = "<u2" if header.original_encoding[1] else ">u2"
-            entries = np.frombuffer(data, word) if isinstance(data, bytes) else np.array(data)
-            table = Dataset()
-            table.add_new("LUTDescriptor", "SS" if descriptor[1] < 0 else "US", [*map(int, descriptor)])
-            table.add_new("LUTData", "OW", entries.astype("<u2").tobytes())
-            return table
+def _contours(mask: np.ndarray) -> list[np.ndarray]:
+    """Closed lines through the centres of the pixels at the edge, the longest first."""
+    contours, _ = cv2.findContours(mask.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    longest = sorted(contours, key=lambda each: -cv2.arcLength(each, True))[:_MOST_OUTLINES]
+    lines = [cv2.approxPolyDP(each, max(mask.shape) / 1000, True)[:, 0] + 0.5 for each in longest]
+    return [np.vstack([line, line[:1]]) for line in lines]
+
+
+def _ratio(reading: Reading) -> Iterator[_Layer]:
+    measured = reading.measurements
+    if measured and measured.ctr is not None and measured.heart_line and measured.chest_line:
+        lines = [
+            np.reshape(each, (2, 2)).astype(float).clip(0)
+            for each in (measured.heart_line, measured.chest_line)
+        ]
+        text = _text_at(lines[0].mean(0), f"CTR {measured.ctr:.2f}{' (AP)' * measured.ctr_magnified}")
+        yield _Layer("Cardiothoracic ratio", colour(HEART), lines, [text])
+
+
+def _display(origin: Origin, reading: Reading) -> Display | None:
+    """None for hilum's own copy of a film, whose pixels are already as they are to be seen."""
+    if origin.stored:
+        if reading.film and reading.film.display:
+            return reading.film.display
+        with suppress(FilmError):  # a reading that was saved and loaded holds no film
+            return load(origin.path).display
     return None
 
 
-def _decimal(value: float) -> str:
-    return f"{value:.9g}"
+@cache
+def _srgb() -> bytes:
+    """DICOM wants the profile of an input device, which differs from a monitor's only in its class.
+
+    Its date is fixed, or the same film would give other content, and so other UIDs, in every run.
+    """
+    profile = bytearray(ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes())
+    profile[_PROFILE_DATE] = np.array([2000, 1, 1, 0, 0, 0], ">u2").tobytes()
+    return bytes(profile).replace(b"mntr", b"scnr", 1)
 
 
 def _set_area(state: Dataset, reading: Reading) -> None:
@@ -123,7 +156,8 @@ def _set_area(state: Dataset, reading: Reading) -> None:
     area = state.DisplayedAreaSelectionSequence[0]
     if reading.film and (spacing := reading.film.spacing) and spacing[0] != spacing[1]:
         area.PresentationPixelAspectRatio = [round(10_000 * mm) for mm in spacing]
-    turns, mirrored = turns_to_upright(reading) % 4, was_mirrored(reading)
+    orientation = reading.orientation or UPRIGHT
+    turns, mirrored = orientation.turns, orientation.mirrored
     if turns or mirrored:
         state.ImageRotation, state.ImageHorizontalFlip = -90 * turns % 360, "Y" if mirrored else "N"
     width, height = area.DisplayedAreaBottomRightHandCorner

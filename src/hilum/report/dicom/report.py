@@ -9,11 +9,12 @@ from pydicom import Dataset
 from pydicom.sr.coding import Code
 
 from hilum.reading import wording
-from hilum.reading.reading import Lesion, Reading, Severity
-from hilum.report import RESEARCH_ONLY
+from hilum.reading.overlay import labelled_lesions
+from hilum.reading.reading import Lesion, Measurements, Reading, Severity
 from hilum.report.dicom import concepts
 from hilum.report.dicom.origin import Origin, derived_uid, software_version
 from hilum.report.dicom.presentation import outline
+from hilum.vocabulary import PNEUMONIA
 
 
 def report(origin: Origin, reading: Reading, has_image: bool) -> Dataset:
@@ -54,53 +55,72 @@ def _groups(origin: Origin, reading: Reading, has_image: bool) -> Iterator[Any]:
     has_image &= image[1].is_valid  # DCMTK reads no tree with a malformed UID; the evidence still names it
     algorithm = sr.AlgorithmIdentification("hilum", software_version(), [f"model={origin.model}"])
 
-    def about(name: str) -> dict[str, Any]:
-        tracking = sr.TrackingIdentifier(origin.uid(name.lower()), name)
+    def about(name: str, *place: float) -> dict[str, Any]:
+        tracking = sr.TrackingIdentifier(origin.uid(name.lower(), *map(str, place)), name)
         return {"tracking_identifier": tracking, "algorithm_id": algorithm}
 
     def of_film(name: str, items: dict[str, Any]) -> sr.MeasurementsAndQualitativeEvaluations:
         images = [sr.SourceImageForMeasurementGroup(*image)] if has_image else None
         return sr.MeasurementsAndQualitativeEvaluations(source_images=images, **about(name), **items)
 
-    yield of_film("Film", _decision(reading))
-    for head, likeliest in wording.likeliest(reading).items():
-        yield of_film(wording.head_name(head), _classes(head, likeliest, (reading.classes or {})[head]))
+    yield of_film("Film", _film(reading))
+    named = wording.named_classes(reading)
+    for head, probabilities in (reading.classes or {}).items():
+        yield of_film(wording.head_name(head), _classes(head, named.get(head), probabilities))
     if reading.severity:
         yield of_film("Severity", {"measurements": list(_severity(reading.severity))})
-    for number, lesion in enumerate(reading.lesions or (), 1):
+    for name in reading.found() | reading.decided():
+        yield of_film(wording.capitalised(reading.spec(name).label), _finding(reading, name))
+    if reading.measurements and reading.measurements.ctr is not None:
+        yield of_film(concepts.CTR.meaning, {"measurements": [_ratio(reading.measurements)]})
+    for number, (name, lesion, _) in enumerate(labelled_lesions(reading), 1):
+        items = _lesion(reading, name, lesion)
         if not has_image:
-            yield of_film(f"Lesion {number}", _lesion(lesion))
+            yield of_film(f"Lesion {number}", items)
             continue
         region = sr.ImageRegion("POLYLINE", outline(lesion), sr.SourceImageForRegion(*image))
         yield sr.PlanarROIMeasurementsAndQualitativeEvaluations(
-            referenced_region=region, **about(f"Lesion {number}"), **_lesion(lesion)
+            referenced_region=region, **about(f"Lesion {number}", *lesion.box), **items
         )
 
 
-def _decision(reading: Reading) -> dict[str, Any]:
-    """Pneumonia is the question and not the group's finding, lest a negative be taken for a positive."""
-    evaluations = [sr.QualitativeEvaluation(concepts.SUMMARY, concepts.STATUSES[reading.status])]
-    measurements = []
-    if pneumonia := reading.pneumonia:
-        measurements.append(_percent(concepts.PROBABILITY, pneumonia.probability))
-        if pneumonia.threshold is not None:
-            measurements.append(_percent(concepts.THRESHOLD, pneumonia.threshold))
-        if pneumonia.decision:
-            decision = concepts.DECISIONS[pneumonia.decision]
-            evaluations.append(sr.QualitativeEvaluation(concepts.PNEUMONIA, decision))
-    return {"measurements": measurements, "qualitative_evaluations": evaluations}
+def _film(reading: Reading) -> dict[str, Any]:
+    """The status, the priority and what was looked for. As in a reading, pneumonia is repeated here."""
+    answers = [(concepts.SUMMARY, concepts.STATUSES[reading.status])]
+    if priority := reading.priority:
+        answers.append((concepts.PRIORITY, concepts.private(f"priority={priority}", priority.capitalize())))
+    answers += [(concepts.LOOKED_FOR, concepts.of_finding(reading.spec(name))) for name in reading.decided()]
+    items = _finding(reading, PNEUMONIA) if PNEUMONIA in reading.decided() else {}
+    evaluations = [sr.QualitativeEvaluation(*each) for each in answers]
+    return items | {"qualitative_evaluations": evaluations + items.get("qualitative_evaluations", [])}
 
 
-def _classes(head: str, likeliest: str, probabilities: dict[str, float]) -> dict[str, Any]:
-    question = concepts.private(head, wording.head_name(head))
-    answer = concepts.private(f"{head}={likeliest}", wording.class_name(likeliest))
+def _finding(reading: Reading, name: str) -> dict[str, Any]:
+    """The finding is the question and not the group's finding, lest a negative be taken for a positive."""
+    finding = reading.findings[name]
+    numbers = (concepts.PROBABILITY, finding.probability), (concepts.THRESHOLD, finding.threshold)
+    answer = concepts.of_finding(reading.spec(name)), concepts.DECISIONS[str(finding.decision)]
     return {
-        "qualitative_evaluations": [sr.QualitativeEvaluation(question, answer)],
+        "measurements": [_percent(concept, share) for concept, share in numbers if share is not None],
+        "qualitative_evaluations": [sr.QualitativeEvaluation(*answer)],
+    }
+
+
+def _classes(head: str, named: str | None, probabilities: dict[str, float]) -> dict[str, Any]:
+    question = concepts.private(head, wording.head_name(head))
+    answers = [concepts.private(f"{head}={named}", wording.class_name(named))] if named else []
+    return {
+        "qualitative_evaluations": [sr.QualitativeEvaluation(question, answer) for answer in answers],
         "measurements": [
             _percent(concepts.private(f"p:{head}={name}", f"Probability of {wording.class_name(name)}"), each)
             for name, each in probabilities.items()
         ],
     }
+
+
+def _ratio(measured: Measurements) -> sr.Measurement:
+    method = concepts.CTR_ON_AP if measured.ctr_magnified else None
+    return sr.Measurement(concepts.CTR, measured.ctr or 0, concepts.RATIO, method=method)
 
 
 def _severity(severity: Severity) -> Iterator[sr.Measurement]:
@@ -113,23 +133,34 @@ def _severity(severity: Severity) -> Iterator[sr.Measurement]:
             yield _percent(concepts.INVOLVED, share, finding_sites=[_site(side, zone)])
 
 
-def _lesion(lesion: Lesion) -> dict[str, Any]:
-    name = wording.class_name(lesion.type)
+def _lesion(reading: Reading, name: str, lesion: Lesion) -> dict[str, Any]:
+    """A pneumonia's lesion is coded by its type, and any other by its finding."""
+    spec = reading.spec(name)
+    kind = finding = concepts.of_finding(spec)
+    if name == PNEUMONIA:
+        words = wording.class_name(lesion.type)
+        kind = concepts.LESION_TYPES.get(words.lower().replace("-", " ")) or concepts.private(
+            lesion.type, words
+        )
     sizes = zip((concepts.WIDTH, concepts.HEIGHT), lesion.size_mm or (), strict=False)
+    method = concepts.SIZES_AT[reading.sizes_at or "detector"]
+    region = concepts.LUNG if spec.region == "lungs" else concepts.CHEST
     return {
-        "finding_type": concepts.LESION_TYPES.get(name.lower().replace("-", " "))
-        or concepts.private(lesion.type, name),
-        "finding_sites": [_site(lesion.side, lesion.zone, lesion.place)],
+        "finding_type": kind,
+        "finding_sites": [_site(lesion.side, lesion.zone, lesion.place, region)],
         "measurements": [
             _percent(concepts.CERTAINTY, lesion.score),
-            *(sr.Measurement(side, mm, concepts.MILLIMETRE) for side, mm in sizes),
+            *(sr.Measurement(side, mm, concepts.MILLIMETRE, method=method) for side, mm in sizes),
         ],
+        "qualitative_evaluations": [sr.QualitativeEvaluation(concepts.LESION_OF, finding)],
     }
 
 
-def _site(side: str | None, zone: str | None, place: str | None = None) -> sr.FindingSite:
+def _site(
+    side: str | None, zone: str | None, place: str | None = None, region: Code = concepts.LUNG
+) -> sr.FindingSite:
     return sr.FindingSite(
-        concepts.ZONES.get(zone or "", concepts.LUNG),
+        concepts.ZONES.get(zone or "", region),
         concepts.SIDES.get(side or ""),
         concepts.PLACES.get(place or ""),
     )
@@ -142,22 +173,23 @@ def _percent(name: Code, share: float, **options: Any) -> sr.Measurement:
 def _in_words(reading: Reading) -> sr.ContainerContentItem:
     impression = wording.findings(reading)
     if reading.status == "ok":
-        impression = f"{wording.verdict(reading).capitalize()}. {impression}".strip()
+        impression = f"{wording.headline(reading)}. {impression}".strip()
     texts = [(concepts.IMPRESSION, impression)]
-    if reading.pneumonia and reading.pneumonia.doubt:
-        texts.append((concepts.COMMENT, f"Why uncertain: {reading.pneumonia.doubt}"))
+    for name, finding in reading.found().items():
+        if finding.doubt:
+            texts.append((concepts.COMMENT, f"Why {reading.spec(name).label} is uncertain: {finding.doubt}"))
     if reading.corrections:
         texts.append((concepts.COMMENT, f"Set right before reading: {'; '.join(reading.corrections)}"))
     container = sr.ContainerContentItem(concepts.EVALUATIONS, False, relationship_type="CONTAINS")
     container.ContentSequence = sr.ContentSequence(
         [
-            sr.TextContentItem(name, _ascii(text), "CONTAINS")
-            for name, text in (*texts, (concepts.COMMENT, RESEARCH_ONLY))
+            sr.TextContentItem(name, _without_symbols(text), "CONTAINS")
+            for name, text in (*texts, (concepts.COMMENT, wording.RESEARCH_ONLY))
         ]
     )
     return container
 
 
-def _ascii(text: str) -> str:
-    """hilum's own sentences must fit any character set that a film brings."""
-    return text.replace("°", " degrees").replace("×", "x").encode("ascii", "replace").decode()
+def _without_symbols(text: str) -> str:
+    """hilum's own sentences should fit any character set that a film brings."""
+    return text.replace("°", " degrees").replace("×", "x")
