@@ -5,11 +5,14 @@ import os
 import re
 import shutil
 import socket
+import ssl
 import subprocess
 import sys
 from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from io import BytesIO
 from pathlib import Path
+from threading import Thread
 
 import mishaps
 import numpy as np
@@ -20,6 +23,7 @@ from read_phantoms import PhantomReader
 
 HOST = "127.0.0.1"
 NAME, PATIENT = "Zyxwöv^Quentin", "MRN-77310455"
+NO_DELAY = os.environ | {"TCP_NODELAY": "1"}  # or DCMTK, also within Orthanc, waits 40 ms on each message
 CRASHES, RAISES = 101, 102  # the widths of films that `HarmfulReader` cannot bear
 
 
@@ -80,7 +84,7 @@ def storescp(folder, port, *options):
     """DCMTK's receiver, which keeps every object that arrives, even twice. It may not be listening yet."""
     folder.mkdir(exist_ok=True)
     command = [tool("storescp"), "-od", folder, "+uf", *options, port]
-    with running(command, folder.with_suffix(".log"), env=os.environ | {"TCP_NODELAY": "1"}):
+    with running(command, folder.with_suffix(".log"), env=NO_DELAY):
         yield
 
 
@@ -89,26 +93,73 @@ def arrived(folder):
 
 
 @contextmanager
-def orthanc(folder, dicom_port, node_port):
-    """A PACS that forwards to the node all that it is given, results included. Yields its web address."""
-    folder.mkdir()
-    (folder / "forward.lua").write_text("function OnStoredInstance(id) SendToModality(id, 'hilum') end")
+def orthanc_pacs(folder, dicom_port, **settings):
+    """Orthanc, with DICOMweb under `/dicom-web`. Yields its web address."""
+    plugin = Path("/usr/share/orthanc/plugins/libOrthancDicomWeb.so")
+    if not plugin.exists():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("orthanc-dicomweb is not installed")
+    folder.mkdir(exist_ok=True)
     configuration = {
         "StorageDirectory": str(folder / "storage"),
+        "SyncStorageArea": False,
         "HttpPort": free_port(),
         "RemoteAccessAllowed": False,
         "DicomAet": "ORTHANC",
         "DicomPort": dicom_port,
-        "DicomModalities": {"hilum": ["HILUM", HOST, node_port], "scu": ["STORESCU", HOST, node_port]},
         "DicomAlwaysAllowStore": False,
         "DicomCheckModalityHost": True,
-        "LuaScripts": [str(folder / "forward.lua")],
-        "HttpThreadsCount": 2,
-    }
+        "HttpThreadsCount": 8,
+        "Plugins": [str(plugin)],
+    } | settings
     (folder / "orthanc.json").write_text(json.dumps(configuration))
-    with running([tool("Orthanc"), folder / "orthanc.json"], folder / "log") as process:
+    with running([tool("Orthanc"), folder / "orthanc.json"], folder / "log", env=NO_DELAY) as process:
         _wait_for_line(process, folder / "log", "Orthanc has started")
         yield f"http://{HOST}:{configuration['HttpPort']}"
+
+
+def orthanc(folder, dicom_port, node_port):
+    """A PACS that forwards to the node all that it is given, results included. Yields its web address."""
+    folder.mkdir()
+    (folder / "forward.lua").write_text("function OnStoredInstance(id) SendToModality(id, 'hilum') end")
+    known = {"hilum": ["HILUM", HOST, node_port], "scu": ["STORESCU", HOST, node_port]}
+    return orthanc_pacs(folder, dicom_port, DicomModalities=known, LuaScripts=[str(folder / "forward.lua")])
+
+
+@contextmanager
+def web_server(answer, tls=None):
+    """Yields the address of a server whose `answer(request, body)` gives a status, headers and a body.
+
+    If it gives None, the line is dropped.
+    """
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = b""
+            while self.headers["Transfer-Encoding"] and (size := int(self.rfile.readline(), 16)):
+                body += self.rfile.read(size + 2)[:-2]
+            body += self.rfile.read(2 if body else int(self.headers["Content-Length"] or 0))
+            if answered := answer(self, body):
+                self.send_response(answered[0])
+                for header in answered[1].items():
+                    self.send_header(*header)
+                self.end_headers()
+                self.wfile.write(answered[2])
+
+        do_GET = do_POST
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer((HOST, 0), Handler) as server:
+        if tls:
+            context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+            context.load_cert_chain(*tls)
+            server.socket = context.wrap_socket(server.socket, server_side=True)
+        Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        try:
+            yield f"http{'s' * bool(tls)}://{HOST}:{server.server_port}"
+        finally:
+            server.shutdown()
 
 
 @contextmanager

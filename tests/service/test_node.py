@@ -68,6 +68,22 @@ def test_it_accepts_radiographs_in_every_syntax_that_is_decoded_and_nothing_else
     assert accepted == [(dx, syntax) for syntax in TRANSFER_SYNTAXES] and (dx, uid.HTJ2K) in accepted
 
 
+def test_each_presentation_context_of_a_class_gets_its_own_first_syntax(tmp_path):
+    caller, implicit = AE(), uid.ImplicitVRLittleEndian
+    proposed = [
+        [uid.JPEGLSLossless, implicit],
+        [uid.JPEG2000Lossless, implicit],
+        [implicit, uid.JPEGLSLossless],
+    ]
+    for syntaxes in [*proposed, [uid.MPEG2MPML, uid.RLELossless, implicit]]:
+        caller.add_requested_context(uid.DigitalXRayImageStorageForPresentation, syntaxes)
+    with node(tmp_path) as (_, port):
+        association = caller.associate(HOST, port)
+        association.release()
+    accepted = [each.transfer_syntax[0] for each in association.accepted_contexts]
+    assert accepted == [uid.JPEGLSLossless, uid.JPEG2000Lossless, implicit, uid.RLELossless]
+
+
 def test_rules_choose_what_waits_and_all_is_acknowledged(tmp_path):
     films = [film(ViewPosition="PA"), film(), film(ViewPosition="LL"), film(BodyPartExamined="HAND")]
     with node(tmp_path, rules=Rules(body_parts=("CHEST",), views=("PA",))) as (store, port):

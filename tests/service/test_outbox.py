@@ -1,21 +1,32 @@
 import json
 from contextlib import ExitStack, contextmanager
-from http.server import BaseHTTPRequestHandler, HTTPServer
-from threading import Thread
 
 import pytest
-from dicom_peers import HOST, PATIENT, arrived, certificate, closed_port, content, film, free_port, storescp
+import requests
+from dicom_peers import (
+    HOST,
+    PATIENT,
+    arrived,
+    certificate,
+    closed_port,
+    content,
+    film,
+    free_port,
+    orthanc_pacs,
+    storescp,
+    web_server,
+)
 from loopback_cluster import wait_until
-from pydicom import uid
+from pydicom import Dataset, uid
 from pynetdicom import AE, evt
 from pynetdicom.dimse import DIMSEServiceProvider
 from read_phantoms import PhantomReader
 
-from hilum.pacs.peer import Peer
+from hilum.pacs.peer import Peer, WebPeer
 from hilum.service import database, outbox
 from hilum.service.examination import store_files
 from hilum.service.outbox import WEBHOOK, delivering
-from hilum.service.sender import Sender
+from hilum.service.sender import open_senders
 from hilum.service.settings import RESULT_KINDS, Settings
 from hilum.service.store import Store
 from hilum.service.webhook import Webhook
@@ -37,9 +48,14 @@ def store(tmp_path):
         yield store
 
 
-def sending(store, port, **changes):
-    settings = Settings(data=store.root, send_to=(Peer("PACS", HOST, port),), **changes)
-    return delivering(store, Sender(store, settings, *settings.send_to))
+@contextmanager
+def sending(store, *destinations, **changes):
+    """Each destination is a `WebPeer`, or the port of a DICOM node."""
+    peers = tuple(Peer("PACS", HOST, each) if isinstance(each, int) else each for each in destinations)
+    with ExitStack() as senders:
+        for sender in open_senders(store, Settings(data=store.root, send_to=peers, **changes)):
+            senders.enter_context(delivering(store, sender))
+        yield
 
 
 def wait_until_unsent(store, count):
@@ -54,6 +70,72 @@ def test_results_wait_for_a_pacs_that_is_down_and_knows_only_implicit_vr(store, 
             wait_until_unsent(store, 0)
     assert sorted(each.Modality for each in arrived(tmp_path / "pacs")) == ["OT", "PR", "SEG", "SR"]
     assert not list(store.folder(1).glob("*.dcm")) and store.counts().unsent_webhooks == 1
+
+
+def test_each_destination_has_its_own_queue_and_gets_all_results(store, tmp_path):
+    with ExitStack() as down, orthanc_pacs(tmp_path / "web", 0, DicomServerEnabled=False) as url:
+        with sending(store, down.enter_context(closed_port()), WebPeer(f"{url}/dicom-web")):
+            wait_until_unsent(store, 4)
+        stowed = {
+            each["MainDicomTags"]["SOPInstanceUID"] for each in requests.get(f"{url}/instances?expand").json()
+        }
+        assert len(stowed) == len(list(store.folder(1).glob("*.dcm"))) == 4
+        port = free_port()  # the PACS has moved
+        with storescp(tmp_path / "pacs", port), sending(store, port):
+            wait_until_unsent(store, 0)
+    assert {each.SOPInstanceUID for each in arrived(tmp_path / "pacs")} == stowed
+    assert not list(store.folder(1).glob("*.dcm"))
+
+
+def test_stow_sends_the_newest_token_and_takes_nothing_but_success_for_delivery(store, tmp_path, caplog):
+    failed = Dataset()
+    failed.FailedSOPSequence = [Dataset()]
+    failed.FailedSOPSequence[0].FailureReason = 0xA700
+    as_json, tokens, token = {"Content-Type": "application/dicom+json; charset=utf-8"}, [], tmp_path / "token"
+    answers = [
+        (302, {"Location": "/login"}, b""),
+        (200, {"Content-Type": "text/html"}, b"<p>Sign in"),
+        (202, as_json, failed.to_json().encode()),
+        (200, as_json, b"{}"),
+    ]
+
+    def answer(request, body):
+        tokens.append((request.path, request.headers["Authorization"]))
+        token.write_text(f"secret-{len(tokens)}\n")
+        return answers.pop(0)
+
+    token.write_text("secret-0\n")
+    with web_server(answer) as url, sending(store, WebPeer(url, token), results=("report",)):
+        wait_until_unsent(store, 0)
+    assert tokens == [("/studies", f"Bearer secret-{number}") for number in range(4)]
+    assert "redirects" in caplog.text and "reason A700" in caplog.text and "secret" not in caplog.text
+
+
+def test_a_result_that_is_queued_anew_while_the_old_one_is_on_its_way_is_sent_too(store):
+    sent = []
+
+    def answer(request, body):
+        if not sent:
+            store.keep(1, {"report.dcm": content(film(AccessionNumber="CORRECTED")).read()})
+            with store.transaction() as connection:
+                outbox.enqueue_results(connection, 1, ["report"], [url])
+        sent.append(b"CORRECTED" in body)
+        return 200, {}, b""
+
+    with web_server(answer) as url, sending(store, WebPeer(url), results=("report",)):
+        wait_until_unsent(store, 0)
+    assert sent == [False, True]
+
+
+def test_a_name_that_cannot_be_decoded_reaches_a_pacs_of_implicit_vr_unchanged(store, tmp_path):
+    name, report = (
+        "Müller^Jürgen ".encode("latin-1"),
+        content(film(PatientID="x" * 14, SOPClassUID=uid.ComprehensiveSRStorage)),
+    )
+    store.keep(1, {"report.dcm": report.read().replace(b"x" * 14, name)})
+    with storescp(tmp_path / "pacs", port := free_port(), "+xi"), sending(store, port, results=("report",)):
+        wait_until_unsent(store, 0)
+    assert [each.get_item("PatientID").value for each in arrived(tmp_path / "pacs")] == [name]
 
 
 def test_what_a_pacs_refuses_is_sent_again_and_holds_up_nothing_else(store, caplog):
@@ -114,21 +196,12 @@ def test_over_tls_results_go_only_to_a_pacs_that_the_ca_vouches_for(store, tmp_p
     assert len(arrived(tmp_path / "pacs")) == 4
 
 
-@contextmanager
 def listener(statuses, calls):
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            calls.append((self.path, self.rfile.read(int(self.headers["Content-Length"] or 0)).decode()))
-            self.send_response(statuses.pop(0))
-            self.send_header("Location", "/elsewhere")
-            self.end_headers()
+    def answer(request, body):
+        calls.append((request.path, body.decode()))
+        return statuses.pop(0), {"Location": "/elsewhere"}, b""
 
-        do_GET = do_POST
-
-    with HTTPServer((HOST, 0), Handler) as server:
-        Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-        yield f"http://{HOST}:{server.server_port}"
-        server.shutdown()
+    return web_server(answer)
 
 
 def test_the_webhook_is_called_until_it_answers_and_learns_of_no_patient(store, caplog):

@@ -1,26 +1,51 @@
-"""What the DICOM node and its sender share: who they say they are, TLS, and the state of their sockets."""
+"""What calling and listening share: who hilum says it is, TLS, and the state of the sockets."""
 
 import socket
 import ssl
+from collections.abc import Callable
 from contextlib import suppress
+from typing import Any, cast
 
-from pynetdicom import AE, Association, _config
+from pydicom import Dataset, uid
+from pynetdicom import AE, Association, _config, evt
 
 from hilum.errors import HilumError
 from hilum.pacs.certificates import Certificates
 
 SILENCE = 60  # seconds after which a peer is taken to be gone
 LARGEST_PDU = 2**18
+LARGEST_MESSAGE = 1_000_000_000  # bytes; more than any film within the limit on pixels
+FILM_CLASSES = (
+    uid.ComputedRadiographyImageStorage,
+    uid.DigitalXRayImageStorageForPresentation,
+    uid.DigitalXRayImageStorageForProcessing,
+    uid.SecondaryCaptureImageStorage,
+    uid.MultiFrameGrayscaleByteSecondaryCaptureImageStorage,
+    uid.MultiFrameGrayscaleWordSecondaryCaptureImageStorage,
+    uid.MultiFrameTrueColorSecondaryCaptureImageStorage,
+)
+SUCCESS, OUT_OF_RESOURCES, CLASS_NOT_SUPPORTED, CANNOT_UNDERSTAND = 0x0000, 0xA700, 0x0122, 0xC000
 
+# `_config` is pynetdicom's documented place for settings.
 _config.LOG_HANDLER_LEVEL = "none"  # describing every PDU takes time, even where nothing is logged
+_config.LOG_REQUEST_IDENTIFIERS = _config.LOG_RESPONSE_IDENTIFIERS = False  # they name patients
 
 
-def application_entity(title: str) -> AE:
+def application_entity(title: str, silence: float = SILENCE) -> AE:
     entity = AE(title)
     entity.maximum_pdu_size = LARGEST_PDU
-    entity.network_timeout = entity.dimse_timeout = SILENCE
+    entity.network_timeout = entity.dimse_timeout = silence
     entity.connection_timeout = 10
     return entity
+
+
+def status(code: int, comment: str | None = None) -> Dataset:
+    """An answer to a C-STORE."""
+    answer = Dataset()
+    answer.Status = code
+    if comment:
+        answer.ErrorComment = comment
+    return answer
 
 
 def socket_of(association: Association) -> socket.socket | None:
@@ -31,6 +56,33 @@ def tune(connection: socket.socket) -> None:
     """pynetdicom would wait for ever on a peer that stalls within a PDU, and 40 ms on each small one."""
     connection.settimeout(SILENCE)
     connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+
+
+def limit_intake(association: Association, most: int, cut_off: Callable[[int], None] | None = None) -> None:
+    """End an association whose peer sends over `most` bytes in one message, and tell `cut_off` the limit.
+
+    pynetdicom would hold in memory whatever it is sent, and read it 4 KB at a time.
+    """
+    connection, taken = cast(socket.socket, socket_of(association)), 0
+
+    def receive(count: int) -> bytearray:
+        nonlocal taken
+        taken += count
+        if taken > (limit := most if association.is_established else 4 * LARGEST_PDU):
+            if cut_off:
+                cut_off(limit)
+            raise OSError("over the limit")
+        data = bytearray()
+        while len(data) < count and (more := connection.recv(min(count - len(data), LARGEST_PDU))):
+            data += more
+        return data
+
+    def answered(_: evt.Event) -> None:
+        nonlocal taken
+        taken = 0
+
+    cast(Any, association.dul.socket).recv = receive
+    association.bind(evt.EVT_DIMSE_SENT, answered)
 
 
 def keep_answers(association: Association) -> None:

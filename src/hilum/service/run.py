@@ -12,11 +12,11 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 from hilum.errors import HilumError, needs_extra
-from hilum.pacs.peer import Peer, address
+from hilum.pacs.peer import address
 from hilum.reading.wording import plural
 from hilum.report import RESEARCH_ONLY
 from hilum.service.examination import open_reader
-from hilum.service.outbox import Courier, delivering
+from hilum.service.outbox import Recipient, delivering
 from hilum.service.retention import expiring
 from hilum.service.settings import Settings
 from hilum.service.store import Store
@@ -28,7 +28,7 @@ with needs_extra("serve"):
 
     from hilum.pacs import network
     from hilum.service import node
-    from hilum.service.sender import Sender
+    from hilum.service.sender import open_senders
     from hilum.service.web import create_app
 
 
@@ -46,21 +46,21 @@ def serve(settings: Settings, say: Callable[[str], None] = print) -> None:
             family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
             web = parts.enter_context(socket.create_server((settings.host, settings.port), family=family))
         web.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each answer waits 40 ms for an ACK
-        app, couriers = create_app(store, settings, reader), list(_couriers(store, settings))
+        app, recipients = create_app(store, settings, reader), list(_recipients(store, settings))
         parts.enter_context(reading_films(store, settings))
         with _claiming(settings.host, settings.dicom_port, "`dicom_port`"):
             dicom_port = parts.enter_context(node.listening(store, settings))
         say("\n".join(_greeting(store, settings, reader.name, web.getsockname()[1], dicom_port)))
-        for courier in couriers:
-            parts.enter_context(delivering(store, courier))
+        for recipient in recipients:
+            parts.enter_context(delivering(store, recipient))
         parts.enter_context(expiring(store, settings.keep_days))
         gc.freeze()  # pynetdicom collects every few seconds, which would stall all for a tenth of one
         _web_server(app, settings).run([web])
     say("Stopped. What is unfinished goes on at the next start.")
 
 
-def _couriers(store: Store, settings: Settings) -> Iterator[Courier]:
-    yield from (Sender(store, settings, peer) for peer in settings.send_to if isinstance(peer, Peer))
+def _recipients(store: Store, settings: Settings) -> Iterator[Recipient]:
+    yield from open_senders(store, settings)
     if settings.webhook:
         yield Webhook(store, settings.webhook)
 

@@ -13,7 +13,7 @@ from hilum.errors import HilumError
 from hilum.pacs.peer import is_loopback
 from hilum.reading.wording import listing
 from hilum.report import RESEARCH_ONLY
-from hilum.service.outbox import Parcel
+from hilum.service.outbox import WEBHOOK, Queued
 from hilum.service.store import NoSuchFilm, Store
 from hilum.service.stored_film import StoredFilm
 from hilum.vocabulary import PNEUMONIA
@@ -29,9 +29,9 @@ class _NoRedirects(HTTPRedirectHandler):
 
 
 class Webhook:
-    """A `Courier`. Its address can hold a token, so only the host is ever logged."""
+    """A `Recipient`. Its address can hold a token, so only the host is ever logged."""
 
-    takes_webhooks = True
+    queue = WEBHOOK
     unwanted: tuple[str, ...] = ()
 
     def __init__(self, store: Store, url: str) -> None:
@@ -39,10 +39,10 @@ class Webhook:
         self.name = str(urlsplit(url).hostname)
         self._opener = build_opener(_NoRedirects, ProxyHandler({} if is_loopback(self.name) else None))
 
-    def deliver(self, parcels: Sequence[Parcel]) -> Iterator[tuple[Parcel, str | None]]:
-        for parcel in parcels:
+    def deliver(self, items: Sequence[Queued]) -> Iterator[tuple[Queued, str | None]]:
+        for item in items:
             if not self._stopped:
-                yield parcel, self._call(parcel.film)
+                yield item, self._call(item.film)
 
     def interrupt(self) -> None:
         self._stopped = True

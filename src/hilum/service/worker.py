@@ -11,7 +11,7 @@ from hilum.parallel import cores, threaded
 from hilum.service.arrival import TWIN_SECONDS
 from hilum.service.background import IDLE, repeating
 from hilum.service.examination import Examined, open_pool, open_reader
-from hilum.service.outbox import WEBHOOK
+from hilum.service.outbox import enqueue_results, enqueue_webhook
 from hilum.service.settings import Settings
 from hilum.service.store import NoSuchFilm, Store
 from hilum.service.stored_film import StoredFilm, record_reading, update_film
@@ -91,12 +91,9 @@ class _Worker:
             news = _decisions(record_reading(connection, film, examined.reading)) - _decisions(row)
             if news:  # whoever marked it done had not seen this
                 update_film(connection, film, {"done": False})
-            queued = [(film, kind, "") for kind in examined.kinds]
+            enqueue_results(connection, film, examined.kinds, self._settings.send_to)
             if self._settings.webhook and any(decision == "positive" for _, decision in news):
-                queued.append((film, WEBHOOK, WEBHOOK))
-            connection.executemany(
-                "INSERT OR IGNORE INTO outbox (film, kind, destination) VALUES (?, ?, ?)", queued
-            )
+                enqueue_webhook(connection, film)
         status, reason = examined.reading.status, examined.reading.reason
         log.info("Film %d %s", film, "was read" if status == "ok" else f"was not read: {reason}")
         if row["answer"] and not examined.kinds:
