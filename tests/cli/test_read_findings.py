@@ -180,6 +180,7 @@ def test_a_users_finding_and_mask_of_any_name_stay_text_and_are_saved(tmp_path, 
 
 
 def test_a_manifests_age_and_view_reach_the_reader(home, tmp_path, read, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "300")
     given, original = [], hilum.Reader.read
     monkeypatch.setattr(
         hilum.Reader, "read", lambda *a, **known: given.append(known) or original(*a, **known)
@@ -190,3 +191,14 @@ def test_a_manifests_age_and_view_reach_the_reader(home, tmp_path, read, monkeyp
     _, terminal, report, row = read(home / "model", tmp_path / "films.csv")
     assert given == [{"age": 4, "view": "AP SUPINE"}, {"age": None, "view": None}]
     assert row["ctr_magnified"] == "True" and "AP view" in terminal and "on an AP view" in report
+
+
+def test_one_exposure_that_is_stored_twice_gets_one_set_of_dicom_results(home, tmp_path, same_process):
+    for intent in ("FOR PROCESSING", "FOR PRESENTATION"):
+        film = pydicom.dcmread(SAMPLE)
+        film.PresentationIntentType, film.IrradiationEventUID = intent, "1.2.3"
+        film.SOPInstanceUID = f"1.2.3.{len(intent)}"
+        film.save_as(tmp_path / f"{intent[4:].lower()}.dcm")
+    run = hilum.read_batch(tmp_path, tmp_path / "out", model=home / "model", formats="dicom")
+    assert {path.name.partition(".")[0] for path in (run.folder / "dicom").iterdir()} == {"presentation"}
+    assert run.read == 2 and "1 For Processing film" in run.notes[0]

@@ -29,7 +29,12 @@ def caption_strip(reading: Reading, legend: Mapping[str, str], width: int, em: i
     looked_for = wording.looked_for(map(reading.spec, reading.decided())) * (outcome(reading) == "negative")
     notes = [wording.ratio(reading), "hilum: for research only, not for patient care"]
     small = round(0.75 * em)
-    paragraphs = [(heading, em), (_words(looked_for, WHITE), small), (key, small), *((_words(note, _GREY), small) for note in notes)]
+    paragraphs = [
+        (heading, em),
+        (_words(looked_for, WHITE), small),
+        (key, small),
+        *((_words(note, _GREY), small) for note in notes),
+    ]
     blocks = [_paragraph(phrases, size, width - em) for phrases, size in paragraphs if phrases]
     strip, top = Image.new("RGB", (width, sum(block.height for block in blocks) + em // 2)), em // 4
     for block in blocks:

@@ -17,9 +17,7 @@ from hilum.reading.orientation import UPRIGHT
 from hilum.reading.reading import Corners, Lesion, Reading
 from hilum.vocabulary import HEART, anatomy_spec
 
-__all__ = ["HEAT", "labelled_lesions", "legend", "overlay", "overlay_png"]
-
-LUNGS, OPACITY, BOXES = colour("lungs"), colour("opacity"), (250, 225, 70)
+LUNGS, BOXES = colour("lungs"), (250, 225, 70)
 _TINT, _HEAT_TINT = 0.25, 0.55
 
 
@@ -95,10 +93,6 @@ def turns_to_upright(reading: Reading) -> int:
 def was_mirrored(reading: Reading) -> bool:
     """Whether left and right change places, after those turns, to show the film the usual way round."""
     return (reading.orientation or UPRIGHT).mirrored
-
-
-def lesion_label(number: int, lesion: Lesion) -> str:
-    return f"{number}  {' '.join(lesion.type.split())} {lesion.score:.2f}"
 
 
 def _drawn_findings(reading: Reading) -> list[str]:

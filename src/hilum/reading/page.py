@@ -52,7 +52,8 @@ def notebook_html(reading: Reading) -> str:
         .get_template("reading.html")
         .render(CARD_VALUES, reading=shown, name=Path(shown.source).name, picture=drawn)
     )
-    height = 720 if drawn else 480 if shown.status == "ok" else 240
+    rows = 2 * len(wording.shown_findings(shown)) + min(len(labelled_lesions(shown)), 8)
+    height = max(680 * bool(drawn), 480 + 28 * rows) if shown.status == "ok" else 680 if drawn else 240
     return f'<iframe sandbox srcdoc="{escape(page)}" style="width:100%;height:{height}px;border:0"></iframe>'
 
 

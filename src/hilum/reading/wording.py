@@ -71,10 +71,6 @@ def with_probability(reading: Reading, name: str) -> str:
     return label if finding.probability is None else f"{label} {percent(finding.probability)}"
 
 
-def verdict(reading: Reading) -> str:
-    return headline(reading)
-
-
 def findings(reading: Reading) -> str:
     """The `sentences` as one paragraph."""
     return " ".join(sentences(reading))

@@ -10,6 +10,7 @@ from statistics import fmean
 
 from hilum.data import coco_ids, write_table
 from hilum.data.inputs import InputFilm
+from hilum.evaluation.siim import none_confidence, study_of
 from hilum.film.names import output_names
 from hilum.reading.reading import Reading
 from hilum.reading.run import Run
@@ -17,7 +18,6 @@ from hilum.reading.wording import plural
 from hilum.report.patients import Facts
 from hilum.vocabulary import OPACITY, PNEUMONIA
 
-_STUDY_COLUMNS = ("study", "StudyInstanceUID", "study_uid", "study_id")
 _KAGGLE_ID = re.compile(r"[0-9a-f]{12}")
 _NO_BOX = "0 0 1 1"
 
@@ -85,8 +85,6 @@ def write_siim(path: Path, run: Run, films: Sequence[InputFilm], headers: Iterab
 
 
 def _image_prediction(reading: Reading) -> str:
-    from hilum.evaluation.siim import none_confidence  # its package is slow to import
-
     lesions = reading.lesions or ()
     probability = reading.pneumonia.probability if reading.pneumonia else None
     grades, scores = (reading.classes or {}).get("grade", {}), (lesion.score for lesion in lesions)
@@ -97,7 +95,7 @@ def _image_prediction(reading: Reading) -> str:
 
 def _study_of(film: InputFilm, header: Facts) -> str | None:
     """A film's study: from its manifest, from Kaggle's `STUDY/SERIES/IMAGE` folders, or from its header."""
-    if film.row and (study := next(filter(None, map(film.row.label, _STUDY_COLUMNS)), None)):
+    if film.row and (study := study_of(film.row)):
         return study.removesuffix("_study")
     folders = film.path.absolute().parts[-3:-1]
     if len(folders) == 2 and all(map(_KAGGLE_ID.fullmatch, folders)):

@@ -17,6 +17,7 @@ from hilum.parallel import Progress, cores, silent, threaded
 from hilum.parallel.cluster import clustered
 from hilum.reading import Reader
 from hilum.reading.run import Run
+from hilum.report.table import write_csv
 from hilum.workflows.read.embeddings import write_embeddings
 from hilum.workflows.read.film_files import write_film_files
 from hilum.workflows.read.folder import (
@@ -133,17 +134,16 @@ def _check_model(card: Card, wanted: Collection[str]) -> None:
 def _write_tables(
     run: Run, wanted: Collection[str], inputs: Inputs, journal: Journal, urgent: list[int]
 ) -> list[str]:
-    """Write the files that speak of all films, and return what a user should know about them."""
-    if TABLES.keys().isdisjoint(wanted):  # their libraries would slow every start
-        return []
-    from hilum.reading.page import Picture
-    from hilum.report.challenges import write_coco, write_siim
-    from hilum.report.patients import find_trends
-    from hilum.report.table import write_csv
-    from hilum.report.worklist import write_report
+    """Write the files that speak of all films, and return what a user should know about them.
 
+    What is slow to import is imported only if its format is wanted.
+    """
     films, notes = inputs.films, []
     if "html" in wanted:
+        from hilum.reading.page import Picture
+        from hilum.report.patients import find_trends
+        from hilum.report.worklist import write_report
+
         drawn = ((films[number].source, journal.picture(number)) for number in urgent)
         pictures = {source: Picture(*picture) for source, picture in drawn if picture}
         trends = find_trends(run, films, (record.header for record in journal))
@@ -153,7 +153,11 @@ def _write_tables(
     if "embedding" in wanted:
         write_embeddings(run.folder / TABLES["embedding"], journal, len(films))
     if "coco" in wanted:
+        from hilum.report.challenges import write_coco
+
         notes += write_coco(run.folder / TABLES["coco"], run, films)
     if "siim" in wanted:
+        from hilum.report.challenges import write_siim
+
         notes += write_siim(run.folder / TABLES["siim"], run, films, (record.header for record in journal))
     return notes
