@@ -1,9 +1,13 @@
+import json
+from importlib.resources import files
+
 import pytest
 from dicom_peers import CRASHES, NAME, PATIENT, RAISES, content, film, start_harmful_reader
+from drawn_models import write_chest_model
 from loopback_cluster import wait_until
 from pydicom import dcmread
 
-from hilum.service import worker
+from hilum.service import arrival, webhook, worker
 from hilum.service.settings import Settings
 from hilum.service.store import Store
 
@@ -76,3 +80,23 @@ def test_a_film_whose_results_find_no_room_waits_and_is_finished_later(store, mo
     store.add(content(film()))
     read_all(store)
     assert store.get(1).outcome == "positive" and "No space left" in caplog.text
+
+
+def test_any_positive_finding_calls_the_webhook_and_reopens_a_film_that_was_done_while_it_waited(
+    store, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(arrival, "TWIN_SECONDS", 0.3)
+    raw = dcmread(files("hilum") / "sample/synthetic-chest.dcm")
+    raw.PresentationIntentType = "FOR PROCESSING"  # its twin never comes
+    store.add(content(raw))
+    store.mark_done(1)
+    models = (str(write_chest_model(tmp_path / "model")),)
+    with worker.reading_films(
+        store, Settings(data=store.root, workers=1, models=models, webhook="http://127.0.0.1/")
+    ):
+        wait_until(lambda: not store.counts().films["waiting"])
+    assert queued(store) == {1: {"webhook"}} and not store.get(1).done
+    message = json.loads(json.dumps(webhook._message(store.get(1))))
+    assert "positive for pneumothorax." in message["text"] and message["priority"] == "urgent"
+    assert [(each["name"], each["probability"]) for each in message["findings"]] == [("pneumothorax", 0.9)]
+    assert (message["decision"], message["probability"]) == ("negative", 0.05)  # still those of pneumonia

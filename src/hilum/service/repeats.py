@@ -50,7 +50,8 @@ def twin_of(
     """The stored For Processing or For Presentation image of the same exposure, if it gets the results."""
     candidates = connection.execute(
         "SELECT * FROM films WHERE study_uid = :study_uid AND patient_id IS :patient_id "
-        "AND answer >= :answer AND outcome NOT IN ('skipped', 'unsuitable', 'error') ORDER BY id DESC LIMIT 20",
+        "AND answer >= :answer AND outcome NOT IN ('skipped', 'unsuitable', 'error') "
+        "ORDER BY id DESC LIMIT 20",
         about,
     ).fetchall()
     header = header_at(new) if candidates else Dataset()

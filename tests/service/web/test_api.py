@@ -1,14 +1,17 @@
 import io
 import threading
 from datetime import datetime
+from itertools import permutations
 
 import cv2
 import numpy as np
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
+from read_phantoms import chest_reading
 from web_phantoms import HEIGHT, LESION, WIDTH, painted, png, ramp, reading, region
 
 from hilum.reading import Reading
+from hilum.reading.priority import urgency
 
 
 def listed(client, **query):
@@ -35,7 +38,16 @@ def test_the_worklist_is_most_urgent_first_and_can_be_searched_and_filtered(ward
 
 @pytest.mark.parametrize(
     "query",
-    ["limit=0", "outcomes=grave", "outcome=positive", "since=0001-01-01", "order=id;", f"offset={2**63}"],
+    [
+        "limit=0",
+        "outcomes=grave",
+        "outcome=positive",
+        "finding=efusion",
+        "priorities=high",
+        "since=0001-01-01",
+        "order=id;",
+        f"offset={2**63}",
+    ],
 )
 def test_a_bad_query_is_named(ward, query):
     answer = ward.client().get(f"/api/films?{query}")
@@ -176,3 +188,75 @@ def test_the_access_log_has_each_request_and_nothing_that_names_a_patient(ward):
         ["GET", "-", "404"],
     ]
     assert "Okafor" not in log + client.get("/metrics").text
+
+
+def test_films_are_ranked_filtered_and_counted_by_any_finding(ward):
+    clear = {"pneumothorax": 0.05, "abnormal": 0.1}
+    found = [clear, clear | {"effusion": 0.5}, clear | {"chest_drain": 0.8}, {}, {"effusion": 0.99}]
+    readings = {ward.admit(each): each for each in (chest_reading(WIDTH, HEIGHT, **given) for given in found)}
+    waiting = ward.store.add(io.BytesIO(png()))[0].id
+    client = ward.client()
+    assert sorted(readings, key=lambda film: urgency(readings[film])) == [5, 4, 3, 2, 1]
+    assert listed(client) == [5, 4, 3, 2, waiting, 1]
+    assert listed(client, finding="Pleural effusion") == [5, 2]
+    assert (listed(client, finding="chest_drain"), listed(client, finding="mass")) == ([3], [])
+    assert listed(client, priorities=["abnormal", "routine"]) == [3, 2, 1]
+    assert client.get("/api/films").json()["priorities"] == {"urgent": 2, "abnormal": 2, "routine": 1}
+    assert 'hilum_films_by_finding{finding="effusion"} 2.0' in client.get("/metrics").text
+    assert np.array_equal(
+        decoded(client.get("/api/films/3/chest_drain.png")) > 0, readings[3].mask_arrays["chest_drain"]
+    )
+    assert client.get("/api/films/3/spleen.png").status_code == 404
+
+
+@pytest.mark.parametrize("order", ["urgency", "newest", "oldest"])
+def test_a_films_neighbours_are_those_of_the_list(ward, order):
+    for involved in (0.25, 0.5, 0.25, 0.5, 0.25):
+        ward.admit(reading(involved=involved))
+    ward.store.mark_done(3)
+    client, query = ward.client(), {"order": order, "done": False}
+    films = [None, *listed(client, **query), None]
+    for previous, film, following in zip(films, films[1:], films[2:], strict=False):
+        answer = client.get(f"/api/films/{film}/neighbours", params=query).json()
+        assert (answer["previous"], answer["next"]) == (previous, following)
+
+
+def test_a_film_is_not_done_if_a_finding_came_after_the_person_saw_it(ward):
+    client, path = ward.client(), f"/api/films/{ward.admit()}"
+    assert client.patch(path, json={"done": True, "seen": "waiting"}).status_code == 409
+    assert not ward.store.get(1).done
+    assert client.patch(path, json={"done": True, "seen": "positive"}).json()["done"]
+
+
+def test_an_upload_with_an_unknown_parameter_is_refused(ward):
+    answer = ward.client().post("/api/films?patient=7", content=png())
+    assert (answer.status_code, ward.store.worklist().total) == (422, 0) and "patient" in answer.json()[
+        "detail"
+    ]
+
+
+def test_a_times_offset_is_kept_and_orders_the_films(ward):
+    client = ward.client()
+    for seed, taken in enumerate(["2020-04-01T23:00-05:00", "2020-04-02T04:00+02:00", "2020-04-02T03:00Z"]):
+        client.post(f"/api/films?patient_id=7&taken={taken}", content=png(seed)).raise_for_status()
+    steps = client.get("/api/films/1/course").json()["steps"]
+    assert [(step["film"]["taken"], step["label"]) for step in steps] == [
+        ("2020-04-02T04:00:00+02:00", "Day 0, 04:00"),
+        ("2020-04-02T03:00:00Z", "Day 0, 05:00"),
+        ("2020-04-01T23:00:00-05:00", "Day 0, 06:00"),
+    ]
+
+
+def test_a_timeline_does_not_depend_on_the_order_of_upload(ward):
+    client, seen = ward.client(), set()
+    for patient, films in enumerate(permutations([(1, 0.65), (1, 0.96), (2, 0.94)]), 1):
+        for day, involved in films:
+            film = ward.admit(
+                reading(involved=involved), patient_id=str(patient), taken=datetime(2020, 4, day)
+            )
+        timeline = client.get(f"/api/films/{film}/course").json()
+        seen.add((timeline["summary"], *(step["change_in_words"] for step in timeline["steps"])))
+    [(summary, *changes)] = seen
+    assert (
+        changes == ["", "", "up 13 points from 81%, the mean of 2 films on day 0"] and changes[2] in summary
+    )

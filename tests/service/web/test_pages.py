@@ -1,25 +1,48 @@
 """The worklist, the viewer and the other pages in Chromium."""
 
 import re
+import shlex
+import subprocess
+import time
 from datetime import datetime
 from importlib.resources import files
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from browser_actions import at, colour, drag, grey, press
-from dicom_peers import service
+from browser_actions import TABLET, at, colour, drag, grey, press, sign_in, wait_until_seen
+from dicom_peers import content, service, tool
+from dicom_peers import film as dicom_film
+from drawn_models import write_chest_model
 from playwright.sync_api import expect
-from web_phantoms import WIDTH, png, reading
+from read_phantoms import chest_reading
+from web_phantoms import HEIGHT, WIDTH, png, ramp, reading
 
 from hilum.reading import Reading
+from hilum.reading.colours import colour as colour_of
+from hilum.service.query import Query
+from hilum.service.web import login
 
 MARKUP = "<img src=x onerror=alert(1)>"
 
 
+def finish(page):
+    wait_until_seen(page)
+    press(page, "Enter")
+
+
+def heading(page):
+    return page.locator("main:not([inert]) .panel h1")
+
+
+def done(ward):
+    return {film.id for film in ward.store.worklist(Query(done=True)).films}
+
+
 def drop_folder(page, folder, **named):
     (folder / "deeper").mkdir(parents=True)
-    for name, content in named.items():
-        (folder / "deeper" / name).write_bytes(content)
+    for name, data in named.items():
+        (folder / "deeper" / name).write_bytes(data)
     device = page.context.new_cdp_session(page)
     data = {"items": [], "files": [str(folder)], "dragOperationsMask": 1}
     for step in ("dragEnter", "dragOver", "drop"):
@@ -51,10 +74,10 @@ def test_the_worklist_updates_by_itself_filters_takes_drops_and_keeps_names_as_t
     expect(page.get_by_label("Search")).not_to_be_focused()
     press(page, "j Enter")
     expect(page.locator(".panel h1")).to_have_text(MARKUP)
-    press(page, "Enter")
+    finish(page)
     expect(page.locator(".panel")).to_contain_text("Waiting to be read")
     ward.report(3, Reading(source="film", status="unsuitable", reason="it is a lateral film"))
-    expect(page.locator(".panel")).to_contain_text("it is a lateral film")
+    expect(page.locator(".panel")).to_contain_text("It is a lateral film")
     press(page, "Delete")
     page.get_by_role("dialog").get_by_role("button", name="Delete").click()
     expect(names).to_have_text(["Calm"])
@@ -65,9 +88,9 @@ def test_the_viewer_draws_each_layer_in_its_place_and_windows_zooms_and_pans(war
     page = visit(serve(), f"#/film/{ward.admit()}")
     expect(page.locator(".zones td")).to_have_text(["0%", "0%", "0%", "0%", "64%", "0%"])
     expect(page.locator(".severity")).to_contain_text(re.compile("25%.*2 / 8"))
-    expect(page.locator(".likeliest")).to_contain_text(re.compile("Typical.*71%"))
+    expect(page.locator(".panel")).not_to_contain_text("COVID")  # the reading names no appearance
 
-    for key, x, y, channel in [("b", 60, 190, 1), ("o", 100, 190, 0), ("l", 40.5, 100, 2)]:
+    for key, x, y, channel in [("o", 100, 190, 0), ("b", 60, 190, 0), ("l", 40.5, 100, 2)]:
         assert colour(page, x, y)[channel] > 255 * x / WIDTH + 15
         press(page, key)
         assert colour(page, x, y) == grey(x)
@@ -93,48 +116,240 @@ def test_the_viewer_draws_each_layer_in_its_place_and_windows_zooms_and_pans(war
     assert (colour(page, 100, 150), colour(page, 300, 150)) == (grey(100), grey(200))
 
 
-def test_a_film_that_came_on_its_side_is_shown_upright(ward, serve, visit):
-    page = visit(serve(), f"#/film/{ward.admit(reading(corrections=('turned 90° anticlockwise',)))}")
+def test_a_film_is_shown_upright_unmirrored_bone_bright_and_in_its_true_shape(ward, serve, visit):
+    page = visit(serve())
+
+    def show(film, name):
+        page.evaluate(f"location.hash = '#/film/{film}'")
+        expect(heading(page)).to_have_text(name)
+
+    show(ward.admit(reading(corrections=("turned 90° anticlockwise",))), "Film 1")
     expect(page.locator(".panel")).to_contain_text("was turned 90° anticlockwise")
     assert colour(page, 200, 10)[0] > 225 > 30 > colour(page, 200, 290)[0]  # its right edge is now on top
-
-
-def test_a_mirrored_film_is_shown_the_usual_way_round_after_any_turn(ward, serve, visit):
-    address = serve()
-    page = visit(address, f"#/film/{ward.admit(reading(orientation={'mirrored': True}))}")
+    show(ward.admit(reading(orientation={"mirrored": True})), "Film 2")
     assert colour(page, 10, 10) == grey(WIDTH - 10)
-    page = visit(address, f"#/film/{ward.admit(reading(orientation={'turns': 3, 'mirrored': True}))}")
+    show(ward.admit(reading(orientation={"turns": 1, "mirrored": True})), "Film 3")
     assert colour(page, 200, 10)[0] > 225 > 30 > colour(page, 200, 290)[0]
+    show(ward.admit(reading(orientation={"inverted": True})), "Film 4")
+    assert colour(page, 100, 20) == grey(WIDTH - 100)
+
+    oblong = dicom_film(
+        PatientName="Oblong", PixelSpacing=[0.6, 0.2]
+    )  # a third as many rows, three times as tall
+    oblong.set_pixel_data(ramp()[::3].copy(), "MONOCHROME2", 16)
+    show(ward.store.add(content(oblong))[0].id, "Oblong")
+    assert colour(page, 300, 5) == colour(page, 300, HEIGHT - 5) == grey(300)
 
 
-def test_a_patients_films_are_charted_with_their_change(ward, serve, visit):
-    for day, involved in [(1, 0.2), (11, 0.4), (3, 0.6)]:
-        film = ward.admit(reading(involved=involved), patient_id="7", taken=datetime(2020, 4, day))
-    page = visit(serve(), f"#/film/{film}")
-    expect(page.locator(".panel")).to_contain_text("Up 40 points in 2 days")
+def test_many_findings_are_listed_filtered_and_drawn_with_the_ratio(ward, serve, visit):
+    def admit(name, **findings):
+        return ward.admit(chest_reading(WIDTH, HEIGHT, **findings), patient_id=name)
+
+    admit("Quiet", pneumothorax=0.05, abnormal=0.1)
+    admit("Drain", pneumothorax=0.05, chest_drain=0.8)
+    admit("Many", effusion=0.8, mass=0.7, hernia=0.95, atelectasis=0.5)
+    page = visit(serve(), **TABLET)
+    rows = page.locator("tbody tr")
+    many = "Urgent.*Pneumothorax, pleural effusion and mass suspected \\(\\+2 more\\).*90%.*Many"
+    quiet = "Routine.*Nothing found.*Looked for: pneumothorax.*Quiet"
+    expect(rows).to_have_text(list(map(re.compile, [many, "Abnormal.*Chest drain suspected.*Drain", quiet])))
+    assert "nodule" not in page.locator("main").text_content().lower()  # it has no decision
+    red, green, blue = map(
+        int, re.findall(r"\d+", page.locator(".badge.routine").evaluate("e => getComputedStyle(e).color"))
+    )
+    assert red <= green <= blue
+    assert page.locator("main").evaluate("e => e.scrollWidth") == 820
+    assert page.locator("th", has_text="Extent").bounding_box()["width"] > 30
+
+    page.get_by_label("Finding").select_option("Chest drain")
+    expect(rows).to_have_text([re.compile("Drain")])
+    page.get_by_role("button", name="Urgent").tap()
+    page.get_by_role("button", name="Clear the filters").tap()
+    rows.first.tap()
+    expect(page.locator(".finding .measure")).to_have_text(
+        ["Pneumothorax90%", "Pleural effusion80%", "Mass70%", "Hernia95%", "Possible atelectasis50%"]
+    )
+    expect(page.locator(".panel")).to_contain_text("ratio is 0.50, on an AP view")
+    expect(page.locator(".legend span")).to_have_text(["lungs", "heart", "pneumothorax"])
+    expect(page.locator(".zones")).to_have_count(0)
+
+    x0, y0, x1, y1 = ward.store.reading(3).findings["pneumothorax"].lesions[0].box
+    x, y = (x0 + x1) / 2, (y0 + y1) / 2
+    assert colour(page, x, y) == pytest.approx(
+        0.16 * np.array(colour_of("pneumothorax")) + 0.84 * 255 * x / WIDTH, abs=4
+    )
+    on_chest_line = 60, 0.85 * HEIGHT
+    assert colour(page, *on_chest_line) != grey(60)
+    press(page, "c")
+    assert colour(page, *on_chest_line) == grey(60)
+
+
+def test_the_keyboard_works_after_a_menu_and_on_an_error_and_a_search_finds_who_is_done(ward, serve, visit):
+    for name in ("Ann", "Bob", "Cat", "Done"):
+        film = ward.admit(patient_id=name)
+    ward.store.mark_done(film)
+    page = visit(serve())
+    names = page.locator("td.name a")
+    expect(names).to_have_count(3)
+    page.get_by_label("Search").fill("done")
+    expect(names).to_have_text(["Done"])
+    page.get_by_label("Search").fill("")
+    page.get_by_label("Order").focus()
+    page.get_by_label("Order").select_option("newest")
+    expect(names).to_have_text(["Cat", "Bob", "Ann"])
+    press(page, "j j Enter")
+    expect(heading(page)).to_have_text("Bob")
+    press(page, "Escape")
+    names.first.focus()
+    press(page, "j j Enter")
+    expect(heading(page)).to_have_text("Ann")
+    page.evaluate("location.hash = '#/film/99'")
+    expect(page.locator("main")).to_contain_text("There is no film 99")
+    press(page, "Escape")
+    expect(names).to_have_count(3)
+
+
+def test_a_double_press_finishes_one_film_which_is_said_and_can_be_undone(ward, serve, visit):
+    for name in ("Ann", "Bob", "Cat"):
+        ward.admit(patient_id=name)
+    page = visit(serve(), "#/film/1")
+    wait_until_seen(page)
+    page.clock.install(time=0)
+    page.clock.pause_at(3600)
+    press(page, "Enter Enter")
+    expect(heading(page)).to_have_text("Bob")
+    expect(page.locator(".readout")).not_to_be_empty()
+    page.clock.run_for(450)
+    press(page, "Enter")
+    page.get_by_role("button", name="Done").click()
+    expect(page.get_by_text("only just appeared")).to_have_count(2)
+    expect(page.locator(".notice.undo")).to_contain_text("Ann: marked as done")
+    assert done(ward) == {1}
+    page.clock.resume()
+
+    page.get_by_role("button", name="Undo").click()
+    expect(heading(page)).to_have_text("Ann")
+    assert done(ward) == set()
+    finish(page)
+    expect(heading(page)).to_have_text("Bob")
+    page.go_back()
+    expect(page.locator("footer .badge")).to_have_text("Done")
+    press(page, "Enter")
+    expect(page.get_by_text("already done")).to_be_visible()
+    assert done(ward) == {1}
+    page.get_by_role("button", name="Reopen").click()
+    expect(page.get_by_role("button", name="Done")).to_be_visible()
+    press(page, "Shift+Z")
+    expect(page.locator("footer .badge")).to_have_text("Done")
+
+
+def test_next_follows_the_live_list_past_its_page_and_a_reload_and_offers_an_urgent_arrival(
+    ward, serve, visit
+):
+    for _ in range(53):
+        ward.admit(Reading(source="film", pneumonia={"probability": 0.1, "decision": "negative"}))
+    page = visit(serve())
+    page.locator("td.name a").last.focus()
+    press(page, "j")
+    expect(page.locator("tr.marked .name a")).to_have_text("Film 51")
+    press(page, "k")
+    expect(page.locator("tr.marked .name a")).to_have_text("Film 50")
+    press(page, "Enter")
+    expect(heading(page)).to_have_text("Film 50")
+    ward.store.mark_done(51)
+    press(page, "j")
+    expect(heading(page)).to_have_text("Film 52")
+
+    ward.admit(patient_id="Urgent")
+    expect(page.get_by_role("alert")).to_have_text("New urgent film: Pneumonia suspected")
+    page.reload()
+    finish(page)
+    expect(heading(page)).to_have_text("Urgent")
+    press(page, "j")
+    expect(heading(page)).to_have_text("Film 1")
+    press(page, "j")
+    expect(heading(page)).to_have_text("Film 2")
+
+
+def test_a_patients_films_are_charted_with_the_same_figures_everywhere(ward, serve, visit):
+    for day, involved in [(1, 0.2), (11, 0.4), (3, 0.845)]:
+        ward.admit(reading(involved=involved), patient_id="7", taken=datetime(2020, 4, day))
+    page = visit(serve())
+    expect(page.locator("tbody tr").first).to_contain_text("85% of lungs")
+    press(page, "Enter")
+    expect(page.locator(".severity")).to_contain_text("85%")
+    expect(page.locator(".panel")).to_contain_text("Up 65 points from 20% on day 0")
     press(page, "p")
-    expect(page.locator(".films .change")).to_contain_text(["Up 40 points", "Down 20 points in 8 days"])
+    expect(page.locator(".films .change")).to_contain_text(["Up 65", "Down 45 points from 85% on day 2"])
+    expect(page.locator(".verdict")).to_contain_text("Day 10: 40% of the lungs involved, down 45 points")
     points = page.locator(".chart .point").evaluate_all(
         "all => all.map(p => [p.cx.baseVal.value, p.cy.baseVal.value])"
     )
     first, second, third = np.array(points)
-    assert (second - first) / (third - first) == pytest.approx([2 / 10, 0.4 / 0.2], abs=0.001)
+    assert (second - first) / (third - first) == pytest.approx([2 / 10, 0.645 / 0.2], abs=0.001)
     page.locator(".chart a").first.click()
     expect(page).to_have_url(re.compile("#/film/1$"))
 
 
-def test_the_api_docs_show_every_operation(ward, serve, visit):
+def test_signing_out_clears_every_tab_and_a_session_ends_by_itself(ward, serve, visit, monkeypatch):
+    ward.enrol(Ada="admin", Ben="reader")
+    ward.admit(patient_id="Okafor")
+    page = visit(address := serve(), "#/film/1")
+    sign_in(page, "Ben", "a guess")
+    expect(page.get_by_role("alert")).to_contain_text("is wrong")
+    sign_in(page, "ben")
+    expect(heading(page)).to_have_text("Okafor")
+    expect(page.locator("#account")).to_contain_text("Ben")
+    expect(page.get_by_role("button", name="Delete")).to_have_count(0)
+
+    other = page.context.new_page()
+    other.clock.install()
+    other.goto(f"{address}#/patient/1")  # a screen that asks the server nothing once it is shown
+    name = other.get_by_role("heading", name="Okafor")
+    expect(name).to_be_visible()
+    later = login.SESSION_SECONDS + 60
+    monkeypatch.setattr(login, "time", SimpleNamespace(time=lambda: time.time() + later))
+    other.clock.fast_forward(1000 * later)
+    expect(other.get_by_role("dialog", name="Sign in")).to_be_visible()
+    expect(name).to_be_hidden()
+    with page.expect_event("load"), other.expect_event("load"):  # nothing of Ben's is left for Ada
+        sign_in(other, "Ada")
+    expect(page.get_by_role("button", name="Delete")).to_be_visible()
+    expect(name).to_be_visible()
+
+    other.get_by_role("button", name="Sign out").click()
+    for each in (page, other):
+        expect(each.get_by_role("dialog", name="Sign in")).to_be_visible()
+        assert "Okafor" not in each.content()
+
+
+def test_the_api_page_has_the_errors_the_readings_fields_and_examples_that_work(ward, serve, visit):
+    ward.admit()
     page = visit(serve(), "docs")
-    operations = sum(map(len, ward.app().openapi()["paths"].values()))
-    expect(page.locator("details")).to_have_count(operations)
-    page.get_by_text("Save Marks").click()
-    expect(page.locator("details[open]")).to_contain_text(re.compile("409.*version.*runs", re.S))
+    expect(page.locator("details")).to_have_count(sum(map(len, ward.app().openapi()["paths"].values())))
+    expect(page.locator(".errors")).to_contain_text(re.compile("401.*409.*422.*507", re.S))
+    page.get_by_text("Get Film", exact=True).click()
+    expect(page.locator("details[open]")).to_contain_text(
+        re.compile("findings.*decision.*lesions.*ctr", re.S)
+    )
+
+    (ward.folder / "film.png").write_bytes(png())
+    statuses = {}
+    for example in sorted(page.locator("pre").all_text_contents(), key=lambda text: "DELETE" in text):
+        _, *words = shlex.split(example.replace("wait=30", "wait=0"))
+        command = [tool("curl"), "-s", "--noproxy", "*", "-w", "%{stderr}%{http_code}", *words]
+        statuses[example] = int(
+            subprocess.run(command, cwd=ward.folder, capture_output=True, check=True).stderr
+        )
+    assert {status for example, status in statuses.items() if "/api/films" in example} == {200, 201, 204}
+    assert not {405, 415, 500} & {*statuses.values()}
 
 
 def test_hilum_serve_reads_a_film_that_is_chosen_in_the_browser(visit, tmp_path_factory):
-    with service(tmp_path_factory.mktemp("served")) as server:
+    folder = tmp_path_factory.mktemp("served")
+    with service(folder, "--model", write_chest_model(folder / "model")) as server:
         page = visit(server.url)
         page.locator("input[type=file]").set_input_files(str(files("hilum") / "sample/synthetic-chest.dcm"))
         page.get_by_role("link", name="SYNTHETIC").click()
-        expect(page.locator(".zones td")).to_have_count(6)
-        expect(page.get_by_role("button", name="Heat")).to_be_visible()
+        expect(page.locator(".verdict")).to_have_text("Pneumothorax suspected")
+        expect(page.locator(".controls .swatch")).to_have_count(4)  # heat, organs, ratio and boxes

@@ -8,6 +8,7 @@ from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse, RedirectResponse
 from fastapi.staticfiles import StaticFiles
+from pydantic import BaseModel
 
 from hilum.errors import HilumError, explain
 from hilum.reading import Reader
@@ -23,7 +24,24 @@ from hilum.service.web.login import Logins
 STATIC = Path(__file__).parent / "static"
 
 _STATUSES = {NoSuchFilm: 404, Changed: 409, Overtaken: 409, NoRoom: 507}
+_ERRORS = {
+    401: "A login is needed, or the secret or the password is wrong",
+    403: "The caller's role may not do this, or another site's page has asked",
+    404: "There is no such film, or it has no such reading or layer",
+    409: "The film or its marks have changed since the caller saw them; nothing was saved",
+    413: "The body is too large",
+    415: "A film was sent as a form, and not as the body itself",
+    421: "The `Host` is not one of the server's names",
+    422: "A parameter or the body is wrong or unknown, or the file is no film",
+    429: "Ten wrong logins have come from this address in a minute",
+    503: "Only from `/health`: the database does not answer, or the disk is nearly full",
+    507: "The disk is too full to write to",
+}
 _LONGEST_JSON = 8 * MEGABYTE
+
+
+class Error(BaseModel):
+    detail: str
 
 
 def create_app(store: Store, settings: Settings, reader: Reader) -> FastAPI:
@@ -37,6 +55,7 @@ def create_app(store: Store, settings: Settings, reader: Reader) -> FastAPI:
         description=f"{RESEARCH_ONLY} Where a login is needed, programs send `Authorization: Bearer SECRET`.",
         docs_url=None,  # FastAPI's own pages load their scripts from the internet
         redoc_url=None,
+        responses={status: {"model": Error, "description": cause} for status, cause in _ERRORS.items()},
         max_body_size=_LONGEST_JSON,
         exception_handlers={HilumError: _refusal, RequestValidationError: _refusal},
     )

@@ -1,6 +1,8 @@
 """Routes of one stored film: its reading, its pictures, its patient's timeline, and its deletion."""
 
-from fastapi import APIRouter, Request, Response
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Request, Response
 from pydantic import BaseModel
 
 from hilum.film.save import mask_png
@@ -33,6 +35,12 @@ class Detail(BaseModel):
     inverted: bool = False
 
 
+class DescribedDetail(Detail):
+    __doc__ = Detail.__doc__
+
+    reading: Reading | None = None  # type: ignore[assignment]
+
+
 class Done(BaseModel, extra="forbid"):
     """With `seen`, the outcome that the person saw, the answer is 409 if a finding has come since."""
 
@@ -51,7 +59,7 @@ def routes(store: Store) -> APIRouter:
             raise NoSuchFilm(f"film {film} has not been read")
         return reading
 
-    @router.get("")
+    @router.get("", responses={200: {"model": DescribedDetail}})
     def get_film(film: int, request: Request, response: Response) -> Detail:
         """The film's line in the worklist, and its reading."""
         unless_unchanged(store, request, response)
@@ -91,7 +99,7 @@ def routes(store: Store) -> APIRouter:
         return {name: pictures.outlines(mask) for name, mask in masks.items()}
 
     @router.get("/{layer}.png", response_class=Response)
-    def layer_picture(film: int, layer: str) -> Response:
+    def layer_picture(film: int, layer: Annotated[str, Path(examples=["lungs"])]) -> Response:
         """A mask at the film's size, such as `lungs` or `heart`; or `heat`, small and transparent."""
         reading = reading_of(film)
         if (pixels := reading.heat if layer == "heat" else reading.mask_arrays.get(layer)) is None:

@@ -1,7 +1,7 @@
 """Routes for signing in and out, and what a page must know of the server."""
 
 from fastapi import APIRouter, Request, Response
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict
 
 from hilum.errors import HilumError
 from hilum.service.accounts import Role
@@ -27,8 +27,12 @@ class Session(BaseModel):
     max_upload: int
 
 
-class Credentials(BaseModel, extra="forbid"):
+class Credentials(BaseModel):
     """Either `name` and `password`, or the server's `secret`."""
+
+    model_config = ConfigDict(
+        extra="forbid", json_schema_extra={"examples": [{"name": "NAME", "password": "PASSWORD"}]}
+    )
 
     name: str | None = None
     password: str | None = None

@@ -67,6 +67,7 @@ class Words(BaseModel):
     findings: str
     appearance: str
     ratio: str
+    ctr: str | None
     decided: list[ShownFinding]
     lesions: list[ShownLesion]
     sites: list[str]
@@ -77,10 +78,12 @@ class Words(BaseModel):
 
 
 def words_of(reading: Reading) -> Words:
+    ctr = reading.measurements.ctr if reading.measurements else None
     return Words(
         findings=wording.findings(reading),
         appearance=wording.appearance(reading),
         ratio=wording.ratio(reading),
+        ctr=None if ctr is None else f"{ctr:.2f}",
         decided=_findings(reading),
         lesions=_lesions(reading),
         sites=list(map(wording.site, reading.lesions or ())),

@@ -54,8 +54,10 @@ class Filters(BaseModel, extra="forbid"):  # a mistyped filter would otherwise l
     search: str = Field("", max_length=200, description="Words of a name, an id or an accession number")
     outcomes: tuple[Outcome, ...] = ()
     priorities: tuple[Priority, ...] = ()
-    finding: str | None = Field(None, description="One that is positive or uncertain, such as effusion")
-    done: bool | None = None
+    finding: str | None = Field(
+        None, description="One that is positive or uncertain, such as effusion", examples=["pneumonia"]
+    )
+    done: bool | None = Field(None, examples=[False])
     origin: Origin | None = None
     view: str | None = None
     grade: str | None = None
@@ -96,12 +98,14 @@ class Neighbours(BaseModel):
 
 
 class Upload(BaseModel, extra="forbid"):  # a mistyped `patient_id` would otherwise be lost
-    name: str | None = Field(None, description="Shown in the worklist; never a path")
-    patient_id: str | None = Field(None, description="For a film whose header has none")
+    name: str | None = Field(None, description="Shown in the worklist; never a path", examples=["film.png"])
+    patient_id: str | None = Field(None, description="For a film whose header has none", examples=["7"])
     taken: Annotated[datetime, BeforeValidator(_parse_time)] | None = Field(
-        None, description="For a film whose header has no date; it may have a time and an offset"
+        None,
+        description="For a film whose header has no date; it may have a time and an offset",
+        examples=["2020-04-01"],
     )
-    wait: float = Field(0, ge=0, le=120, description="Seconds to wait for the reading")
+    wait: float = Field(0, ge=0, le=120, description="Seconds to wait for the reading", examples=[30])
 
 
 def unless_unchanged(store: Store, request: Request, response: Response) -> None:

@@ -12,7 +12,9 @@ export function svg(selector, ...rest) {
 }
 
 export function fill(node, ...children) {
-  node.replaceChildren(...children.flat(Infinity).filter((child) => child != null && child !== false));
+  node.replaceChildren(
+    ...children.flat(Infinity).filter((child) => child != null && child !== false && child !== ""),
+  );
   return node;
 }
 

@@ -15,13 +15,18 @@ export function particulars(film) {
   return joined(...[film.patient_id, film.accession, source].filter((text) => text !== title(film)));
 }
 
-/** A date without a time is stored as midnight. */
+/** By the clock of the place where it was taken. A date without a time is stored as midnight, with no offset. */
 export function whenTaken({ taken }) {
-  return taken ? (taken.endsWith("T00:00:00") ? day : moment)(taken) : "No date";
+  if (!taken) return "No date";
+  if (taken.endsWith("T00:00:00")) return day(taken);
+  const [, local, offset] = /^(.{19})[.\d]*(.*)$/.exec(taken);
+  const isOurs = new Date(local).getTime() === new Date(local + offset).getTime();
+  return isOurs ? moment(local) : `${moment(local)} UTC${offset.replace("Z", "")}`;
 }
 
-export function badge(film) {
-  return el(`span.badge.${film.outcome}`, film.verdict);
+/** The film's priority, or why it has none. */
+export function badge({ priority, outcome }) {
+  return el(`span.badge.${priority ?? outcome}`, capital(priority ?? (outcome === "ok" ? "read" : outcome)));
 }
 
 /** Nothing for a first film. A change of under five points gets no colour. */

@@ -17,7 +17,7 @@ export function signIn() {
 
 async function askUntilRight() {
   let session = await get("session");
-  for (let problem = "", name = ""; !session.signed_in; ) {
+  for (let problem = "", name = ""; !session.signed_in;) {
     document.body.classList.add("locked");
     const given = await askOnce(session, name, problem);
     if (!given) continue;
@@ -43,7 +43,12 @@ function isSame(one, other) {
 }
 
 async function askOnce({ accounts, secret }, lastName, problem) {
-  const name = el("input", { value: lastName, required: true, autocomplete: "username", autocapitalize: "none" });
+  const name = el("input", {
+    value: lastName,
+    required: true,
+    autocomplete: "username",
+    autocapitalize: "none",
+  });
   const password = el("input", {
     type: "password",
     required: true,

@@ -41,7 +41,12 @@ function home({ blinded, role, manifest }) {
 /** In place of a screen that could not be opened. Esc leads to the first screen of its place. */
 function failed(error, place, signal) {
   const hash = `#/${place.toLowerCase()}`;
-  const back = { keys: ["Escape"], label: place, does: `Back to the ${place.toLowerCase()}`, run: () => (location.hash = hash) };
+  const back = {
+    keys: ["Escape"],
+    label: place,
+    does: `Back to the ${place.toLowerCase()}`,
+    run: () => (location.hash = hash),
+  };
   useCommands([back], signal);
   return failure(error, location.hash !== hash && commandButton(back, ".quiet"));
 }

@@ -15,7 +15,11 @@ let latestUndo = null;
 export function offerUndo(text, undo) {
   latestUndo?.notice.remove();
   const key = el("kbd", { "aria-hidden": true }, "Shift+Z");
-  const notice = el(".notice.undo", el("span", sentence(text)), button("", { onclick: undoLatest }, "Undo", key));
+  const notice = el(
+    ".notice.undo",
+    el("span", sentence(text)),
+    button("", { onclick: undoLatest }, "Undo", key),
+  );
   document.getElementById("notices").append(notice);
   setTimeout(() => notice.remove(), 20000);
   latestUndo = { notice, undo };

@@ -8,12 +8,6 @@ export function sentence(text) {
   return capital(text).replace(/(?<![.?])$/, ".");
 }
 
-/** A share that is neither none nor all never rounds to 0% or 100%. */
-export function percent(share) {
-  if (share > 0 && share < 0.01) return "<1%";
-  return share > 0.99 && share < 1 ? ">99%" : `${Math.round(share * 100)}%`;
-}
-
 export function plural(count, noun) {
   return `${count.toLocaleString()} ${noun}${count === 1 ? "" : "s"}`;
 }

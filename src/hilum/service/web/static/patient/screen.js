@@ -4,14 +4,13 @@ import { address, get } from "../app/api.js";
 import { el } from "../app/dom.js";
 import { badge, change, title, whenTaken } from "../app/film.js";
 import { commandButton, useCommands } from "../app/keys.js";
-import { joined, percent, plural } from "../app/words.js";
+import { joined, plural } from "../app/words.js";
 import { chart } from "./chart.js";
 
 export async function patientScreen({ signal }, id) {
-  const course = await get(`films/${id}/course`);
-  const steps = [...course.steps, ...course.undated.map((film) => ({ film }))];
+  const timeline = await get(`films/${id}/course`);
+  const steps = [...timeline.steps, ...timeline.undated.map((film) => ({ film }))];
   const { film } = steps.find((step) => step.film.id === Number(id));
-  const latest = course.steps.findLast((step) => step.film.involved != null);
   const back = {
     keys: ["Escape"],
     label: "Back to the film",
@@ -21,23 +20,22 @@ export async function patientScreen({ signal }, id) {
   useCommands([back], signal);
 
   const about = joined(film.patient_id !== title(film) && film.patient_id, plural(steps.length, "film"));
-  const drawn = chart(course, film.id, { width: Math.min(innerWidth, 1400) - 90, height: 230 });
+  const drawn = chart(timeline, film.id, { width: Math.min(innerWidth, 1400) - 90, height: 230 });
   return el(
     ".page",
     el("header", el("h1", title(film)), el("span.muted", about), commandButton(back)),
     el(
       ".card",
-      latest &&
-        el(
-          ".row",
-          el(".figure", el("b", percent(latest.film.involved)), "of the lungs on the latest film"),
-          change(latest),
-        ),
+      timeline.summary && el("p.verdict", timeline.summary),
       drawn ?? el("p.muted", "A chart needs two dated films that were read."),
+      timeline.notes.map((note) => el("p.caution", note)),
     ),
     el(
       ".films",
       steps.map((step) => card(step, film.id)),
+    ),
+    [...new Set(steps.map(({ film }) => film.outcome === "negative" && film.looked_for))].map(
+      (text) => text && el("p.muted", text),
     ),
   );
 }
@@ -51,13 +49,10 @@ function card(step, current) {
     pictured
       ? el("img", { src: address(`films/${film.id}/thumbnail.jpg`), alt: "", loading: "lazy" })
       : el(".blank"),
-    el(
-      ".row",
-      el("b", step.day == null ? "Undated" : `Day ${Math.round(step.day)}`),
-      film.involved != null && el("b", percent(film.involved)),
-    ),
+    el(".row", el("b", step.label ?? "Undated"), film.involved != null && el("b", film.involved_percent)),
     el("small", joined(whenTaken(film), film.view)),
     badge(film),
+    film.priority && el("span", { title: film.looked_for }, film.verdict),
     change(step),
   );
 }

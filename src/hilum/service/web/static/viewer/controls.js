@@ -16,7 +16,7 @@ export class Controls {
 
   /**
    * `tools` are `{key, label, does, tool, layer?}`, of which `inHand` is the key of the first to be used;
-   * taking or using one shows its layer. `layers` are `{key, name, draw}`, from the lowest up.
+   * taking or using one shows its layer. `layers` are `{key, name, label?, draw}`, from the lowest up.
    */
   constructor(stage, { tools = [], layers = [], inHand }) {
     const all = [
@@ -72,13 +72,13 @@ export class Controls {
     return this.#command({ keys: [key], label, does, act, on: () => this.tool === tool });
   }
 
-  #layerCommand({ key, name }) {
-    const label = [el("i.swatch", { "--tone": `var(--${name})` }), capital(name)];
+  #layerCommand({ key, name, label: words = name }) {
+    const label = [el("i.swatch", { "--tone": `var(--${name})` }), capital(words)];
     const act = () => hidden.delete(name) || hidden.add(name);
     return this.#command({
       keys: [key],
       label,
-      does: `Show or hide the ${name}`,
+      does: `Show or hide the ${words}`,
       act,
       on: () => isShown(name),
     });

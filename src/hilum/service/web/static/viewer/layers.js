@@ -1,5 +1,7 @@
 // Findings drawn over a film.
 
+const FONT = "12px system-ui, sans-serif";
+
 /** The colour of a variable of the style sheet, such as `boxes`. One such as `#aabbcc` is its own. */
 export function colour(name) {
   if (name.startsWith("#")) return name;
@@ -23,6 +25,41 @@ export function drawOutlines(context, stage, outlines, name, tint = 0) {
   context.stroke(path);
   context.globalAlpha = tint;
   context.fill(path, "evenodd");
+  context.globalAlpha = 1;
+}
+
+/** A measured width, between two points of the film, with an optional `label` above its middle. */
+export function drawWidth(context, stage, line, ink, label) {
+  const [x, y, width, height] = stage.onScreen(line);
+  const [across, down] = width > height ? [0, 5] : [5, 0];
+  const path = new Path2D(`M${x} ${y}l${width} ${height}`);
+  for (const [endX, endY] of [
+    [x, y],
+    [x + width, y + height],
+  ])
+    path.addPath(new Path2D(`M${endX - across} ${endY - down}l${2 * across} ${2 * down}`));
+  Object.assign(context, { strokeStyle: colour(ink), lineWidth: 1.25, font: FONT, textBaseline: "middle" });
+  context.stroke(path);
+  if (label)
+    drawLabel(
+      context,
+      label,
+      x + (width - span(context, label)) / 2,
+      y + height / 2 - 22,
+      "#000b",
+      colour(ink),
+    );
+}
+
+function span(context, text) {
+  return context.measureText(text).width + 10;
+}
+
+function drawLabel(context, text, x, y, ground, ink) {
+  context.fillStyle = ground;
+  context.fillRect(x, y, span(context, text), 18);
+  context.fillStyle = ink;
+  context.fillText(text, x + 5, y + 9.5);
 }
 
 /**
@@ -39,13 +76,9 @@ export function drawBox(context, stage, box, words, { ink = "boxes", dashed, cho
   context.setLineDash(dashed ? [7, 5] : []);
   context.strokeRect(x, y, width, height);
 
-  context.font = "12px system-ui, sans-serif";
-  const span = (text) => context.measureText(text).width + 10;
+  context.font = FONT;
   const labels = words.map((_, last) => words.slice(0, last + 1).join(" "));
-  const label = labels.findLast((text) => chosen || span(text) <= width) ?? labels[0];
+  const label = labels.findLast((text) => chosen || span(context, text) <= width) ?? labels[0];
   const top = y < 22 || (crowded && !chosen && height > 40) ? y + 1 : y - 20;
-  context.fillStyle = chosen ? colour(ink) : "#000b";
-  context.fillRect(x, top, span(label), 18);
-  context.fillStyle = chosen ? "#000" : colour(ink);
-  context.fillText(label, x + 5, top + 9.5);
+  drawLabel(context, label, x, top, ...(chosen ? [colour(ink), "#000"] : ["#000b", colour(ink)]));
 }

@@ -1,81 +1,74 @@
 // The worklist, which keeps itself up to date.
 
 import { watch } from "../app/api.js";
-import { el, fill, meter } from "../app/dom.js";
-import { badge, particulars, title, whenTaken } from "../app/film.js";
+import { button, el, fill } from "../app/dom.js";
 import { commandButton, useCommands } from "../app/keys.js";
 import { PAGE, pager } from "../app/pager.js";
-import { capital, joined, moment, percent } from "../app/words.js";
-import { chosen, filterBar, query } from "./filters.js";
+import { chosen, filterBar, isNarrowed, query } from "./filters.js";
+import { lastFilm, sawList } from "./sequence.js";
+import { table } from "./table.js";
 import { filePicker, takeDrops, uploads } from "./upload.js";
 
-let listed = [];
-let marked = null;
-
-/** The id `steps` after a film's, in the worklist as it was last seen. */
-export function neighbour(id, steps) {
-  const index = listed.indexOf(id);
-  return index < 0 ? undefined : listed[index + steps];
-}
-
-export function mark(id) {
-  marked = id;
-}
-
 export async function worklistScreen({ session, signal }) {
-  const list = el(".list");
+  let [listed, marked, matches, markOnArrival] = [[], lastFilm(), 0, null];
+  const list = el(".list", { onfocusin: ({ target }) => markRowOf(target) });
   const live = el("span.live");
   const picker = filePicker(session.max_upload);
   const filters = filterBar(() => refresh());
-  const refresh = watch(
-    "films",
-    () => ({ ...query(), limit: PAGE }),
-    show,
-    signal,
-    (trouble) => {
-      live.textContent = trouble ? `Not updating: ${trouble.message}` : "Live";
-      live.classList.toggle("trouble", Boolean(trouble));
-    },
-  );
+  const asked = () => ({ ...query(), offset: chosen.offset, limit: PAGE });
+  const refresh = watch("films", asked, show, signal, (trouble) => {
+    live.textContent = trouble ? `Not updating: ${trouble.message}` : "Live";
+    live.classList.toggle("trouble", Boolean(trouble));
+  });
 
-  function show({ films, total, counts }) {
+  function show(worklist) {
+    const { films, total, counts } = worklist;
     if (chosen.offset && !films.length) return turnTo(0);
-    listed = films.map(({ id }) => id);
-    filters.showCounts(counts);
-    const nothing = Object.values(counts).some(Boolean)
-      ? "No film matches."
-      : "No films here. Drop some, or send them from a PACS.";
-    fill(list, films.length ? table(films) : el("p.empty", nothing), pager(chosen.offset, total, turnTo));
+    const focused = Boolean(list.querySelector("tr:focus-within"));
+    [listed, matches] = [films.map(({ id }) => id), total];
+    sawList(worklist);
+    filters.show(worklist);
+    fill(
+      list,
+      films.length ? table(films) : nothing(counts, filters.widen),
+      pager(chosen.offset, total, turnTo),
+    );
+    if (markOnArrival == null) mark(marked, focused && { preventScroll: true });
+    else mark(listed.at(markOnArrival), {});
+    markOnArrival = null;
   }
 
-  function turnTo(offset) {
-    chosen.offset = offset;
+  function turnTo(offset, place = null) {
+    [chosen.offset, markOnArrival] = [offset, place];
     refresh();
   }
 
-  function move(steps) {
-    marked = listed.includes(marked) ? (neighbour(marked, steps) ?? marked) : listed[0];
-    list
-      .querySelectorAll("tbody tr")
-      .forEach((row, index) => row.classList.toggle("marked", listed[index] === marked));
-    list.querySelector(".marked")?.scrollIntoView({ block: "nearest" });
+  /** The highlight and the focus move together, so that Enter opens the highlighted film. */
+  function mark(id, focusing) {
+    marked = id;
+    for (const row of list.querySelectorAll("tbody tr")) row.classList.toggle("marked", filmOf(row) === id);
+    if (focusing) list.querySelector(".marked a")?.focus(focusing);
   }
 
-  const add = {
-    keys: ["U"],
-    label: "Add films",
-    does: "Choose films to read",
-    run: () => picker.click(),
-  };
+  function markRowOf(element) {
+    if (element.closest("tr")) mark(filmOf(element.closest("tr")));
+  }
+
+  function move(steps) {
+    const index = listed.includes(marked) ? listed.indexOf(marked) + steps : 0;
+    if (index < 0 && chosen.offset) turnTo(chosen.offset - PAGE, -1);
+    else if (index === PAGE && chosen.offset + PAGE < matches) turnTo(chosen.offset + PAGE, 0);
+    else mark(listed[index] ?? marked, {});
+  }
+
+  const open = () =>
+    listed.length && (location.hash = `#/film/${listed.includes(marked) ? marked : listed[0]}`);
+  const add = { keys: ["U"], label: "Add films", does: "Choose films to read", run: () => picker.click() };
   useCommands(
     [
       { keys: ["J", "ArrowDown"], does: "Next film", run: () => move(1) },
       { keys: ["K", "ArrowUp"], does: "Previous film", run: () => move(-1) },
-      {
-        keys: ["Enter"],
-        does: "Open the film",
-        run: () => listed.length && open(listed.includes(marked) ? marked : listed[0]),
-      },
+      { keys: ["Enter"], does: "Open the film", run: open },
       { keys: ["/"], does: "Search", run: () => filters.search.select() },
       add,
     ],
@@ -93,43 +86,19 @@ export async function worklistScreen({ session, signal }) {
   return screen;
 }
 
-function open(id) {
-  location.hash = `#/film/${id}`;
+function filmOf(row) {
+  return Number(row.dataset.film);
 }
 
-function table(films) {
-  const head = el(
-    "tr",
-    el("th", "Reading"),
-    el("th", "Patient"),
-    el("th.number", "Probability"),
-    el("th.wide", "Appearance"),
-    el("th", "Lungs involved"),
-    el("th.number.wide", "Extent"),
-    el("th", "Taken"),
-  );
-  return el("table", el("thead", head), el("tbody", films.map(line)));
-}
-
-function line(film) {
-  const found = ["positive", "uncertain", "ok"].includes(film.outcome);
-  const findings = film.reason
-    ? el("td.muted.reason", { colspan: 4 }, capital(film.reason))
-    : [
-        el("td.number", film.probability == null ? "" : percent(film.probability)),
-        el("td.wide", found && film.grade !== "negative" && capital(film.grade ?? "")),
-        el(
-          "td",
-          found && film.involved != null && el(".measure", meter(film.involved), percent(film.involved)),
-        ),
-        el("td.number.wide", found && film.extent != null && [`${film.extent}`, el("span.muted", " / 8")]),
-      ];
-  return el(
-    `tr.${film.id === marked ? "marked" : ""}.${film.done ? "done" : ""}`,
-    { onclick: () => open(film.id) },
-    el("td", badge(film), film.done && el("small", "Done")),
-    el("td.name", el("a", { href: `#/film/${film.id}` }, title(film)), el("small", particulars(film))),
-    findings,
-    el("td.when", joined(whenTaken(film), film.view), el("small", `Arrived ${moment(film.received)}`)),
-  );
+/** In place of an empty list. */
+function nothing(counts, widen) {
+  if (isNarrowed())
+    return el(
+      ".empty",
+      "No film matches these filters.",
+      button("", { onclick: widen }, "Clear the filters"),
+    );
+  if (Object.values(counts).some(Boolean)) return el("p.empty", "No film matches.");
+  const state = { false: "to do", true: "done" }[query().done] ?? "here";
+  return el("p.empty", `No films ${state}. Drop some, or send them from a PACS.`);
 }
