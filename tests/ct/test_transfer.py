@@ -184,12 +184,19 @@ def test_a_refusal_says_what_would_pass_and_outlasts_other_runs_and_an_interrupt
 
 
 def test_dicom_times_decide_whether_a_pair_is_close_enough(ct, films, files, tmp_path):
-    write_series(tmp_path / "ct", ct[0], StudyDate="20200228", StudyTime="0900", PatientID="Doe-1")
+    write_series(
+        tmp_path / "ct",
+        ct[0],
+        StudyDate="20200228",
+        StudyTime="0900",
+        TimezoneOffsetFromUTC="+0100",
+        PatientID="Doe-1",
+    )
     write_series(tmp_path / "ct/thick", ct[0].holding(ct[0].voxels[:2]), PatientID="Doe-1")
     film = Dataset()
     film.set_pixel_data((films[0].film.pixels * 4095).astype(np.uint16), "MONOCHROME2", 12)
     film.SOPClassUID, film.PatientID = uid.DigitalXRayImageStorageForPresentation, "Doe-2"
-    film.StudyDate, film.AcquisitionDateTime = "20200228", "20200301103000"
+    film.StudyDate, film.AcquisitionDateTime = "20200228", "20200301113000+0200"
     film.save_as(tmp_path / "film.dcm", enforce_file_format=True)
     pairs = [Pair(Scan(tmp_path / "ct", files / "lesion.nii"), tmp_path / "film.dcm")]
     (late,) = transfer_pairs(pairs, tmp_path / "out")

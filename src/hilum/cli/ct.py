@@ -62,6 +62,7 @@ def project(
 ) -> None:
     """Project a CT to 16-bit films with lung, lesion and depth masks, and a manifest for training."""
     from hilum import ct as library
+    from hilum.ct.film_set import series_note
 
     labels = mask_label or (), lung_label or ()
     if _is_table(ct, mask, lungs, series, patient):
@@ -87,7 +88,7 @@ def project(
     for name, first in zip(names, firsts, strict=True):
         which = f"{name}: " * (len(scans) > 1)
         if chosen := first.label("series"):
-            typer.echo(f"{which}Took series {chosen}; --series takes another.", err=True)
+            typer.echo(f"{which}{with_flags(series_note(chosen))}.", err=True)
         if sides := first.label("cut_sides"):
             typer.echo(f"{which}The CT's field of view cuts the chest off at: {sides}.", err=True)
         if not first.lung_mask:

@@ -112,6 +112,12 @@ def project_scans(
     return list(rows.values())
 
 
+def series_note(series: str) -> str:
+    """What to tell the user of a `Volume.series`, which says what was taken from a folder of slices."""
+    other = "" if series.startswith("1 of 1 ") else "; `series` takes another"
+    return f"Took series {series}{other}"
+
+
 def _for_training(scans: Sequence[Scan]) -> tuple[list[Scan], list[str]]:
     """The scans whose patients are held out in no row, and the reason that each of the others is refused."""
 

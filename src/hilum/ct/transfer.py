@@ -54,7 +54,7 @@ class Transfer:
         if self.lung_overlap < _MIN_OVERLAP:
             return (
                 f"the registration failed: the lungs overlap by only {self.lung_overlap:.0%}. "
-                "If the picture shows the CT's lungs wrongly outlined, give --lungs"
+                "If the picture shows the CT's lungs wrongly outlined, give `lungs`"
             )
         if self.mirrored:  # before the score, since a lower limit would not let it pass
             return (
@@ -66,7 +66,7 @@ class Transfer:
             return (
                 f"the registration scores {shown:.2f}, under {min_score:g}, as another patient's film would, "
                 "and many a right one. If you are sure of the patient, and the outlines fit in the picture, "
-                f"run this pair again with --min-score {shown:g}"
+                f"run this pair again with `min_score={shown:g}`"
             )
         return None
 

@@ -59,6 +59,10 @@ class Outputs:
                 return False
             return True
 
+    def is_input(self, name: Name) -> bool:
+        identity = _identity(self.folder / name)
+        return identity is not None and identity in self._input_identities
+
     def earlier(self) -> list[str]:
         """The names of the files that this command has written here, whether or not they were edited."""
         return [name for name in self._record.names if os.path.lexists(self.folder / name)]
@@ -116,7 +120,7 @@ class Outputs:
                 continue
             if path.is_dir():
                 raise HilumError(f"{path} is a folder, where a file is to be written; write elsewhere")
-            if self._is_input(path):
+            if self.is_input(name):
                 raise HilumError(f"{path} is an input and is not overwritten; write elsewhere")
             if not (self.overwrite or self._record.is_unedited(name) or _is_empty(path)):
                 edited = name in self._record.names
@@ -126,9 +130,6 @@ class Outputs:
             them = "it" if len(obstacles) == 1 else "them"
             remedy = f"Move {them}, write elsewhere, or use `overwrite` to replace {them}"
             raise HilumError(f"{_some(obstacles, '; ')}. {remedy}")
-
-    def _is_input(self, path: Path) -> bool:
-        return _identity(path) in self._input_identities
 
     @cached_property
     def _input_identities(self) -> set[tuple[int, int]]:
@@ -141,7 +142,7 @@ class Outputs:
             path = self.folder / name
             if os.path.lexists(path):
                 replaceable = (self.overwrite and name in self._claimed) or self._record.is_unedited(name)
-                if self._is_input(path) or not replaceable:
+                if self.is_input(name) or not replaceable:
                     left.append(name)
                     continue
                 path.unlink()

@@ -3,11 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain
 from pathlib import Path
 
 from hilum.data import write_table
-from hilum.data.inputs import Entry, gather_inputs
+from hilum.data.inputs import InputFilm, gather_inputs
 from hilum.data.table import has_columns, read_table
 from hilum.errors import HilumError
 from hilum.film import FilmError, load, save_image
@@ -51,20 +50,17 @@ def enhance_batch(
     inputs = gather_inputs(named, split=split)
     earlier = _earlier_pictures(inputs.films, named, out)
     films = [film for film in inputs.films if film.path not in earlier]
-    listing, input_paths = f"{method}.csv", chain(named, (film.path for film in films))
+    listing, input_paths = f"{method}.csv", (path for path in inputs.paths() if Path(path) not in earlier)
     with output_folder(
         out, f"enhance {method}", [listing], inputs=input_paths, overwrite=overwrite
     ) as outputs:
         others, repeated = _earlier_rows(out / listing, films)
         outputs.keep(set(outputs.earlier()) - {each.picture for each in repeated} - {listing})
         taken = {str(each.picture).casefold() for each in others}
-        replaceable = {path.name for path in earlier}
 
         def is_free(name: str) -> bool:
-            picture = out / f"{name}.{method}.png"
-            return picture.name.casefold() not in taken and (
-                picture.name in replaceable or picture not in inputs
-            )
+            picture = f"{name}.{method}.png"
+            return picture.casefold() not in taken and not outputs.is_input(picture)
 
         pictures = [f"{name}.{method}.png" for name in output_names((film.path for film in films), is_free)]
         outputs.claim(pictures)
@@ -78,7 +74,7 @@ def enhance_batch(
     return results, inputs.strays
 
 
-def _enhance(method: str, outputs: Outputs, job: tuple[Entry, str]) -> Enhanced:
+def _enhance(method: str, outputs: Outputs, job: tuple[InputFilm, str]) -> Enhanced:
     film, picture = job
     try:
         pixels = load(film.path).pixels
@@ -89,7 +85,7 @@ def _enhance(method: str, outputs: Outputs, job: tuple[Entry, str]) -> Enhanced:
     return Enhanced(printable(film.source), picture, path=_place(film))
 
 
-def _earlier_rows(listing: Path, films: list[Entry]) -> tuple[list[Enhanced], list[Enhanced]]:
+def _earlier_rows(listing: Path, films: list[InputFilm]) -> tuple[list[Enhanced], list[Enhanced]]:
     """The rows of earlier runs: those of other films, and those that this run replaces."""
     sources, places = {printable(film.source) for film in films}, set(map(_place, films))
     others: list[Enhanced] = []
@@ -100,7 +96,7 @@ def _earlier_rows(listing: Path, films: list[Entry]) -> tuple[list[Enhanced], li
     return others, repeated
 
 
-def _place(film: Entry) -> str:
+def _place(film: InputFilm) -> str:
     """A link is a film of its own, so only the folder is resolved."""
     return printable(film.path.parent.resolve() / film.path.name)
 
@@ -118,7 +114,7 @@ def _listed(listing: Path) -> list[Enhanced]:
     ]
 
 
-def _earlier_pictures(films: list[Entry], named: list[Path], out: Path) -> set[Path]:
+def _earlier_pictures(films: list[InputFilm], named: list[Path], out: Path) -> set[Path]:
     """Pictures of earlier runs that a search found in `out`, unless they are all that there is to enhance.
 
     Where `out` is itself among the inputs, a name is not enough: an earlier run must have listed the picture.

@@ -7,6 +7,7 @@ from pathlib import Path
 from pydicom import Dataset
 
 from hilum.ct import Chest, Pair, Transfer, load_ct, transfer_mask
+from hilum.ct.film_set import series_note
 from hilum.ct.scan import Scan, fingerprint, name_of
 from hilum.ct.transfer import MIN_SCORE, Criterion
 from hilum.data import Row, read_manifest, write_manifest, write_table
@@ -16,7 +17,7 @@ from hilum.errors import HilumError
 from hilum.film import load, save_mask
 from hilum.film.formats.dicom.header import read_header
 from hilum.film.names import output_names, printable
-from hilum.film.taken import taken_at
+from hilum.film.taken import on_one_clock, taken_with_offset
 from hilum.model.ensemble import Models
 from hilum.outputs import Outputs, output_folder
 from hilum.parallel import Progress, silent
@@ -203,13 +204,13 @@ def _header(path: Path | None) -> Dataset:
 
 
 def _hours_apart(ct: Dataset, film: Dataset) -> float | None:
-    scanned, taken = taken_at(ct), taken_at(film)
-    return abs((taken - scanned).total_seconds()) / 3600 if scanned and taken else None
+    moments = on_one_clock([*filter(None, map(taken_with_offset, (ct, film)))])
+    return abs((moments[1] - moments[0]).total_seconds()) / 3600 if len(moments) == 2 else None
 
 
 def _note(ct: _Prepared, film: Dataset, hours: float | None) -> str | None:
     """What the headers leave in doubt. Ids may differ harmlessly, if the two were anonymised apart."""
-    notes = [f"took series {ct.series} of the CT; `series` takes another"] if ct.series else []
+    notes = [series_note(ct.series)] if ct.series else []
     if hours is None:
         notes.append(
             "the CT or the film has no DICOM date, so the time between them was not checked "
