@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test
+.PHONY: demo test lowest
 
 demo: $(VENV)/.reader
 	$(BIN)/hilum read src/hilum/sample/synthetic-chest.dcm --out demo --format png,html
@@ -14,6 +14,9 @@ test: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile
+
+lowest: $(VENV)/.dev
+	UV=$(abspath $(BIN)/uv) PYTHON=$(abspath $(BIN)/python) .ci/lowest
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

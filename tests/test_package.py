@@ -1,5 +1,6 @@
 import json
 import os
+import pkgutil
 import re
 import shlex
 import subprocess
@@ -42,11 +43,24 @@ def test_a_pages_links_lead_somewhere_and_its_commands_have_their_options(page):
     text = page.read_text(encoding="utf-8")
     for link in re.findall(r"(?<!\")\]\((?!http)([^)#]+)", text):
         assert (page.parent / link).exists(), link
-    for line in re.findall(
-        r"^(?:    )?hilum ((?:read|train|data|ct|e\w+|calibrate|annotate|serve) .*[^\\])$", text, re.M
-    ):
+    commands = "|".join(typer.main.get_command(app).commands)
+    for line in re.findall(rf"^(?:    )?hilum ((?:{commands}) .*[^\\])$", text, re.M):
         command, words = typer.main.get_command(app), shlex.split(line.splitlines()[0], comments=True)
         while hasattr(command, "commands"):
             command = command.commands[words.pop(0)]
         known = {name for option in command.params for name in (*option.opts, *option.secondary_opts)}
         assert set(re.findall(r"(?<!\w)--[\w-]+", " ".join(words))) <= known, line
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_python_name_on_a_page_can_be_imported(page):
+    text = page.read_text(encoding="utf-8")
+    names = set(re.findall(r"(?<![\w./@-])hilum(?:\.[A-Za-z_]\w*)+", text))
+    for module, listed in re.findall(r"^ *from (hilum[\w.]*) import ([\w, ]+)$", text, re.M):
+        names |= {f"{module}.{name.split()[0]}" for name in listed.split(",")}
+    for name in sorted(names):
+        if (
+            not re.search(r"\.(sqlite|lock|service|toml|pem|key|log|example(\.\w+)?)$", name)
+            or name == "hilum.service"
+        ):
+            pkgutil.resolve_name(name)
