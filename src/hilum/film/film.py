@@ -14,6 +14,10 @@ class FilmError(HilumError):
     """A file gives no film. The reason holds neither its path nor anything about the patient."""
 
 
+class UnclearInputError(FilmError):
+    """What a program passed is not one film in any form. The message says what to pass."""
+
+
 def check_size(width: int, height: int, frames: int = 1) -> tuple[int, int]:
     """The size that a header states, if it is that of one image that can be decoded safely."""
     if frames > 1:

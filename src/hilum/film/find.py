@@ -62,7 +62,12 @@ def format_of(head: bytes) -> str | None:
 
 def other_dicom_object(head: bytes) -> str | None:
     """What a DICOM file is, if its first bytes show that it is no film."""
-    sop_class = _SOP_CLASS.search(head) if format_of(head) == "DICOM" else None
+    return other_sop_class(head) if format_of(head) == "DICOM" else None
+
+
+def other_sop_class(text: bytes) -> str | None:
+    """What the first SOP class that a text names is, if that is no film."""
+    sop_class = _SOP_CLASS.search(text)
     return _NOT_FILMS.get(sop_class[1]) if sop_class else None
 
 

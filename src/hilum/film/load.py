@@ -1,4 +1,4 @@
-"""From a file to a `Film`, whatever its format."""
+"""From a file or from memory to a `Film`, whatever its format."""
 
 import re
 import stat
@@ -6,14 +6,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from importlib import import_module
+from io import BytesIO
 from pathlib import Path
 from types import ModuleType
 from typing import BinaryIO
 
 import numpy as np
 
+from hilum.film.arrays import pixels_of
 from hilum.film.film import Film, FilmError
 from hilum.film.find import HEAD, format_of, other_dicom_object
+from hilum.film.source import FilmLike, source_of
 
 _DECODERS = {"DICOM": "dicom", "PNG": "png", "TIFF": "tiff"}
 _DECODERS |= dict.fromkeys(("JPEG", "JPEG 2000", "JPEG XL"), "jpeg")
@@ -26,15 +29,30 @@ _SAVED_BY_MISTAKE = {
 }
 
 
-def load(path: str | Path, *, detail: int | None = None) -> Film:
-    """The film in a DICOM file or a picture, as a viewer shows it. Raises `FilmError`.
+def load(path: FilmLike, *, detail: int | None = None) -> Film:
+    """A film as a viewer shows it. Raises `FilmError`.
+
+    `path` may also be the bytes or the open file of a DICOM file or a picture; a pydicom Dataset; a PIL
+    image; or an array or tensor of any type and range, with its channel first, last or absent.
 
     `detail` says that the caller needs only so many pixels a side. A larger JPEG 2000 film then loads
     many times faster, at its full size but without its finest detail.
     """
-    with _opened(path) as (file, kind):
-        film = _decoder(kind).film(file, detail) if kind == "DICOM" else _decoder(kind).film(file)
-    return replace(film, source=str(path))
+    source = source_of(path)
+    match content := source.content:
+        case FilmError():
+            raise content
+        case Film():
+            loaded = content
+        case np.ndarray():
+            loaded = Film(pixels_of(content))
+        case Path() | bytes():
+            with _opened(content) as (file, kind):
+                loaded = _decoder(kind).film(file, detail) if kind == "DICOM" else _decoder(kind).film(file)
+        case _:
+            with _plain_reasons("the DICOM data set"):
+                loaded = _decoder("DICOM").film_of(content, detail)
+    return replace(loaded, source=source.name)
 
 
 def film_size(path: str | Path) -> tuple[int, int]:
@@ -60,20 +78,29 @@ def _decoder(kind: str) -> ModuleType:
 
 
 @contextmanager
-def _opened(path: str | Path) -> Iterator[tuple[BinaryIO, str]]:
-    """Yield a file and its format, and turn whatever a decoder raises into a plain reason."""
-    kind = "image"
-    try:
-        with _open(Path(path)) as file:
-            kind = _format(file.read(HEAD))
-            file.seek(0)
+def _opened(path: str | Path | bytes) -> Iterator[tuple[BinaryIO, str]]:
+    """Yield a file, or its content as one, and its format."""
+    with (
+        _plain_reasons("the image file"),
+        BytesIO(path) if isinstance(path, bytes) else _open(Path(path)) as file,
+    ):
+        kind = _format(file.read(HEAD))
+        file.seek(0)
+        with _plain_reasons(f"the {kind} file"):
             yield file, kind
+
+
+@contextmanager
+def _plain_reasons(subject: str) -> Iterator[None]:
+    """Turn whatever a decoder raises into a plain reason."""
+    try:
+        yield
     except (FilmError, ImportError):
         raise
     except MemoryError:
-        raise FilmError(f"the {kind} file is damaged, or too large for the memory that is free") from None
+        raise FilmError(f"{subject} is damaged, or too large for the memory that is free") from None
     except Exception as error:  # decoders raise every type, and their messages can quote the header
-        raise FilmError(f"the {kind} file is damaged or cut short") from error
+        raise FilmError(f"{subject} is damaged or cut short") from error
 
 
 def _open(path: Path) -> BinaryIO:

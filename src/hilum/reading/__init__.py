@@ -1,7 +1,7 @@
 """Reading films: screening, findings, severity, measurements and priority."""
 
 from hilum.reading.orientation import Orientation
-from hilum.reading.reader import Reader, read
+from hilum.reading.reader import Reader, read, read_many
 from hilum.reading.reading import Finding, Lesion, Measurements, Pneumonia, Reading, Severity, load_readings
 
 __all__ = [
@@ -15,4 +15,5 @@ __all__ = [
     "Severity",
     "load_readings",
     "read",
+    "read_many",
 ]

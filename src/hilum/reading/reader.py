@@ -1,16 +1,16 @@
 """Reading films with a model."""
 
-import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from hilum.errors import HilumError
-from hilum.film import Film, FilmError, load
+from hilum.film import Film, FilmError, FilmLike, load
 from hilum.film.checksum import checksum
 from hilum.film.names import printable
+from hilum.film.source import source_of, sources_of
 from hilum.model.ensemble import Ensemble, Models
 from hilum.parallel import cores, threaded
 from hilum.reading.explain import parse_explained
@@ -50,34 +50,39 @@ class Reader:
         self.min_score, self.top = min_score, top
         self.explained = explain and parse_explained(explain, self.card)
 
-    def read(
-        self, film: str | os.PathLike[str] | Film, *, age: float | None = None, view: str | None = None
-    ) -> Reading:
-        """One film's reading. A file that cannot be read gives the status `error`, and raises nothing.
+    def read(self, film: FilmLike, *, age: float | None = None, view: str | None = None) -> Reading:
+        """The reading of one film, in any form that `load` takes.
 
-        The patient's `age` in years and the `view`, such as AP, take the place of the header's.
+        A film that cannot be read gives the status `error`. Only an argument that is not clearly one film,
+        such as a batch, raises `HilumError`. The patient's `age` in years and the `view`, such as AP, take
+        the place of the header's.
         """
-        about: dict[str, Any] = {}
-        if not isinstance(film, Film):
-            path = Path(film)
-            try:
-                film = load(path, detail=self.card.input.detail)
-            except FilmError as error:
-                return Reading(source=printable(path), status="error", reason=str(error), model=self.name)
-            about["checksum"] = checksum(path)
-        film = replace(film, age=film.age if age is None else age, view=view or film.view)
-        about |= {"source": printable(film.source), "width": film.width, "height": film.height}
+        source = source_of(film)
+        about: dict[str, Any] = {"source": printable(source.name), "model": self.name}
         try:
-            found = self._interpret(screen(self.ensemble.models, film), film)
+            film = load(source, detail=self.card.input.detail)
+        except FilmError as error:
+            return Reading(status="error", reason=str(error), **about)
+        if isinstance(source.content, Path | bytes):
+            about["checksum"] = checksum(source.content)
+        film = replace(film, age=film.age if age is None else age, view=view or film.view)
+        try:
+            screened = screen(self.ensemble.models, film)
+            if source.may_be_transposed and screened.orientation.turns % 2:  # a turn would leave it mirrored
+                film = replace(film, pixels=film.pixels.T.copy())
+                screened = screen(self.ensemble.models, film)
+            found = self._interpret(screened, film)
         except Unsuitable as reason:
             found = {"status": "unsuitable", "reason": str(reason)}
-        return Reading(model=self.name, film=film, **about, **found)
+        return Reading(film=film, width=film.width, height=film.height, **about, **found)
 
-    def read_many(self, films: Iterable[str | os.PathLike[str] | Film]) -> Iterator[Reading]:
-        """The readings, in order, made on all cores as they are asked for."""
-        if isinstance(films, str | os.PathLike):
-            raise HilumError("read_many takes a list of films, such as Path(folder).rglob('*.dcm')")
-        return threaded(self.read, films)
+    def read_many(self, films: Iterable[FilmLike] | Mapping[Any, FilmLike]) -> Iterator[Reading]:
+        """The readings, in order, made on all cores as they are asked for.
+
+        `films` may be a batch, as an array or tensor. A reading's `source` is its film's key in a mapping,
+        or else its path, or else its place from 0.
+        """
+        return threaded(self.read, sources_of(films))
 
     def _interpret(self, screened: ScreenedFilm, film: Film) -> dict[str, Any]:
         prediction = Prediction(self.ensemble, screened)
@@ -89,10 +94,15 @@ class Reader:
 
 
 @cache
-def _shipped_reader() -> Reader:
-    return Reader(threads=min(cores(), 4))
+def _shipped_reader(threads: int) -> Reader:
+    return Reader(threads=threads)
 
 
-def read(film: str | os.PathLike[str] | Film) -> Reading:
-    """Read one film, given as a path or a `Film`, with the shipped model."""
-    return _shipped_reader().read(film)
+def read(film: FilmLike, *, age: float | None = None, view: str | None = None) -> Reading:
+    """`Reader.read` with the shipped model: the reading of one film, in any form that `load` takes."""
+    return _shipped_reader(min(cores(), 4)).read(film, age=age, view=view)
+
+
+def read_many(films: Iterable[FilmLike] | Mapping[Any, FilmLike]) -> Iterator[Reading]:
+    """`Reader.read_many` with the shipped model: the readings of many films, in order, made on all cores."""
+    return _shipped_reader(1).read_many(films)

@@ -17,7 +17,7 @@ def upright_size(width: int, height: int, orientation: int | None) -> tuple[int,
 
 def upright(pixels: np.ndarray, orientation: int | None) -> np.ndarray:
     if orientation in _TRANSPOSED:
-        pixels = cv2.transpose(pixels)
+        pixels = cv2.transpose(pixels) if pixels.dtype == np.float32 else pixels.swapaxes(0, 1)
     down = -1 if orientation in _ROWS_REVERSED else 1
     across = -1 if orientation in _COLUMNS_REVERSED else 1
     return np.ascontiguousarray(pixels[::down, ::across])

@@ -77,7 +77,11 @@ def resize_header(header: Dataset, stream: Codestream) -> None:
 
 
 def _read_plain(file: BinaryIO) -> Dataset:
-    header = dcmread(file, stop_before_pixels=True, force=True)
+    return checked(dcmread(file, stop_before_pixels=True, force=True))
+
+
+def checked(header: Dataset) -> Dataset:
+    """The header, with its transfer syntax, if it is that of one image within the size limit."""
     if not (header.get("Rows") and header.get("Columns")):
         raise FilmError("the DICOM file holds no image, or is cut short")
     check_size(int(header.Columns), int(header.Rows), int(number(header, "NumberOfFrames", 1)))
