@@ -1,12 +1,15 @@
 """The order in which readings are shown: the one ranking of the terminal, the report and the worklist."""
 
 from hilum.reading.reading import Reading
-from hilum.vocabulary import PNEUMONIA
+from hilum.vocabulary import FINDINGS, PNEUMONIA
 
 OUTCOMES = ("positive", "uncertain", "ok", "negative", "unsuitable", "error")
 
 LEVELS = ("urgent", "abnormal", "ok", "routine", "unsuitable", "error")
 """The priorities, and the statuses of the films that have none, in the order of a worklist."""
+
+_BEFORE_PNEUMONIA = {*list(FINDINGS)[: list(FINDINGS).index(PNEUMONIA)]}
+_OVER_ANY_EXTENT = 10
 
 
 def outcome(reading: Reading) -> str:
@@ -18,12 +21,14 @@ def outcome(reading: Reading) -> str:
 def urgency(reading: Reading) -> tuple[int, float, float]:
     """Sorts the most urgent first.
 
-    The order is by priority, and within it positive before uncertain; then by the extent of a pneumonia;
-    then by the highest probability among the findings that give the film its priority.
+    The order is by priority, and within it positive before uncertain. Then come the findings that the
+    vocabulary puts before pneumonia, then the wider pneumonia, and then the highest probability among the
+    findings that give the film its priority.
     """
     level = 2 * LEVELS.index(reading.priority or reading.status) + (outcome(reading) == "uncertain")
     decided = reading.decided()
-    has_pneumonia = PNEUMONIA in decided and decided[PNEUMONIA].decision == "positive"
-    extent = reading.severity.extent if reading.severity and has_pneumonia else 0
+    positive = {name for name, finding in decided.items() if finding.decision == "positive"}
+    extent = reading.severity.extent if reading.severity and PNEUMONIA in positive else 0
+    gravity = (extent or 0) + _OVER_ANY_EXTENT * bool(positive & _BEFORE_PNEUMONIA)
     leading = (each for name, each in decided.items() if reading.priority_of(name) == reading.priority)
-    return level, -(extent or 0), -max((each.probability or 0 for each in leading), default=0)
+    return level, -gravity, -max((each.probability or 0 for each in leading), default=0)

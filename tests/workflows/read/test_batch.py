@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
-from read_phantoms import PhantomReader, phantom_reading, save_film
+from read_phantoms import PhantomReader, chest_reading, phantom_reading, save_film
 
 import hilum
 from hilum.errors import HilumError
@@ -63,6 +63,12 @@ def test_a_run_writes_a_line_for_each_film_and_masks_at_its_size():
 def test_wide_pneumonia_comes_before_likelier_pneumonia():
     wide, likely = phantom_reading(0.7, severity=Severity(extent=6)), phantom_reading(0.99)
     assert urgency(wide) < urgency(likely) < urgency(phantom_reading(0.5, severity=Severity(extent=8)))
+
+
+def test_a_pneumothorax_comes_before_the_widest_pneumonia():
+    assert urgency(chest_reading(pneumothorax=0.7)) < urgency(
+        phantom_reading(0.99, severity=Severity(extent=8))
+    )
 
 
 def test_films_of_one_name_keep_their_own_pictures():
