@@ -48,6 +48,22 @@ def test_a_confounded_label_is_reported_and_exits_0(tmp_path, hilum_command):
     assert (tmp_path / "audit.html").read_text().count('alt="A film without its lungs"') == 12
 
 
+def test_a_clean_audit_removes_an_old_mended_manifest_unless_that_is_what_it_audits(tmp_path, hilum_command):
+    def audit(manifest):
+        return hilum_command("data", "audit", manifest, "--out", tmp_path / "out")
+
+    rows, mended = (
+        [{"patient": "p", "split": "train"}, {"patient": "p", "split": "test"}],
+        tmp_path / "out/without-leaks.csv",
+    )
+    assert audit(manifest_of(tmp_path, rows)).returncode == 1
+    assert (audit(mended).returncode, mended.exists()) == (0, True)
+    assert (audit(manifest_of(tmp_path, rows[:1])).returncode, mended.exists()) == (0, False)
+    mended.write_text("mine")
+    assert "--overwrite" in audit(manifest_of(tmp_path, rows)).stderr
+    assert mended.read_text() == "mine"
+
+
 def test_an_audit_that_could_open_no_film_does_not_pass(tmp_path, hilum_command):
     (tmp_path / "films.csv").write_text("file,split\na.png,train\nb.png,test\n")
     result = hilum_command("data", "audit", tmp_path / "films.csv", "--out", tmp_path)

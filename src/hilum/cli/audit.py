@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from hilum.cli.messages import say
+from hilum.cli.options import Overwrite
 from hilum.cli.progress import progress_bar
 from hilum.errors import HilumError
 
@@ -21,19 +23,22 @@ def audit(
     ] = 1500,
     model: Annotated[
         str | None,
-        typer.Option(metavar="DIR", help="The model that finds lungs; by default the shipped one."),
+        typer.Option(metavar="DIR", help="The model that finds lungs, and whose training films are sought."),
     ] = None,
+    overwrite: Overwrite = False,
 ) -> None:
-    """Find leaks, copies, shortcuts to a label, bad files and stray boxes. Exits 1 on a leak."""
+    """Find leaks, copies, training films, shortcuts, bad files and stray boxes. Exits 1 on a leak."""
     from hilum.data import read_manifest
     from hilum.evaluation.audit import audit as check
-    from hilum.report.audit import prepare_folder, print_audit, write_audit
+    from hilum.report.audit import audit_outputs, print_audit, write_files
 
     films = read_manifest(manifest)
-    prepare_folder(out, manifest)
-    with progress_bar() as progress:
+    with audit_outputs(out, manifest, overwrite) as outputs, progress_bar() as progress:
         found = check(films, labels=label or (), sample=sample, model=model, progress=progress)
-    print_audit(found, write_audit(found, out))
+        files = write_files(found, outputs)
+    print_audit(found, files)
+    for note in outputs.notes:
+        say(note)
     if found.leaks:
         raise typer.Exit(1)
     if not found.counts["opened"]:

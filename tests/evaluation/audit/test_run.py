@@ -1,15 +1,19 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pydicom
 import pytest
-from audit_phantoms import manifest_of, textured
+from audit_phantoms import manifest_of, save, textured
+from drawn_models import write_model
 
 from hilum.data import read_manifest, write_manifest
 from hilum.data.box import Box
 from hilum.errors import HilumError
 from hilum.evaluation.audit import audit, survey
 from hilum.evaluation.audit.leaks import without_leaks
+from hilum.model.seen_films import SeenFilms, hash_films
+from hilum.report.audit.verdicts import verdicts
 
 
 def leaks(found):
@@ -82,6 +86,54 @@ def test_boxes_outside_the_film_or_the_lungs_are_found_with_a_mask_of_another_si
     found = audit(manifest_of(tmp_path, [{"pixels": textured(0).repeat(2, axis=1), "boxes": boxes}]))
     strays = [(list(each.box), each.outside, each.inside) for each in found.stray_boxes]
     assert strays == [(on_the_belly, "lungs", 0), (half_off, "film", 0.5)]
+
+
+def test_other_findings_boxes_and_masks_are_checked_and_only_some_must_lie_in_the_lungs(tmp_path):
+    belly, beyond = [50, 160, 100, 190], [150, 50, 250, 100]
+    boxes = json.dumps([[*belly, "effusion"], [*belly, "edema"], [*beyond, "mass"]])
+    row = {"finding_boxes": boxes, "Pleural Effusion": "no", "mass": "yes", "heart_mask": "gone.png"}
+    found = audit(manifest_of(tmp_path, [row]))
+    assert [(each.type, each.outside) for each in found.stray_boxes] == [("edema", "lungs"), ("mass", "film")]
+    assert [each.finding for each in found.contradictions] == ["effusion"]
+    assert [each.column for each in found.unreadable] == ["heart_mask"]
+
+
+def tones(found):
+    return {verdict.check: verdict.tone for verdict in verdicts(found)}
+
+
+def test_the_films_that_a_model_has_seen_are_named(tmp_path):
+    manifest = manifest_of(tmp_path, [{"split": "test"}] * 3)
+    model = write_model(tmp_path / "model", {"pneumonia": 0.5})
+    assert tones(audit(manifest, model=model))["Training"] == "muted"
+    SeenFilms().adding(hash_films([save(tmp_path / "other.png", textured(9))])).save(model)
+    assert tones(audit(manifest, model=model))["Training"] == "good"
+    SeenFilms().adding(hash_films([save(tmp_path / "copy.jpg", textured(1))])).save(model)
+    found = audit(manifest, model=model)
+    assert (found.seen.trained, tones(found)["Training"]) == ([("1.png", "test")], "warn")
+
+
+def test_only_what_was_checked_in_full_is_passed(tmp_path):
+    rows = [
+        {"patient": n, "split": ["train", "test"][n % 2], "effusion": n // 2 % 2, "mass": int(n < 2)}
+        | {"source": "one", "view": "PA", "age": 50}
+        for n in range(28)
+    ]
+    manifest = manifest_of(tmp_path, rows)
+    assert {tones(audit(manifest, labels=["effusion"]))[check] for check in ("Leaks", "Shortcuts")} == {
+        "good"
+    }
+    assert tones(audit(manifest, labels=["effusion"], sample=0))["Shortcuts"] == "muted"
+    found = audit(manifest_of(tmp_path, [rows[0] | {"patient": ""}, *rows[1:]]))
+    assert {tones(found)[check] for check in ("Leaks", "Shortcuts")} == {"muted"}
+    assert "rule one out: mass 1 (2 patients)" in " ".join(verdict.text for verdict in verdicts(found))
+
+
+def test_one_patients_films_from_a_source_of_their_own_are_confounded(shared):
+    films = read_manifest(shared / "films/films.csv")
+    rows = [row for row in films if row.label("triage")]
+    found = audit(replace(films, rows=[*rows[:-9:4], *rows[-9:]]), labels=["triage"], sample=0)
+    assert found.to_dict()["labels"]["triage"]["shortcuts"]["source"]["confounded_classes"] == ["covid"]
 
 
 def test_the_shipped_model_finds_the_lungs_where_the_manifest_has_no_mask(tmp_path, shared):

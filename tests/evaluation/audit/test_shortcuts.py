@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
 from audit_phantoms import lungs, textured
+from scipy.stats import fisher_exact
 from sklearn.metrics import roc_auc_score
 
 from hilum.data import Manifest, Row
 from hilum.evaluation.audit.labels import choose_labels, draw_samples
 from hilum.evaluation.audit.lungs import lung_hull, surroundings
-from hilum.evaluation.audit.shortcuts import BLANKED, audit_label
+from hilum.evaluation.audit.shortcuts import BLANKED, audit_label, clues_of
 from hilum.evaluation.audit.survey import Surveyed
 
 FILMS = 200
@@ -21,7 +22,9 @@ def surveyed(ill, size=(100, 100), pixels=None, mask=None, **cells):
 
 def tried(films, patients=None):
     patients = np.arange(len(films)) if patients is None else patients
-    return audit_label("pneumonia", films, patients, range(len(films)))
+    return audit_label(
+        [film.row.label("pneumonia") for film in films], clues_of(films), patients, range(len(films))
+    )
 
 
 def clues(random, **told):
@@ -76,6 +79,39 @@ def test_a_clue_that_cannot_be_tried_says_why():
     assert reasons == ["not known", "too few patients", "all alike"]
 
 
+@pytest.mark.parametrize(
+    ("clue", "values"),
+    [
+        ("source", "xyzxyz"),
+        ("age", range(91, 97)),
+        ("size", [(1024, 1024)] * 6),
+        ("view", ["LD"] * 5 + ["PA"]),
+    ],
+)
+def test_a_rare_class_is_tested_exactly(clue, values):
+    random = np.random.default_rng(0)
+    films = [surveyed(0, **clues(random)) for _ in range(FILMS)]
+    found = tried(films + [surveyed(1, **clues(random, **{clue: value})) for value in values])
+    assert (found.confounded_by, found.rare, found.checked_by) == ([clue], {"1": 6}, [])
+
+
+def test_the_exact_p_is_fishers_for_patients_times_the_groups_tried():
+    cells = [(1, "AP")] * 5 + [(1, "PA")] + [(0, "AP")] * 4 + [(0, "PA")] * 30
+    films = [surveyed(ill, view=view) for ill, view in cells for _ in range(3)]
+    test = tried(films, np.arange(40).repeat(3)).shortcuts["view"].exact["1"]
+    assert test.p == pytest.approx(4 * fisher_exact([[5, 1], [4, 30]], "greater").pvalue)
+    assert test.auc == pytest.approx((5 / 6 + 30 / 34) / 2, abs=1e-4)
+
+
+def test_rare_random_classes_are_seldom_confounded():
+    random = np.random.default_rng(0)
+    known = clues_of([surveyed(0, **clues(random)) for _ in range(80)])
+    labels = [random.permutation(80) < 1 + draw % 11 for draw in range(66)]
+    found = [audit_label([str(int(ill)) for ill in label], known, np.arange(80), ()) for label in labels]
+    assert all(each.shortcuts["age"].exact for each in found)
+    assert sum(bool(each.confounded_by) for each in found) <= 2
+
+
 def test_a_marker_beside_the_lungs_is_found():
     films = []
     for seed, ill in enumerate(ILL):
@@ -110,6 +146,7 @@ def test_the_default_labels_are_the_columns_of_a_few_classes():
         "Outcome",
     ]
     assert labels(pneumonia=lambda n: 1, finding=two) == ["finding"]
+    assert labels(effusion=two, station=two, heart_mask=two, finding=two) == ["effusion"]
 
 
 def test_the_sample_takes_rare_classes_whole_and_keeps_to_its_size():

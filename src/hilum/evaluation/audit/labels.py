@@ -2,22 +2,33 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
 
 import numpy as np
 
 from hilum.data import Manifest, Row
-from hilum.data.columns import COLUMNS, INITIALS, LOOKALIKES, lookalike
+from hilum.data.columns import COLUMNS, HEADER_COLUMNS, INITIALS, LOOKALIKES, lookalike
 from hilum.errors import HilumError
+from hilum.vocabulary import FINDINGS, finding_name
 
 MAX_CLASSES = 20
 
-_LABELS = {"pneumonia", "grade", "triage"}
-_NOT_LABELS = {*COLUMNS, "fold"} - _LABELS
+_LABELS = {*FINDINGS, "grade", "triage"}
+_NOT_LABELS = {*COLUMNS, *HEADER_COLUMNS, "fold", "finding_boxes", "ctr"} - _LABELS
 
 
 def class_of(row: Row, label: str) -> str | None:
-    """A film's class, with `Y` and `Yes` as one."""
+    """A film's class, with `Y` and `Yes` as one. A built-in finding's is always 1 or 0."""
+    if name := _built_in_finding(label):
+        with suppress(HilumError):  # its column may grade it in words
+            return {True: "1", False: "0", None: None}[row.finding(name)]
     return row.class_label(label, INITIALS.values())
+
+
+@cache
+def _built_in_finding(column: str) -> str | None:
+    return name if (name := finding_name(column)) in FINDINGS else None
 
 
 def choose_labels(manifest: Manifest, wanted: Sequence[str]) -> list[str]:
@@ -38,11 +49,16 @@ def choose_labels(manifest: Manifest, wanted: Sequence[str]) -> list[str]:
         column
         for column in manifest.columns
         if column.lower() not in _NOT_LABELS
+        and not column.lower().endswith("_mask")
         and not any(lookalike(each, [column.lower()]) for each in described)
         and is_label(column)
     ]
     # Each source has its own words for a finding, so it serves only where hilum's labels are missing.
-    return [*labels, "finding"] if _LABELS.isdisjoint(labels) and is_label("finding") else labels
+    return (
+        [*labels, "finding"]
+        if _LABELS.isdisjoint(map(finding_name, labels)) and is_label("finding")
+        else labels
+    )
 
 
 def draw_samples(strata: Sequence[Sequence[str | None]], size: int) -> list[set[int]]:

@@ -1,13 +1,27 @@
 """What an audit gives back."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from hilum.evaluation.audit.boxes import StrayBox
-from hilum.evaluation.audit.leaks import CopyGroup, Leak
+from hilum.evaluation.audit.boxes import Contradiction, StrayBox
+from hilum.evaluation.audit.leaks import CopyGroup, Leak, Member
 from hilum.evaluation.audit.shortcuts import LabelAudit, Shortcut
 from hilum.evaluation.audit.survey import Surveyed, Unreadable
+
+
+@dataclass(frozen=True)
+class SeenByModel:
+    """The films that a `model` was `trained` or `calibrated` on, of the `checked` ones.
+
+    None is checked if the model keeps no record of its films.
+    """
+
+    model: str
+    checked: int
+    trained: list[Member]
+    calibrated: list[Member]
 
 
 @dataclass(frozen=True)
@@ -28,6 +42,8 @@ class Audit:
     unreadable: list[Unreadable]
     blank: list[str]
     stray_boxes: list[StrayBox] = field(repr=False)
+    contradictions: list[Contradiction] = field(repr=False)
+    seen: SeenByModel = field(repr=False)
     films: dict[str, Surveyed] = field(repr=False)
 
     @property
@@ -49,12 +65,19 @@ class Audit:
             "unreadable": list(map(asdict, self.unreadable)),
             "blank": self.blank,
             "stray_boxes": list(map(asdict, self.stray_boxes)),
+            "contradictions": list(map(asdict, self.contradictions)),
+            "seen": vars(self.seen)
+            | {use: _members(getattr(self.seen, use)) for use in ("trained", "calibrated")},
             "copies": list(map(_group, self.copies)),
         }
 
 
 def _group(group: Leak | CopyGroup) -> dict[str, Any]:
-    return vars(group) | {"members": [member._asdict() for member in group.members]}
+    return vars(group) | {"members": _members(group.members)}
+
+
+def _members(members: Iterable[Member]) -> list[dict[str, Any]]:
+    return [member._asdict() for member in members]
 
 
 def _label(label: LabelAudit) -> dict[str, Any]:
@@ -62,7 +85,11 @@ def _label(label: LabelAudit) -> dict[str, Any]:
 
 
 def _shortcut(shortcut: Shortcut) -> dict[str, Any]:
-    if shortcut.skipped:
-        return {"films": shortcut.films, "skipped": shortcut.skipped}
     aucs = {name: {"value": f.value, "low": f.low, "high": f.high} for name, f in shortcut.aucs.items()}
-    return {"films": shortcut.films, "confounded": shortcut.confounded, "auc": aucs}
+    record: dict[str, Any] = {"films": shortcut.films}
+    record |= {"auc": aucs} if aucs else {"skipped": shortcut.skipped}
+    if shortcut.exact:
+        record["exact"] = {name: asdict(test) for name, test in shortcut.exact.items()}
+    if aucs or shortcut.exact:
+        record |= {"confounded": shortcut.confounded, "confounded_classes": shortcut.confounded_classes}
+    return record

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import numpy as np
 
@@ -11,6 +10,8 @@ from hilum.data.copies import Fingerprint, fingerprint
 from hilum.evaluation.audit.lungs import lung_hull, surroundings
 from hilum.evaluation.truth import joined
 from hilum.film import Film, FilmError, load, load_mask
+from hilum.model.seen_films import film_hash
+from hilum.vocabulary import LUNGS, mask_column
 
 FindLungs = Callable[[Film], np.ndarray | None]
 
@@ -32,23 +33,25 @@ class Surveyed:
     row: Row
     size: tuple[int, int] | None = None
     fingerprint: Fingerprint | None = None
+    hash: bytes | None = None
     hull: np.ndarray | None = None
     surroundings: np.ndarray | None = None
     unreadable: list[Unreadable] = field(default_factory=list)
 
 
-def survey(rows: list[Row], find_lungs: FindLungs | None) -> Surveyed:
+def survey(rows: list[Row], find_lungs: FindLungs | None, hashed: bool) -> Surveyed:
     """Open a film and its masks. With `find_lungs`, the film is in the sample whose surroundings are kept."""
     found = Surveyed(rows, joined(rows))
-    _read_masks(found, "opacity_mask", lambda row: row.opacity_mask)
-    if masks := _read_masks(found, "lung_mask", lambda row: row.lung_mask):
-        found.hull = lung_hull(masks[0])
+    for column in [name for name in map(str.lower, found.row.columns) if name.endswith("_mask")]:
+        if (masks := _read_masks(found, column)) and column == mask_column(LUNGS):
+            found.hull = lung_hull(masks[0])
     try:
         film = load(found.row.path)
     except FilmError as error:
         found.unreadable.append(Unreadable(found.row.file, "file", str(error)))
         return found
     found.size, found.fingerprint = (film.width, film.height), fingerprint(film.pixels)
+    found.hash = film_hash(found.row.path, film.pixels) if hashed else None
     if find_lungs:
         if found.hull is None and (mask := find_lungs(film)) is not None:
             found.hull = lung_hull(mask)
@@ -57,9 +60,9 @@ def survey(rows: list[Row], find_lungs: FindLungs | None) -> Surveyed:
     return found
 
 
-def _read_masks(found: Surveyed, column: str, path_of: Callable[[Row], Path | None]) -> list[np.ndarray]:
+def _read_masks(found: Surveyed, column: str) -> list[np.ndarray]:
     masks = []
-    for path, row in {path: row for row in found.rows if (path := path_of(row))}.items():
+    for path, row in {path: row for row in found.rows if (path := row.path_in(column))}.items():
         try:
             masks.append(load_mask(path))
         except FilmError as error:

@@ -1,18 +1,18 @@
 """Writing an audit's JSON and its page."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
 from hilum.data import read_manifest, write_manifest
-from hilum.data.outcome import spare_inputs
-from hilum.evaluation.audit import Audit, boxes, shortcuts
+from hilum.evaluation.audit import Audit, boxes, rare_classes, shortcuts
 from hilum.evaluation.audit.labels import class_of
 from hilum.evaluation.audit.leaks import CopyGroup, without_leaks
-from hilum.files import need_folder, replacing
+from hilum.outputs import Outputs, output_folder
 from hilum.report.audit import pictures
-from hilum.report.audit.verdicts import extent, score, verdicts
+from hilum.report.audit.verdicts import evidence, extent, verdicts
 from hilum.report.page import write_page
 
 FILES = ("audit.html", "audit.json")
@@ -25,21 +25,27 @@ _PER_CLASS = 6
 Item = TypeVar("Item")
 
 
-def prepare_folder(folder: str | Path, manifest: Path) -> list[Path]:
-    """Make the folder, or refuse it, and return the paths of `FILES` in it. Call it before a long audit."""
-    folder = Path(folder)
-    need_folder(folder)
-    folder.mkdir(parents=True, exist_ok=True)
-    for name in FILES:
-        spare_inputs(folder / name, [manifest])
-    return [folder / name for name in FILES]
+@contextmanager
+def audit_outputs(folder: str | Path, manifest: Path, overwrite: bool) -> Iterator[Outputs]:
+    """Claim an audit's files. Enter it before a long audit, so that a file in the way stops it early."""
+    with output_folder(folder, "audit", FILES, inputs=[manifest], overwrite=overwrite) as outputs:
+        mended = outputs.folder / MENDED
+        if mended.exists() and mended.samefile(manifest):
+            outputs.keep([MENDED])
+        else:
+            outputs.claim([MENDED])
+        yield outputs
 
 
-def write_audit(audit: Audit, folder: str | Path) -> list[Path]:
+def write_audit(audit: Audit, folder: str | Path, *, overwrite: bool = False) -> list[Path]:
     """Write `FILES`, and `MENDED` if there are leaks, and return the paths. The page shows films."""
-    page, record = prepare_folder(folder, audit.manifest)
-    with replacing(record) as draft:
-        draft.write_text(json.dumps(audit.to_dict(), indent=1, allow_nan=False) + "\n")
+    with audit_outputs(folder, audit.manifest, overwrite) as outputs:
+        return write_files(audit, outputs)
+
+
+def write_files(audit: Audit, outputs: Outputs) -> list[Path]:
+    with outputs.writing(FILES[0]) as page, outputs.writing(FILES[1]) as record:
+        record.write_text(json.dumps(audit.to_dict(), indent=1, allow_nan=False) + "\n")
         write_page(
             page,
             "audit.html",
@@ -50,16 +56,15 @@ def write_audit(audit: Audit, folder: str | Path) -> list[Path]:
             blanked={label: _blanked_examples(audit, label) for label in audit.labels},
             pictured_boxes=_spread(audit.stray_boxes, MAX_PICTURED),
             pictures=pictures,
-            score=score,
-            rules={"shortcuts": shortcuts, "boxes": boxes},
+            evidence=evidence,
+            rules={"shortcuts": shortcuts, "rare": rare_classes, "boxes": boxes},
             most={"pictured": MAX_PICTURED, "listed": MAX_LISTED},
         )
     if not audit.leaks:
-        return [page, record]
-    mended = Path(folder) / MENDED
-    spare_inputs(mended, [audit.manifest])
-    write_manifest(mended, without_leaks(read_manifest(audit.manifest), audit.leaks))
-    return [page, record, mended]
+        return [outputs.folder / name for name in FILES]
+    with outputs.writing(MENDED) as mended:
+        write_manifest(mended, without_leaks(read_manifest(audit.manifest), audit.leaks))
+    return [outputs.folder / name for name in (*FILES, MENDED)]
 
 
 def _copies_to_show(audit: Audit) -> list[CopyGroup]:

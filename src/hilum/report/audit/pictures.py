@@ -10,10 +10,12 @@ from hilum.evaluation.audit.lungs import blanked_cells
 from hilum.evaluation.audit.survey import Surveyed
 from hilum.film import FilmError, load
 from hilum.geometry import resize
-from hilum.reading.overlay import BOXES, LUNGS
+from hilum.reading.colours import colour
 from hilum.report.page import data_uri
+from hilum.vocabulary import LUNGS
 
 _SIDE = 256
+_BOX = (250, 225, 70)
 _BLANK = (70, 92, 116)
 
 
@@ -44,11 +46,16 @@ def box_picture(film: Surveyed, stray: StrayBox) -> str | None:
         )
         if film.hull is not None:
             cv2.polylines(
-                picture, [np.rint(film.hull * size + margin).astype(np.int32)], True, LUNGS, 1, cv2.LINE_AA
+                picture,
+                [np.rint(film.hull * size + margin).astype(np.int32)],
+                True,
+                colour(LUNGS),
+                1,
+                cv2.LINE_AA,
             )
         corners = (np.reshape(stray.box, (2, 2)) / film.size * size + margin).clip(1, size + 2 * margin - 2)
         start, end = np.rint(corners).astype(int).tolist()
-        return cv2.rectangle(picture, start, end, BOXES, 2)
+        return cv2.rectangle(picture, start, end, _BOX, 2)
 
     return _picture(film, draw)
 
