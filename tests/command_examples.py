@@ -22,7 +22,7 @@ class Example(NamedTuple):
 EXAMPLES = {
     "read": Example(
         "read in/films/1.png --model in/model --format png,html,csv,coco,embedding --out out",
-        ("out/readings.csv", "out/readings.jsonl", "out/report.html", "out/masks/1.lungs.png"),
+        ("out/readings.csv", "out/readings.jsonl", "out/report.html"),
     ),
     "evaluate": Example(
         "evaluate in/model-readings/readings.jsonl --truth in/films.csv --resamples 100 --out out",

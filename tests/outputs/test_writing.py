@@ -129,6 +129,16 @@ def test_cumulative_runs_and_kept_files_stay(tmp_path):
     assert contents(tmp_path) == {"a": "1"}
 
 
+def test_a_new_file_is_not_removed_under_an_old_name_that_differs_only_in_case(tmp_path):
+    run(tmp_path, {"A": "1"})
+    with output_folder(tmp_path, "split") as outputs:
+        with outputs.writing("a") as path:
+            path.write_text("1")
+        (tmp_path / "A").unlink()
+        (tmp_path / "A").symlink_to("a")  # as such a disk shows it
+    assert (tmp_path / "A").exists()
+
+
 def test_a_copied_folder_is_still_known(tmp_path):
     run(tmp_path / "a", {"x": "1", "y": "2"})
     shutil.copytree(tmp_path / "a", tmp_path / "b", copy_function=shutil.copy)

@@ -48,7 +48,10 @@ _held: set[int] = set()
 @contextmanager
 def locked(path: Path, place: Path) -> Iterator[None]:
     """Hold the lock file `path`, which guards `place`, or refuse at once."""
-    descriptor = _acquire(path)
+    try:
+        descriptor = _acquire(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(place)) from error  # the user knows of no lock file
     if descriptor is None:
         raise HilumError(f"another run is writing to {place}; wait for it to end, or write elsewhere")
     _held.add(descriptor)

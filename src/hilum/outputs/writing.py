@@ -45,7 +45,8 @@ class Outputs:
         A file that is claimed and then not written is out of date, so it is removed when the run succeeds.
         """
         wanted = dict.fromkeys(map(_text, names))
-        for parent in {parent for name in wanted for parent in PurePath(name).parents}:
+        folders = {name.rpartition("/")[0] for name in wanted}
+        for parent in {parent for each in folders for parent in (each, *PurePath(each).parents)}:
             need_folder(self.folder / parent)
         self._check(wanted)
         self._claimed.update(wanted)
@@ -138,9 +139,13 @@ class Outputs:
     def _remove_stale(self) -> None:
         left = []
         parents: set[PurePath] = set()
+        # On a disk that ignores case, an old name may be that of a new file.
+        current = {name.casefold(): name for name in self._current}
         for name in sorted({*self._record.names, *self._claimed} - self._current):
-            path = self.folder / name
-            if os.path.lexists(path):
+            path, namesake = self.folder / name, current.get(name.casefold())
+            if os.path.lexists(path) and not (
+                namesake and _identity(self.folder / namesake) == _identity(path)
+            ):
                 replaceable = (self.overwrite and name in self._claimed) or self._record.is_unedited(name)
                 if self.is_input(name) or not replaceable:
                     left.append(name)
