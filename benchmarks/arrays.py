@@ -41,7 +41,9 @@ def probabilities(readings):
 
 
 def read_files(folder, out):
-    subprocess.run([sys.executable, "-m", "hilum", "read", folder, "--out", out], check=True, capture_output=True)
+    subprocess.run(
+        [sys.executable, "-m", "hilum", "read", folder, "--out", out], check=True, capture_output=True
+    )
     return probabilities(sorted(load_readings(out / "readings.jsonl"), key=lambda reading: reading.source))
 
 

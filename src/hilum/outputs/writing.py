@@ -46,7 +46,7 @@ class Outputs:
         """
         wanted = dict.fromkeys(map(_text, names))
         folders = {name.rpartition("/")[0] for name in wanted}
-        for parent in {parent for each in folders for parent in (each, *PurePath(each).parents)}:
+        for parent in {parent for each in map(PurePath, folders) for parent in (each, *each.parents)}:
             need_folder(self.folder / parent)
         self._check(wanted)
         self._claimed.update(wanted)
