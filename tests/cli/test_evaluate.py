@@ -67,6 +67,12 @@ def test_many_findings_take_a_line_each(tmp_path, hilum_command):
     lines = [line.split() for line in result.stdout.splitlines()]
     assert ["Pneumothorax", "2", "2", "0.500", "1.000", "0.000", "0.500", "1.000"] in lines
     assert len(lines) < 45
+    hilum_command("read", truth, "--model", tmp_path / "model", "--format", "csv", "--out", tmp_path / "read")
+    whole, table = (
+        evaluate(tmp_path / f"read/readings.{kind}", truth, resamples=0) for kind in ("jsonl", "csv")
+    )
+    assert table.findings == whole.findings
+    assert table.overall.values.items() <= whole.overall.values.items()
     assert "<summary>Chest drain missed" in (tmp_path / "evaluation.html").read_text()
 
 

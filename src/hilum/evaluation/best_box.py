@@ -6,9 +6,8 @@ import numpy as np
 
 from hilum.evaluation.bootstrap import Measure, patients_of
 from hilum.evaluation.cases import NO_BOXES, Case, Midline
-from hilum.evaluation.detection import answered_with_boxes, boxes_name
+from hilum.evaluation.detection import answered_with_boxes, box_pairs, boxes_name
 from hilum.evaluation.weighted import mean
-from hilum.geometry import box_iou
 
 HIT_IOUS = (0.1, 0.3, 0.5)
 
@@ -18,7 +17,10 @@ _ON_ONE_SIDE = 0.75  # a true box lies on a side if this share of its width does
 def best_box_measure(cases: Sequence[Case], finding: str) -> Measure:
     """On the films with a true box: whether the box of highest score hits one, and lies on their side."""
     films = [case for case in cases if case.true_count(finding)]
-    iou, side = np.array([_judge(case, finding) for case in films]).reshape(-1, 2).T
+    pairs, iou = box_pairs(films, finding), np.zeros(len(films))
+    of_best = np.isin(pairs.found, np.unique(pairs.film, return_index=True)[1])  # boxes are ranked best first
+    np.maximum.at(iou, pairs.film[pairs.found[of_best]], pairs.iou[of_best])
+    side = np.array([_is_on_the_true_side(case, finding) for case in films], float)
     hits = {f"best_hit{least * 100:.0f}": iou >= least for least in HIT_IOUS}
 
     def figures(weights: np.ndarray) -> dict[str, np.ndarray]:
@@ -29,14 +31,12 @@ def best_box_measure(cases: Sequence[Case], finding: str) -> Measure:
     return Measure(boxes_name(finding), patients_of(films), answered, figures, shares=shares)
 
 
-def _judge(case: Case, finding: str) -> tuple[float, float]:
-    """The best box's IoU, and whether it is on the true side: NaN if the true boxes are not all on one."""
-    true, listed = case.true_boxes[finding].table[:, :4], case.lesions.get(finding, NO_BOXES).table
-    side = _side(true, case.midline, _ON_ONE_SIDE)
-    if not len(listed):
-        return 0, np.nan if side is None else 0
-    best = listed[None, listed[:, 4].argmax(), :4]
-    return box_iou(best, true).max(), np.nan if side is None else _side(best, case.midline, 0.5) == side
+def _is_on_the_true_side(case: Case, finding: str) -> bool | None:
+    """None unless the true boxes all lie on one side."""
+    if (side := _side(case.true_boxes[finding].table, case.midline, _ON_ONE_SIDE)) is None:
+        return None
+    listed = case.lesions.get(finding, NO_BOXES).table
+    return len(listed) > 0 and _side(listed[None, listed[:, 4].argmax()], case.midline, 0.5) == side
 
 
 def _side(boxes: np.ndarray, midline: Midline | None, share: float) -> int | None:

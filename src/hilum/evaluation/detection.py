@@ -58,7 +58,11 @@ def boxes_measure(cases: Sequence[Case], finding: str) -> Measure:
     films = [case for case in cases if finding in case.true_boxes]
     if finding != PNEUMONIA and not any(case.true_count(finding) for case in films):
         films = []
-    pairs, shown = box_pairs(films, finding), box_pairs(films, finding, shown=True)
+    pairs = box_pairs(films, finding)
+    has_faint = not np.concatenate(
+        [NO_BOXES.shown, *(c.lesions.get(finding, NO_BOXES).shown for c in films)]
+    ).all()
+    shown = box_pairs(films, finding, shown=True) if has_faint else pairs
     sweeps, answered = Sweeps(pairs, _hits(pairs)), answered_with_boxes(films, finding)
     true, listed = pairs.true_counts.astype(float), shown.per_film(np.arange(len(shown.film)), None)
     found = {iou: shown.per_film(shown.hits(iou), None) for iou in LOOSE_IOUS}

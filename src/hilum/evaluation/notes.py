@@ -107,9 +107,8 @@ def _on_truth(cases: Sequence[Case], scope: Scope) -> Iterator[str]:
 
 
 def _on_true_boxes(cases: Sequence[Case], scope: Scope) -> Iterator[str]:
-    annotated = [
-        [case.row.boxes_of(name) or () for name in scope.boxed if case.true_count(name)] for case in cases
-    ]
+    rows = [case.row for case in cases if "{" in "".join(case.row.values)]  # only these have notes on boxes
+    annotated = [[row.boxes_of(name) or () for name in scope.boxed] for row in rows]
     if made := sum(any(box.origin == "model" for boxes in film for box in boxes) for film in annotated):
         yield f"The true boxes are model-labelled on {_films(made)}."
     if shared := sum(any(len({b.rater for b in boxes} - {None}) > 1 for boxes in film) for film in annotated):
@@ -123,7 +122,7 @@ def _on_lesions(cases: Sequence[Case], scope: Scope) -> Iterator[str]:
         return
     table = np.concatenate([NO_BOXES.table, *(each.table for each in listed)])
     lowest = table[:, 4].min(initial=np.inf)
-    counts_all = scope.lesion_threshold is None and all(each.shown.all() for each in listed)
+    counts_all = scope.lesion_threshold is None and np.concatenate([each.shown for each in listed]).all()
     has_own_threshold = any(case.lesion_threshold is not None for case in cases)
     if len(table) and (table[:, :4] <= 1).all():
         yield "The readings' boxes all lie within 0 to 1. They are scored as pixels, not as fractions."

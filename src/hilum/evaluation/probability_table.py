@@ -25,7 +25,8 @@ _OPERATING_POINT = re.compile(r"(?:(.+)_)?(threshold|decision)")
 
 def table_readings(path: Path, truth: Manifest) -> tuple[list[Reading], list[str]]:
     """The readings, and notes on how the columns were understood."""
-    file_column = next((name for name in _FILE_COLUMNS if has_columns(path, [name])), "file")
+    usual = ["source"] if has_columns(path, ["source", "status", "model"]) else _FILE_COLUMNS  # readings.csv
+    file_column = next((name for name in usual if has_columns(path, [name])), "file")
     table = read_table(path, [file_column])
     names = list(map(identifier, table.columns))
     places = _finding_places(table, names, truth)
@@ -75,7 +76,7 @@ def _holds_shares(table: Table, index: int) -> bool:
 
 def _finding_places(table: Table, names: list[str], truth: Manifest) -> dict[int, Place]:
     """A column such as `effusion_prob` comes before one named `effusion`, which may then hold the labels."""
-    own = {finding_name(column) for column in truth.columns} - {*COLUMNS, "fold"}
+    own = {finding_name(column) for column in truth.columns} - {*COLUMNS, "fold", "ctr"}
     known, columns = own | FINDINGS.keys(), dict[str, int]()
     for index, name in enumerate(map(finding_name, names)):
         if name in FINDINGS or (name in own and _holds_shares(table, index)):

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from hilum.data import Manifest, read_manifest
+from hilum.data.row import positions_of
 from hilum.errors import HilumError
 from hilum.evaluation.best_box import best_box_measure
 from hilum.evaluation.bootstrap import Bootstrap, Measure
@@ -71,7 +72,10 @@ def evaluate(
     manifest = truth if isinstance(truth, Manifest) else read_manifest(truth)
     manifest.require([column for column in by or () if column.lower() not in DERIVED])
     films = rows_by_film(select_rows(manifest, split, where or {}))
-    unread, columns = unread_cases(films), DEFAULT_BY if by is None else by
+    unread = unread_cases(films)
+    columns = (
+        by if by is not None else [name for name in DEFAULT_BY if name in positions_of(manifest.columns)]
+    )
     seen = SeenCheck(model and named_folder(model), _places(readings, manifest), progress)
 
     def score(paired: Paired, columns: Sequence[str]) -> Evaluation:
