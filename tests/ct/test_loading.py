@@ -125,9 +125,9 @@ def test_a_mask_saved_as_a_bare_array_is_refused_even_if_it_falls_within_the_ct(
 
 
 def test_a_map_of_probabilities_is_not_taken_for_a_lesion_of_the_whole_chest(phantom, tmp_path):
-    chances = phantom.holding(np.where(as_mask([LESION]).voxels, 0.9, 0.001))
+    probabilities = phantom.holding(np.where(as_mask([LESION]).voxels, 0.9, 0.001))
     with pytest.raises(HilumError, match="background must be zero"):
-        load_labels(saved(as_image(chances), tmp_path / "mask.nii"), phantom)
+        load_labels(saved(as_image(probabilities), tmp_path / "mask.nii"), phantom)
 
 
 def test_an_absent_label_is_refused(phantom, phantom_files):
@@ -136,7 +136,7 @@ def test_an_absent_label_is_refused(phantom, phantom_files):
 
 
 @pytest.mark.parametrize(
-    "spoil",
+    "corrupt",
     [
         lambda hu: hu + 1024,
         lambda hu: hu - 1024,
@@ -146,9 +146,9 @@ def test_an_absent_label_is_refused(phantom, phantom_files):
     ],
     ids=["no intercept", "intercept twice", "windowed", "0 to 1", "z-scored"],
 )
-def test_a_volume_that_is_not_in_hounsfield_units_is_refused(phantom, tmp_path, spoil):
+def test_a_volume_that_is_not_in_hounsfield_units_is_refused(phantom, tmp_path, corrupt):
     with pytest.raises(HilumError, match="not in Hounsfield units"):
-        load_ct(saved(as_image(phantom.holding(spoil(phantom.voxels))), tmp_path / "ct.mha"))
+        load_ct(saved(as_image(phantom.holding(corrupt(phantom.voxels))), tmp_path / "ct.mha"))
 
 
 def test_voxel_sizes_in_metres_are_refused(phantom, tmp_path):

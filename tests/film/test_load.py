@@ -51,6 +51,10 @@ def save_each_kind(folder):
     exif[0x0112] = 6
     for name in ("a.png", "a.jpg", "a.tif"):
         Image.fromarray(colour).save(folder / name, exif=exif)
+    for name in ("a.webp", "a.gif", "a.bmp", "a.jp2"):
+        Image.fromarray(colour).save(folder / name)
+    Image.fromarray(colour).save(folder / "a.avif", speed=10, max_threads=1)
+    (folder / "a.jxl").write_bytes(codecs.jpegxl_encode(deep, effort=1))
     (folder / "deep.jpg").write_bytes(codecs.jpeg8_encode(deep))
     tifffile.imwrite(folder / "lzw.tif", deep, compression="lzw", tile=(32, 32))
     tifffile.imwrite(folder / "float.tif", np.float32(deep))

@@ -175,17 +175,14 @@ def reader(tmp_path_factory):
     return hilum.Reader(write_chest_model(tmp_path_factory.mktemp("memory") / "model"))
 
 
-def test_read_many_takes_a_batch_a_mapping_or_a_column_and_names_each_film(reader, tmp_path):
+def test_read_many_takes_a_batch_or_any_iterable_and_names_each_film(reader):
     batch = torch.from_numpy(different_films(3))[:, None]
     assert [each.source for each in reader.read_many(batch)] == ["0", "1", "2"]
     assert [each.source for each in reader.read_many(np.array([str(SAMPLE)]))] == [str(SAMPLE)]
     cut = Image.open(io.BytesIO(imagecodecs.png_encode(levels(16))[:900]))
-    readings = list(reader.read_many({"sample": SAMPLE, "text": b"a letter", "cut": cut}))
-    assert {each.source: each.status for each in readings} == {
-        "sample": "ok",
-        "text": "error",
-        "cut": "error",
-    }
+    assert [each.source for each in reader.read_many({SAMPLE: "a label"})] == [str(SAMPLE)]
+    readings = list(reader.read_many([SAMPLE, b"a letter", cut]))
+    assert {each.source: each.status for each in readings} == {str(SAMPLE): "ok", "1": "error", "2": "error"}
     assert len(hilum.to_frame(readings)) == 3
 
 
@@ -237,11 +234,9 @@ def test_the_shipped_model_gives_one_reading_in_every_form():
         "MONAI, from DICOM": loaded_by_monai(pixels.T[None, ..., None]),
         "MONAI, swapped back": loaded_by_monai(pixels),
     }
-    for reading in hilum.read_many(arrays):
+    for name, reading in zip(arrays, hilum.read_many(arrays.values()), strict=True):
         assert reading.pneumonia.probability == pytest.approx(expected.pneumonia.probability, abs=1e-3)
-        np.testing.assert_allclose(
-            [each.box for each in reading.lesions], boxes, atol=0.2, err_msg=reading.source
-        )
+        np.testing.assert_allclose([each.box for each in reading.lesions], boxes, atol=0.2, err_msg=name)
         assert reading.corrections is None
 
 

@@ -41,5 +41,5 @@ def png_chunk(kind: bytes, data: bytes) -> bytes:
 
 
 def _write(path: str | Path, png: bytes) -> None:
-    with replacing(Path(path)) as draft:
-        draft.write_bytes(png)
+    with replacing(Path(path)) as staged:
+        staged.write_bytes(png)

@@ -66,10 +66,8 @@ def source_of(film: Any) -> Source:
     raise UnclearInputError(f"a film is {_FORMS}, not {type(film).__name__}{advice}")
 
 
-def sources_of(films: Iterable[FilmLike] | Mapping[Any, FilmLike]) -> Iterator[Source]:
-    """Each film, named by its key in a mapping. One that has no name is named by its place, from 0."""
-    if isinstance(films, Mapping):
-        return (replace(source_of(film), name=str(name)) for name, film in films.items())
+def sources_of(films: Iterable[FilmLike]) -> Iterator[Source]:
+    """Each film. One that has no name is named by its place, from 0."""
     if _is_one_film(films):
         raise UnclearInputError(
             "read_many takes a list of films, such as Path(folder).rglob('*.dcm'), or an array with a film "

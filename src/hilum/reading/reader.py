@@ -1,6 +1,6 @@
 """Reading films with a model."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -76,11 +76,11 @@ class Reader:
             found = {"status": "unsuitable", "reason": str(reason)}
         return Reading(film=film, width=film.width, height=film.height, **about, **found)
 
-    def read_many(self, films: Iterable[FilmLike] | Mapping[Any, FilmLike]) -> Iterator[Reading]:
+    def read_many(self, films: Iterable[FilmLike]) -> Iterator[Reading]:
         """The readings, in order, made on all cores as they are asked for.
 
-        `films` may be a batch, as an array or tensor. A reading's `source` is its film's key in a mapping,
-        or else its path, or else its place from 0.
+        `films` may be a batch, as an array or tensor. A reading's `source` is its film's path, or else its
+        place from 0.
         """
         return threaded(self.read, sources_of(films))
 
@@ -103,6 +103,6 @@ def read(film: FilmLike, *, age: float | None = None, view: str | None = None) -
     return _shipped_reader(min(cores(), 4)).read(film, age=age, view=view)
 
 
-def read_many(films: Iterable[FilmLike] | Mapping[Any, FilmLike]) -> Iterator[Reading]:
+def read_many(films: Iterable[FilmLike]) -> Iterator[Reading]:
     """`Reader.read_many` with the shipped model: the readings of many films, in order, made on all cores."""
     return _shipped_reader(1).read_many(films)

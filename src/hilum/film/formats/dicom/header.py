@@ -18,6 +18,9 @@ from pydicom.multival import MultiValue
 from hilum.film.film import FilmError, check_size
 from hilum.film.formats.codestream import Codestream, describe
 
+DETECTOR_SPACINGS = ("ImagerPixelSpacing", "NominalScannedPixelSpacing", "ImagePlanePixelSpacing")
+FUNCTIONAL_GROUPS = ("SharedFunctionalGroupsSequence", "PerFrameFunctionalGroupsSequence")
+
 _INFLATED_HEADER = 16_000_000
 _SENSIBLE = (1e-38, 1e38)  # sums and products of such numbers cannot overflow
 _MIRRORED = {"RF", "LH", "FL", "HR"}  # the usual L\F turns into H\L, R\H and F\R
@@ -27,7 +30,6 @@ _OLDEST = 115  # a greater age comes from a placeholder, such as a birth in 1900
 _TAKEN = ("StudyDate", "AcquisitionDate", "SeriesDate", "ContentDate", "AcquisitionDateTime")
 _STREAM_START = 2048  # bytes that nearly always hold a compressed stream's own header
 _ENCAPSULATED = re.compile(rb"\xe0\x7f\x10\x00O[BW]\x00\x00\xff{4}")  # Pixel Data, of undefined length
-_SPACINGS = ("PixelSpacing", "ImagerPixelSpacing", "NominalScannedPixelSpacing", "ImagePlanePixelSpacing")
 
 
 def read_header(file: BinaryIO) -> tuple[Dataset, BinaryIO]:
@@ -72,7 +74,8 @@ def resize_header(header: Dataset, stream: Codestream) -> None:
     header.Rows, header.Columns = true
     # Sides that are swapped, or padded to whole blocks, leave a pixel's size as it was.
     resized = any(abs(new / old - 1) > 0.05 for old, new in zip(sorted(stated), sorted(true), strict=True))
-    for keyword in ("ShutterShape", *(_SPACINGS if resized else ())):
+    spacings = ("PixelSpacing", *DETECTOR_SPACINGS, *FUNCTIONAL_GROUPS) if resized else ()
+    for keyword in ("ShutterShape", *spacings):
         header.pop(keyword, None)
 
 

@@ -2,10 +2,8 @@
 
 from pydicom import Dataset, uid
 
-from hilum.film.formats.dicom.header import code, number, numbers
+from hilum.film.formats.dicom.header import DETECTOR_SPACINGS, FUNCTIONAL_GROUPS, code, number, numbers
 
-_AT_DETECTOR = ("ImagerPixelSpacing", "NominalScannedPixelSpacing", "ImagePlanePixelSpacing")
-_GROUPS = ("SharedFunctionalGroupsSequence", "PerFrameFunctionalGroupsSequence")
 _MACROS = ("PixelMeasuresSequence", "FramePixelDataPropertiesSequence")
 _SPACING_MM = (0.02, 5.0)  # finer than any detector, to coarser than any thumbnail
 _ADULT_FIELD_MM = 220
@@ -14,7 +12,7 @@ _MAGNIFICATIONS = (1.002, 2.5)  # no patient lies in the detector, so a factor o
 
 def spacing(header: Dataset) -> tuple[float, float] | None:
     """Millimetres between rows and between columns, if the header's figures can be believed."""
-    mm = _first_spacing(header, "PixelSpacing", *_AT_DETECTOR)
+    mm = _first_spacing(header, "PixelSpacing", *DETECTOR_SPACINGS)
     # The NIH and RSNA films were shrunk to 1024 pixels, and kept the spacing of their originals.
     is_copy = str(header.get("SOPClassUID")).startswith(uid.SecondaryCaptureImageStorage)
     if mm and is_copy and max(mm[0] * header.Rows, mm[1] * header.Columns) < _ADULT_FIELD_MM:
@@ -29,7 +27,7 @@ def magnification(header: Dataset) -> float | None:
     With neither to go by, that cannot be told, and a factor might be applied for a second time.
     """
     least, most = _MAGNIFICATIONS
-    stated, at_detector = _first_spacing(header, "PixelSpacing"), _first_spacing(header, *_AT_DETECTOR)
+    stated, at_detector = _first_spacing(header, "PixelSpacing"), _first_spacing(header, *DETECTOR_SPACINGS)
     if stated and code(header, "PixelSpacingCalibrationType") in ("GEOMETRY", "FIDUCIAL"):
         return 1.0
     if not at_detector:
@@ -45,7 +43,7 @@ def magnification(header: Dataset) -> float | None:
 
 def _first_spacing(header: Dataset, *keywords: str) -> tuple[float, float] | None:
     """An enhanced object keeps these attributes in its functional groups."""
-    groups = [group for keyword in _GROUPS for group in header.get(keyword) or ()]
+    groups = [group for keyword in FUNCTIONAL_GROUPS for group in header.get(keyword) or ()]
     places = [header, *(item for group in groups for macro in _MACROS for item in group.get(macro) or ())]
     finest, coarsest = _SPACING_MM
     for mm in (numbers(place, keyword) for keyword in keywords for place in places):
