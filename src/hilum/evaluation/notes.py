@@ -89,7 +89,7 @@ def _on_truth(cases: Sequence[Case], scope: Scope) -> Iterator[str]:
     yield from (f"Not scored: {name}. {fault}" for name, fault in scope.unscored.items())
     rows = [case.row for case in cases]
     if len(splits := sorted({row.split for row in rows if row.split})) > 1:
-        yield f"Splits {', '.join(splits)} are scored together. Choose the held-out one with `split`."
+        yield f"Splits {', '.join(splits)} are scored together. Choose one with the option `split`."
     folds = {(case.patient, fold) for case in cases if (fold := case.row.label(FOLD))}
     if spanning := sum(count > 1 for count in Counter(patient for patient, _ in folds).values()):
         yield f"Patients with films in several folds: {spanning:,}. The folds leak, and flatter the model."

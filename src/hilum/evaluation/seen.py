@@ -54,7 +54,7 @@ class SeenCheck:
 
 
 def _not_checked(name: str | None, folder: str | Path | None) -> str:
-    why = f"{folder} keeps no record of its films" if folder else "give its folder as `model`"
+    why = f"{folder} keeps no record of its films" if folder else "name its folder with the option `model`"
     return f"Not checked whether {name or 'the model'} was trained on these films: {why}."
 
 

@@ -8,6 +8,7 @@ import hashlib
 import zipfile
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -109,12 +110,15 @@ class SeenFilms:
     def find(self, hashes: Sequence[bytes]) -> list[Seen | None]:
         """For each film's hash, how the model has seen that film, if it has."""
         found: list[Seen | None] = [None] * len(hashes)
-        uses: dict[Use, frozenset[bytes]] = {"calibrated": self.calibrated, "trained": self.trained}
+        uses: dict[Use, frozenset[bytes]] = {"trained": self.trained, "calibrated": self.calibrated}
         for use, known in uses.items():
             files = {each[:_EXACT_BYTES] for each in known}
-            for index, is_copy in enumerate(_are_copies(hashes, known)):
-                if (same_file := hashes[index][:_EXACT_BYTES] in files) or is_copy:
-                    found[index] = Seen(use, same_file)
+            for index, each in enumerate(hashes):
+                if not found[index] and each[:_EXACT_BYTES] in files:
+                    found[index] = Seen(use, same_file=True)
+            rest = [index for index, seen in enumerate(found) if not seen]
+            for index in compress(rest, _are_copies([hashes[index] for index in rest], known)):
+                found[index] = Seen(use, same_file=False)
         return found
 
 

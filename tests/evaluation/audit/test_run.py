@@ -126,7 +126,7 @@ def test_only_what_was_checked_in_full_is_passed(tmp_path):
     assert tones(audit(manifest, labels=["effusion"], sample=0))["Shortcuts"] == "muted"
     found = audit(manifest_of(tmp_path, [rows[0] | {"patient": ""}, *rows[1:]]))
     assert {tones(found)[check] for check in ("Leaks", "Shortcuts")} == {"muted"}
-    assert "rule one out: mass 1 (2 patients)" in " ".join(verdict.text for verdict in verdicts(found))
+    assert "rule one out: mass (2 patients)" in " ".join(verdict.text for verdict in verdicts(found))
 
 
 def test_one_patients_films_from_a_source_of_their_own_are_confounded(shared):

@@ -116,7 +116,7 @@ def _seen(audit: Audit) -> tuple[Tone, str]:
 def _shortcuts(audit: Audit) -> tuple[Tone, str]:
     others = {name: label for name, label in audit.labels.items() if not label.confounded_by}
     rare = [
-        f"{name} {each} ({plural(patients, 'patient')})"
+        f"{name if each == '1' else f'{name} {each}'} ({plural(patients, 'patient')})"
         for name, label in others.items()
         for each, patients in label.rare.items()
     ]

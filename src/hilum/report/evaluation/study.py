@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from hilum.evaluation import Difference, Metric, Study
 from hilum.evaluation.ratings import MODEL
-from hilum.report.evaluation.tables import Cell, Table, is_shown, p_value, span, value_cell
+from hilum.report.evaluation.tables import Cell, Table, auc_cells, is_shown, p_value, span, value_cell
 from hilum.vocabulary import finding_name, finding_spec
 
 _WORDS = {
@@ -48,7 +48,10 @@ def _side_by_side(study: Study) -> Table:
     def cells(figures: Mapping[str, Metric]) -> dict[str, Cell | str]:
         films = max((figure.films for figure in figures.values()), default=0)
         shown = {_words(name): value_cell(each) for name, each in figures.items() if is_shown(name, [each])}
-        return {"Films": f"{films:,}", **shown}
+        auc = auc_cells(figures.get("target.auc"))
+        return (
+            {"Films": f"{films:,}"} | auc | {words: cell for words, cell in shown.items() if words not in auc}
+        )
 
     everyone = {MODEL: study.model} | study.raters
     rows = {Cell(name_of(who)): cells(figures) for who, figures in everyone.items() if figures}
@@ -58,7 +61,7 @@ def _side_by_side(study: Study) -> Table:
 def _against_the_model(study: Study) -> Table:
     def cell(difference: Difference) -> Cell:
         p = p_value(difference)
-        return Cell(f"{difference.value:+.3f}", p and f"{span(difference, '+')}, p {p}")
+        return Cell(f"{difference.value:+.3f}" + (p and f" (p {p})"), span(difference, "+"))
 
     rows = {
         Cell(rater): {_words(n): cell(d) for n, d in figures.items() if is_shown(n, [d.first, d.second])}

@@ -45,6 +45,11 @@ def value_cell(figure: Metric | None) -> Cell | str:
     return Cell(f"{figure.value:.3f}", span(figure)) if figure else ""
 
 
+def auc_cells(auc: Metric | None) -> dict[str, Cell | str]:
+    """Its interval has a column of its own, so that the terminal shows it too."""
+    return {"AUC": f"{auc.value:.3f}" if auc else "", "95% interval": span(auc) if auc else ""}
+
+
 def p_value(difference: Difference) -> str:
     return "" if difference.p is None else "<0.001" if difference.p < 0.001 else f"{difference.p:.3f}"
 
@@ -78,16 +83,16 @@ def findings_table(evaluation: Evaluation) -> Table:
 
     def cells(name: str) -> dict[str, Cell | str]:
         not_routine, auc = figures.get(f"priority.{name}.not_routine"), figures.get(f"{name}.auc")
+        hits = figures.get(f"{boxes_name(name)}.best_hit10")
         counts = evaluation.details.get(name, {}).get("films", {})
         positive = counts.get("positive", not_routine.films if not_routine else None)
         return {
             "Positive": "" if positive is None else f"{positive:,}",
             "Negative": f"{counts['negative']:,}" if counts else "",
-            "AUC": f"{auc.value:.3f}" if auc else "",
-            "95% interval": span(auc) if auc else "",
+            **auc_cells(auc),
             **{n.capitalize(): value_cell(figures.get(f"{name}.{n}")) for n in _DECISIONS},
             "Not routine": value_cell(not_routine),
-            "Best box hits": value_cell(figures.get(f"{boxes_name(name)}.best_hit10")),
+            "Best box hits": f"{round(hits.value * hits.films):,} of {hits.films:,}" if hits else "",
             "Dice": value_cell(figures.get(f"{finding_spec(name).mask}.dice")),
         }
 

@@ -8,6 +8,7 @@ from rich.console import Console
 
 from hilum.report.evaluation import tables
 from hilum.report.evaluation.assessment import Assessment
+from hilum.report.evaluation.meanings import is_main
 from hilum.report.evaluation.page import FILES
 from hilum.report.evaluation.study import study_tables
 from hilum.report.terminal_table import inert
@@ -42,11 +43,14 @@ def _tables(assessment: Assessment) -> Iterator[tables.Table]:
     evaluation = assessment.evaluation
     several = evaluation.findings if len(evaluation.findings) > 1 else ()
     findings = tables.findings_table(evaluation)
-    rest = {
-        name: figure
-        for name, figure in evaluation.overall.figures.items()
-        if name.partition(".")[0] not in several and not (findings.rows and name.endswith(".not_routine"))
-    }
+
+    def is_listed(name: str) -> bool:
+        family = name.partition(".")[0]
+        if several and family == "boxes":
+            return is_main(name, evaluation)
+        return family not in several and not (findings.rows and name.endswith(".not_routine"))
+
+    rest = {name: figure for name, figure in evaluation.overall.figures.items() if is_listed(name)}
     yield findings
     yield tables.figures_table(f"Figures of {tables.reader_name(evaluation)}", rest, brief=True)
     for name, details in evaluation.details.items():
