@@ -65,7 +65,7 @@ def test_an_ensembles_own_decision_reaches_the_sensitivity(tmp_path, shared):
     assert first.scalings["pneumonia"] != second.scalings["pneumonia"]
     assert lesion_threshold(first) == lesion_threshold(second) != lesion_threshold(card.calibration)
     assert Reader(source).name == before != Reader(tmp_path / "site").name
-    with pytest.raises(HilumError, match="already holds a model"):
+    with pytest.raises(HilumError, match="is an input"):
         calibrate(rows, source, source)
 
 
@@ -120,11 +120,11 @@ def test_nor_do_the_boxes_of_a_transferred_mask_that_nobody_checked(site):
 
 
 @pytest.mark.parametrize(
-    ("file", "message"), [("out", "is a file"), ("out/guide/card.json", "holds a model")]
+    ("file", "message"), [("out", "is a file"), ("out/guide/card.json", "is in the way")]
 )
 def test_what_is_in_the_way_is_refused_before_the_work(site, file, message):
     Path(file).parent.mkdir(parents=True, exist_ok=True)
-    Path(file).touch()
+    Path(file).write_text("mine")
     with pytest.raises(HilumError, match=message):
         calibrate(site, Path("out"))
 

@@ -26,9 +26,10 @@ def batch_of(image, count, box=(0, 0, 0, 0)):
 def test_boxes_and_masks_move_with_the_pixels():
     ellipse = cv2.ellipse(np.zeros((200, 200), np.uint8), (70, 110), (15, 35), 0, 0, 360, 1, -1)
     torch.manual_seed(0)
-    moved = vary_pose(
-        batch_of(ellipse, 40, tuple(bounds(ellipse) / 200)), Augment(rotate=20, shear=10, flip_vertical=0.5)
-    )
+    batch = batch_of(ellipse, 40, tuple(bounds(ellipse) / 200))
+    batch.finding_boxes = {"mass": batch.boxes}
+    moved = vary_pose(batch, Augment(rotate=20, shear=10, flip_vertical=0.5))
+    assert torch.equal(moved.finding_boxes["mass"], moved.boxes)
     assert moved.boxes[:, 0, 0].std() > 0.05
     assert not moved.lesions()[:, 1].any()
     for film, masks, boxes in zip(moved.films.numpy(), moved.masks.numpy(), moved.boxes.numpy(), strict=True):
@@ -36,7 +37,7 @@ def test_boxes_and_masks_move_with_the_pixels():
         assert bounds(masks[1] > 0.5) == pytest.approx(boxes[0] * 100, abs=1.5)
 
 
-def test_a_spoilt_film_is_labelled_with_what_was_done_and_loses_its_other_labels():
+def test_a_corrupted_film_is_labelled_with_what_was_done_and_loses_its_other_labels():
     chest = draw_chest(np.random.default_rng(0), sick=True)[0]
     torch.manual_seed(0)
     corrupted = corrupt(batch_of(chest, 400))
@@ -64,10 +65,10 @@ def test_a_mosaic_has_each_films_box_on_its_pixels_and_no_class():
         batch.films[film, 0, 8:24, 8 * film : 8 * film + 16] = film + 1
         batch.types[film, 0] = film
         batch.boxes[film, 0] = torch.tensor([8 * film, 8, 8 * film + 16, 24]) / 64
-    tiled = mosaic(batch, chance=1)
+    tiled = mosaic(batch, probability=1)
     drawn = [bounds(tiled.films[0, 0].numpy() == film + 1).tolist() for film in range(4)]
     boxes, types = (each[0][tiled.lesions()[0]] for each in (tiled.boxes, tiled.types))
     assert (boxes[types.argsort()] * 64).tolist() == drawn
     assert tiled.classes["pneumonia"].all()
     batch.known["boxes"][2] = False
-    assert torch.equal(mosaic(batch, chance=1).films, batch.films)
+    assert torch.equal(mosaic(batch, probability=1).films, batch.films)

@@ -32,3 +32,22 @@ def test_a_box_stands_in_as_its_ellipse_only_where_there_is_no_mask():
     assert (exact & drawn).sum() / (exact | drawn).sum() > 0.96
     assert not batch.masks[1:].any()
     assert batch.known["opacity"].tolist() == [True, True, True, False]
+
+
+def test_each_findings_labels_speak_of_that_finding_alone():
+    box = [Box(0, 0, 1, 1, "effusion")]
+    rows = [Row.of("a.png", finding_boxes=box), Row.of("b.png", pneumonia=0, finding_boxes=box)]
+    rows += [Row.of("c.png", effusion=1), Row.of("d.png", abnormal=0), Row.of("e.png", drain=1, pneumonia=0)]
+    boxes, located = np.zeros((2, 5, 1, 4), np.float32)
+    located[:2] = 0.1, 0.1, 0.4, 0.4
+    prepared = Prepared(rows, np.zeros((5, 8, 8)), np.zeros((5, 2, 4, 4)), boxes, {"effusion": located})
+    findings = ("pneumonia", "effusion", "abnormal", "drain")
+    heads = Heads(classes=dict.fromkeys(findings, ("0", "1")), findings=findings, finding_boxes=["effusion"])
+    examples = Examples(prepared, heads, implied=True)
+    assert {name: examples.labels(name).tolist() for name in findings} == {
+        "pneumonia": [-1, 0, -1, 0, 0],
+        "effusion": [1, 1, 1, 0, -1],
+        "abnormal": [1, 1, 1, 0, -1],
+        "drain": [-1, -1, -1, -1, 1],
+    }
+    assert examples.known["effusion_boxes"].tolist() == [True, True, False, True, False]

@@ -29,6 +29,11 @@ def planned(tmp_path, text, *changes):
         ),
         ("file,pneumonia\na.png,1\nb.png,1", [], "1 class.* in the column pneumonia"),
         ("file,pneumonia\na.png,1\nb.png,0", ["heads.classes=[pneumonia,efusion]"], "column efusion"),
+        ("file,pneumonia\na.png,1\nb.png,0", ["heads.findings=[drain]"], "column drain"),
+        ("file,drain\na.png,1\nb.png,1", ["heads.findings=[drain]"], "needs films with it"),
+        ("file,drain\na.png,1\nb.png,left", ["heads.findings=[drain]"], "'left' is not one of"),
+        ("file,age\na.png,50\nb.png,50", ["heads.numbers=[age]"], "only one value"),
+        ("file,pneumonia\na.png,1\nb.png,0", ["heads.masks=[aorta]"], "column aorta_mask"),
     ],
 )
 def test_what_cannot_be_learnt_fails_before_training(tmp_path, text, changes, message):
@@ -37,9 +42,9 @@ def test_what_cannot_be_learnt_fails_before_training(tmp_path, text, changes, me
 
 
 def test_heads_without_labels_are_dropped_and_letter_case_does_not_make_classes(tmp_path):
-    text = "file,Effusion\na.png,Yes\nb.png,no\nc.png,YES\nd.png,NA"
-    found, notes = planned(tmp_path, text, "heads.classes=[effusion,grade]", "heads.checks=false")
-    assert found.heads.model_dump(exclude_defaults=True) == {"classes": {"effusion": ("no", "yes")}}
+    text = "file,Fluid\na.png,Yes\nb.png,no\nc.png,YES\nd.png,NA"
+    found, notes = planned(tmp_path, text, "heads.classes=[fluid,grade]", "heads.checks=false")
+    assert found.heads.model_dump(exclude_defaults=True) == {"classes": {"fluid": ("no", "yes")}}
     assert "grade, lungs, opacity, boxes" in notes[-2]
 
 
@@ -68,3 +73,16 @@ def test_a_models_boxes_are_learnt_but_judge_nothing(tmp_path):
     drawn, proposed = '"[[1,1,9,9]]"', '"[[1,1,9,9,""ggo"",{""origin"":""model""}]]"'
     found, _ = planned(tmp_path, f"file,split,boxes\na,train,{proposed}\nb,val,{proposed}\nc,val,{drawn}")
     assert [row.boxes is not None for row in [*found.train, *found.val]] == [True, False, True]
+
+
+def test_a_finding_gets_the_boxes_and_the_mask_that_the_manifest_has_without_any_pneumonia_label(tmp_path):
+    text = "file,Pleural effusion,Chest drain,chest_drain_mask,finding_boxes\n"
+    text += 'a.png,,yes,m.png,"[[1,1,9,9,""effusion""]]"\nb.png,0,no,,'
+    changes = ["heads.findings=[effusion,chest drain,mass]", "findings.chest_drain.priority=urgent"]
+    found, notes = planned(tmp_path, text, *changes)
+    heads = found.heads
+    assert (heads.findings, heads.masks) == (("effusion", "chest_drain"), ("chest_drain",))
+    assert (heads.boxes, heads.finding_boxes) == (False, ("effusion",))
+    assert {name: spec.priority for name, spec in found.specs.items()} == {"chest_drain": "urgent"}
+    assert not found.calibration.of("effusion").decides
+    assert "mass" in notes[0]

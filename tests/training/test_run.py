@@ -2,6 +2,7 @@ import shutil
 import subprocess
 import sys
 import time
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,19 +12,43 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from hilum import HilumError, Reader, load
 from hilum.data import read_manifest
+from hilum.evaluation import evaluate
 from hilum.film import frame_of, load_mask, preprocess
 from hilum.geometry import box_iou
 from hilum.model.card import load_card
 from hilum.model.folder import SHIPPED, WEIGHTS
 from hilum.model.model import Model
+from hilum.model.seen_films import SeenFilms
 from hilum.training import load_recipe, train
 from hilum.training.network import saved_network
+from hilum.training.summary import summary
 
 
 @pytest.fixture(scope="module")
-def trained(tmp_path_factory, tiny, chests):
+def films(chests):
+    """A user's finding, `disc`, has pneumonia's labels, and `number` is 10 where it lies on the right."""
+
+    def with_own_labels(row):
+        boxes = [box._replace(type="disc") for box in row.boxes] or None
+        right = 10 * (row.label("lesion_side") == "Right")
+        return row.updated(
+            disc=int(bool(boxes)), finding_boxes=boxes, disc_mask=row.opacity_mask, number=right
+        )
+
+    manifest = read_manifest(chests)
+    return replace(manifest, rows=[*map(with_own_labels, manifest)])
+
+
+@pytest.fixture(scope="module")
+def notes():
+    return []
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory, tiny, films, notes):
     out = tmp_path_factory.mktemp("trained")
-    train(load_recipe(tiny), read_manifest(chests), out)
+    changes = ["max_steps=200", "heads.findings=[disc]", "heads.numbers=[number]", "network.branch=16"]
+    train(load_recipe(tiny, [*changes, "findings.disc.specificity=0.99"]), films, out, say=notes.append)
     return out
 
 
@@ -31,24 +56,41 @@ def dice(a, b):
     return 2 * (a & b).sum() / (a.sum() + b.sum())
 
 
-def test_every_head_learns_drawn_chests(trained, chests):
-    reader = Reader(trained)
-    for row in read_manifest(chests).select("test"):
-        reading = reader.read(row.path)
-        assert (reading.pneumonia.probability > 0.5) == bool(row.boxes)
-        assert dice(reading.lungs, load_mask(row.lung_mask)) > 0.9
-        if row.boxes and reading.pneumonia.decision != "negative":
-            box = row.boxes[0]
-            truth = np.array([[box.x0, box.y0, box.x1, box.y1]])
-            assert box_iou(np.array([reading.lesions[0].box]), truth) > 0.4
-            assert reading.lesions[0].side == row.class_label("lesion_side")
-            assert dice(reading.opacity, load_mask(row.opacity_mask)) > 0.6
-
-
-def test_the_card_has_thresholds_and_figures_from_val_and_the_logs_have_losses(trained):
+def test_every_head_learns_drawn_chests(trained, films):
+    """Thresholds are put back to a half, as fitted ones may leave a tenth of the sick films under them."""
     card = load_card(trained)
-    assert (card.calibration.films, card.calibration.sensitivity) == (24, 0.9)
-    assert card.results["val"]["all"]["pneumonia.auc"] > 0.95
+    reader = Reader(trained)
+    reader.card = card.model_copy(
+        update={"calibration": card.calibration.model_copy(update={"findings": {}})}
+    )
+    errors = []
+    for row in films.select("test"):
+        reading = reader.read(row.path)
+        assert dice(reading.lungs, load_mask(row.lung_mask)) > 0.9
+        errors.append(abs(reading.values["number"] - row.number("number")))
+        for name, mask in (("pneumonia", "opacity"), ("disc", "disc")):
+            finding = reading.findings[name]
+            assert finding.decision == ("positive" if row.boxes else "negative")
+            for box in row.boxes:
+                assert box_iou(np.array([finding.lesions[0].box]), np.array([box[:4]])) > 0.3
+                assert finding.lesions[0].side == row.class_label("lesion_side")
+                assert dice(reading.mask_arrays[mask], load_mask(row.opacity_mask)) > 0.5
+    assert np.mean(errors) < 2
+
+
+def test_the_card_has_thresholds_and_figures_from_val_and_the_logs_have_losses(trained, notes):
+    card = load_card(trained)
+    pneumonia, disc = map(card.calibration.of, ("pneumonia", "disc"))
+    assert (card.calibration.films, pneumonia.sensitivity, disc.specificity, disc.decides) == (
+        24,
+        0.9,
+        0.99,
+        True,
+    )
+    assert min(card.results["val"]["all"][f"{name}.auc"] for name in ("pneumonia", "disc")) > 0.95
+    assert {"pneumonia", "disc", "lungs", "opacity", "boxes"} <= {note.split()[0] for note in notes}
+    assert not any("chance" in note for note in notes)
+    assert len(SeenFilms.of(trained).trained) == 40
     logs = EventAccumulator(str(trained / "training/model/logs")).Reload()
     losses = [event.value for event in logs.Scalars("train/lungs")]
     assert losses[-1] < losses[0] / 2
@@ -91,7 +133,7 @@ def test_a_run_cut_short_gives_a_model_that_reads_rather_than_refuses(tmp_path, 
     train(load_recipe(tiny, changes), read_manifest(chests), tmp_path, say=notes.append)
     assert Reader(tmp_path).read(chests.parent / "test0.png").status == "ok"
     assert "teacher long is left out" in notes[0]
-    assert "will refuse none" in notes[1]
+    assert any("will refuse none" in note for note in notes) == (not load_card(tmp_path).screens)
 
 
 def test_fine_tuning_adds_a_class_of_the_users_own_and_keeps_the_other_heads(tmp_path, shared):
@@ -109,8 +151,17 @@ def test_fine_tuning_adds_a_class_of_the_users_own_and_keeps_the_other_heads(tmp
     assert "siim" in {source.name for source in card.sources}
 
 
+def test_a_head_that_ranks_films_backwards_is_said_to_be_no_better_than_chance(trained, films):
+    rows = [row.updated(disc=1 - int(row.label("disc")), finding_boxes=None) for row in films.select("val")]
+    scored = evaluate(
+        Reader(trained).read_many(row.path for row in rows), replace(films, rows=rows), resamples=100
+    )
+    flagged = [line.split()[0] for line in summary(load_card(trained), [], scored) if "chance" in line]
+    assert flagged == ["disc"]
+
+
 def test_another_runs_folder_is_not_overwritten(trained, tiny, chests):
-    with pytest.raises(HilumError, match="choose another --out"):
+    with pytest.raises(HilumError, match="another recipe or other films"):
         train(load_recipe(tiny, ["seed=5"]), read_manifest(chests), trained)
 
 

@@ -6,6 +6,7 @@ import pytest
 from drawn_models import write_teacher
 
 from hilum import HilumError, Reader
+from hilum.annotation import annotate
 from hilum.data import read_manifest
 from hilum.model.card import load_card
 from hilum.parallel import silent
@@ -93,9 +94,18 @@ def test_a_broken_run_goes_on_at_the_model_that_it_was_making(tmp_path, films):
     assert labels.stat().st_mtime_ns == written
 
 
-def test_one_command_trains_a_teacher_and_a_student_on_what_it_annotated(tmp_path, tiny, films):
-    changes = ["max_steps=60", "heads.box_types=[ggo,consolidation]", "annotation={rounds=1,coarse=['siim']}"]
+def test_one_command_trains_a_teacher_and_a_student_on_what_it_annotated(tmp_path, tiny, films, monkeypatch):
+    """What so short a training would propose is a matter of luck, so a drawn model annotates in its place."""
+
+    def annotate_as_drawn(rows, teacher, *arguments):
+        teachers.append(teacher)
+        return annotate(rows, write_teacher(tmp_path / "drawn", [BOX]), *arguments)
+
+    teachers = []
+    monkeypatch.setattr("hilum.training.self_training.annotate", annotate_as_drawn)
+    changes = ["max_steps=3", "heads.box_types=[ggo,consolidation]", "annotation={rounds=1,coarse=['siim']}"]
     (card,) = train(load_recipe(tiny, changes), films, tmp_path)
+    assert teachers == [tmp_path / "training/teacher"]
     labelled = read_manifest(tmp_path / "training/student1/model-labelled.csv")
     assert {row.split for row in labelled} == {"train"}
     assert any(box.origin == "model" for row in labelled for box in row.boxes or ())

@@ -1,5 +1,6 @@
 """Runs without their export, which is slow: what they learn from, how they go on, and what they refuse."""
 
+import errno
 import os
 from dataclasses import replace
 
@@ -12,13 +13,16 @@ from safetensors.torch import load_file, save_file
 
 from hilum import HilumError
 from hilum.data import read_manifest
-from hilum.model.card import Card, Input
+from hilum.model.card import Card, Heads, Input
 from hilum.model.folder import WEIGHTS
 from hilum.parallel import silent
 from hilum.training import fit, load_recipe, run, train
+from hilum.training.inheritance import inherit
 from hilum.training.network.encoder import new_encoder
+from hilum.training.plan import plan
 from hilum.training.prepared import prepare
 from hilum.training.publish import _without_folders
+from hilum.training.stages import Stages
 
 
 @pytest.fixture
@@ -28,10 +32,10 @@ def loop_of(tmp_path, tiny, chests, monkeypatch):
     manifest = read_manifest(chests)
     few = [*manifest.select("train").rows[:8], *manifest.select("val").rows[:2]]
 
-    def trained(*changes, cells=lambda row: {}, out="out", say=print):
+    def trained(*changes, cells=lambda row: {}, out="out", say=print, **options):
         recipe = load_recipe(tiny, ["max_steps=1", "batch_size=2", *changes])
         rows = [row.updated(**cells(row)) for row in few]
-        return train(recipe, replace(manifest, rows=rows), tmp_path / out, say=say)[0]
+        return train(recipe, replace(manifest, rows=rows), tmp_path / out, say=say, **options)[0]
 
     return trained
 
@@ -110,7 +114,7 @@ def test_folds_whose_raters_disagree_end_with_their_models(tmp_path, loop_of, mo
         raise HilumError("rows 2, 3 differ")
 
     notes = []
-    monkeypatch.setattr(run, "write_fold_figures", disagree)
+    monkeypatch.setattr(run, "fold_figures", disagree)
     loop_of("folds=2", say=notes.append)
     assert "no figures: rows 2, 3 differ" in notes[-1]
     assert not (tmp_path / "out/training/.prepared").exists()
@@ -135,10 +139,92 @@ def test_a_fold_without_labels_cannot_be_balanced(loop_of):
 
 
 def test_rounds_do_not_pass_over_a_new_sensitivity(tmp_path, loop_of, monkeypatch):
-    monkeypatch.setattr(run, "train_in_rounds", lambda one, recipe, stages, out: (out / WEIGHTS).touch())
+    monkeypatch.setattr(
+        run, "train_in_rounds", lambda one, recipe, stages, out: (stages.work / "last.ckpt").touch()
+    )
     loop_of("annotation.rounds=1")
-    with pytest.raises(HilumError, match="choose another --out"):
+    with pytest.raises(HilumError, match="another recipe or other films"):
         loop_of("annotation.rounds=1", "sensitivity=0.95")
+
+
+def test_a_second_run_into_a_folder_is_refused_at_once(loop_of):
+    def second(note):
+        with pytest.raises(HilumError, match="another run is writing"):
+            loop_of("seed=2")
+        refused.append(note)
+
+    refused = []
+    loop_of("heads.classes=[pneumonia,grade]", say=second)
+    assert refused
+
+
+def test_overwrite_replaces_another_run_and_leaves_none_of_its_folds(tmp_path, loop_of, monkeypatch):
+    def finish(recipe, loop, stages, out):
+        loop.average.save(out / WEIGHTS)
+        (out / "card.json").write_text(recipe.name)
+
+    monkeypatch.setattr(run, "_finish", finish)
+    monkeypatch.setattr(run, "fold_figures", lambda *_: "{}")
+    loop_of("folds=3")
+    with pytest.raises(HilumError, match="overwrite"):
+        loop_of("folds=2")
+    loop_of("folds=2", overwrite=True)
+    assert sorted(path.name for path in (tmp_path / "out").glob("fold?")) == ["fold1", "fold2"]
+    loop_of(overwrite=True)
+    assert {path.name for path in (tmp_path / "out").glob("[!.]*")} == {"card.json", WEIGHTS, "training"}
+
+
+def test_a_full_disk_while_films_are_prepared_is_named(loop_of, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(np.lib.format, "write_array_header_2_0", full)
+    with pytest.raises(HilumError, match="full"):
+        loop_of()
+
+
+def test_freeze_trains_the_new_layers_and_changes_no_other_tensor(loop_of, start):
+    changes = [
+        f"start_from={start}",
+        "freeze=true",
+        "max_steps=3",
+        "network.branch=8",
+        "heads.findings=[spot]",
+    ]
+    loop = loop_of(*changes, cells=lambda row: {"spot": row.label("pneumonia")})
+    before, after = load_file(start / WEIGHTS), loop.average.state_dict()
+    assert all(torch.equal(after[name], tensor.to(after[name].dtype)) for name, tensor in before.items())
+    assert after["branch.fine.1.running_mean"].any()
+    with pytest.raises(HilumError, match="nothing to learn"):
+        loop_of(f"start_from={start}", "freeze=true", out="other")
+
+
+def test_a_new_head_starts_from_a_linear_fit(tmp_path, tiny, chests, start):
+    """The start is nearly random, and its features still tell a bright disc and where it is."""
+    manifest = read_manifest(chests)
+    rows = [row.updated(spot=row.label("pneumonia"), size=10 + 5 * len(row.boxes)) for row in manifest]
+    recipe, card = inherit(
+        load_recipe(tiny, [f"start_from={start}", "heads.findings=[spot]", "heads.numbers=[size]"])
+    )
+    stages = Stages(
+        plan(recipe, replace(manifest, rows=rows), card, print), tmp_path, tmp_path, silent, print
+    )
+    examples, held_out = stages.examples(recipe), np.arange(40, 64)
+    outputs = stages.new_network(recipe, examples).eval()(examples[held_out].films / 255)
+    truth = examples.labels("spot")[held_out]
+    assert (outputs["class.spot"].argmax(1).numpy() == truth).mean() > 0.9
+    assert np.abs(outputs["value.size"].detach().numpy() - (10 + 5 * truth)).mean() < 1.5
+
+
+def test_a_film_blanked_outside_its_lungs_teaches_no_finding_that_may_lie_there(loop_of):
+    changes = ["heads.findings=[drain,spot]", "findings.spot.region=lungs", "heads.masks=[lungs,heart]"]
+    loop = loop_of(
+        *changes,
+        cells=lambda row: (
+            dict.fromkeys(["drain", "spot"], row.label("pneumonia")) | {"heart_mask": row.lung_mask}
+        ),
+    )
+    assert set(loop.task.beyond_lungs) == {"drain", "drain_boxes", "heart_mask"}
 
 
 def test_a_file_of_weights_must_be_the_encoders(tmp_path, tiny):
@@ -163,7 +249,7 @@ def test_a_cache_tells_apart_films_of_one_name_size_and_date(tmp_path):
         os.utime(tmp_path / folder / "1.tif", (0, 0))
         (tmp_path / folder / "films.csv").write_text("file\n1.tif")
         rows = read_manifest(tmp_path / folder / "films.csv").rows
-        found.append(prepare(rows, Input(size=64), None, tmp_path, silent).films[0])
+        found.append(prepare(rows, Input(size=64), Heads(), None, tmp_path, silent).films[0])
     assert not np.array_equal(*found)
 
 

@@ -25,27 +25,27 @@ class Stubborn(Network):
         return {"class.pneumonia": self.logits.expand(len(films), -1)}
 
 
-def course_of(recipe, manifest, folder):
+def stages_of(recipe, manifest, folder):
     return Stages(plan(recipe, manifest, None, print), folder, folder, silent, print)
 
 
 def test_teachers_that_take_turns_teach_their_mean(tmp_path, tiny, chests):
     recipe = load_recipe(tiny, [*CLASSIFIER, "max_steps=90", "label_weight=0"])
-    stages = course_of(recipe, read_manifest(chests), tmp_path)
+    stages = stages_of(recipe, read_manifest(chests), tmp_path)
     examples, films = stages.examples(recipe), np.arange(len(stages.plan.train))
     teachers = [Stubborn(stages.plan.heads, pneumonia) for pneumonia in (0.05, 0.1, 0.75)]
     loop = stages._fit("model", recipe, stages.new_network(recipe), examples, films, teachers)
-    said = loop.average(examples[films].films / 255)["class.pneumonia"].softmax(1)[:, 1].numpy()
+    predicted = loop.average(examples[films].films / 255)["class.pneumonia"].softmax(1)[:, 1].numpy()
     labels = examples.labels("pneumonia")[films]
-    assert [said[labels == label].mean() for label in (0, 1)] == pytest.approx([0.3, 0.3], abs=0.07)
+    assert [predicted[labels == label].mean() for label in (0, 1)] == pytest.approx([0.3, 0.3], abs=0.07)
 
 
 def test_a_sources_positives_are_drawn_as_much_more_often_as_asked(tmp_path, tiny, chests):
     recipe = load_recipe(tiny, [*CLASSIFIER, "max_steps=1", "sources.ward.positives=3"])
     manifest = read_manifest(chests)
     manifest = replace(manifest, rows=[row.updated(source="Ward") for row in manifest])
-    stages = course_of(recipe, manifest, tmp_path)
+    stages = stages_of(recipe, manifest, tmp_path)
     examples = stages.examples(recipe)
-    drawn = stages.teach(recipe, stages.new_network(recipe), examples).lesson.draws.take(0, 4000)
+    drawn = stages.teach(recipe, stages.new_network(recipe), examples).task.draws.take(0, 4000)
     times, labels = np.bincount(drawn), examples.labels("pneumonia")[: len(stages.plan.train)]
     assert times[labels == 1].mean() / times[labels == 0].mean() == pytest.approx(3, rel=0.05)

@@ -14,10 +14,11 @@ from hilum.data import Manifest, Row, patients_across_splits
 from hilum.data.origins import as_truth
 from hilum.errors import HilumError
 from hilum.evaluation.weighted import calibration_error
-from hilum.files import need_folder
 from hilum.model.card import Card, OperatingPoint, TypePrecision
 from hilum.model.ensemble import Ensemble, joint_card
-from hilum.model.folder import CARD, GRAPH, GUIDE, MEMBERS, WEIGHTS, copy_model, named_folder
+from hilum.model.folder import CARD, MEMBERS, SEEN_FILMS, copy_model, model_files, named_folder
+from hilum.model.seen_films import SeenFilms, hash_films
+from hilum.outputs import output_folder
 from hilum.parallel import Progress, silent
 
 OTHERS = "*"
@@ -79,6 +80,8 @@ def calibrate(
     model: str | Path | None = None,
     targets: Mapping[str, Target] | None = None,
     progress: Progress = silent,
+    *,
+    overwrite: bool = False,
 ) -> Calibrated:
     """Write to `out` a copy of a model or ensemble, with every finding that has labels refitted.
 
@@ -89,11 +92,33 @@ def calibrate(
     source = Ensemble(home, None, tta=False, threads=1)
     wanted = _by_finding(targets, source.card)
     places = [each.folder.relative_to(home) for each in source.models]
-    for folder in (out, *(out / place for place in places)):
-        need_folder(folder)
-        if any((folder / name).exists() for name in (CARD, GRAPH, WEIGHTS, MEMBERS, f"{GUIDE}/{CARD}")):
-            raise HilumError(f"{folder} already holds a model: choose another `out`")
-    films = observe(source, labelled_films(as_truth(rows), source.card, must_agree=True), progress)
+    files = [place / name for place in places for name in model_files(home / place)]
+    files += sorted({parent / MEMBERS for place in places for parent in place.parents}, reverse=True)
+    with output_folder(
+        out,
+        "calibrate",
+        [*files, *model_files(out), MEMBERS],
+        inputs=[home / name for name in files],
+        overwrite=overwrite,
+    ) as outputs:
+        films = observe(source, labelled_films(as_truth(rows), source.card, must_agree=True), progress)
+        cards, changes = _refit(source, films, wanted)
+        hashes = hash_films([film.row.path for film in films], progress)
+        for place, card in zip(places, cards, strict=True):
+            copy_model(home / place, outputs.staging / place, without=[CARD, SEEN_FILMS])
+            SeenFilms.of(home / place).adding(calibrated=hashes).save(outputs.staging / place)
+            card.save(outputs.staging / place)
+        for name in (name for name in files if name.name == MEMBERS):
+            shutil.copyfile(home / name, outputs.staging / name)
+        for name in (name for name in files if (outputs.staging / name).exists()):
+            outputs.put(outputs.staging / name, name)
+    types, old = cards[0].calibration.type_precision, source.models[0].card.calibration.type_precision
+    return Calibrated(joint_card(cards, source.weights), changes, {} if types == old else types)
+
+
+def _refit(
+    source: Ensemble, films: Sequence[Observation], wanted: Mapping[str, Target]
+) -> tuple[list[Card], dict[str, Change]]:
     # The old figures were measured at the old thresholds.
     cards = [
         each.card.model_copy(update={"calibration": calibration, "results": {}})
@@ -103,13 +128,7 @@ def calibrate(
     changes = {name: change for name, change in changes.items() if change.positives or change.negatives}
     if not any(change.after for change in changes.values()):
         _require_other_change(source, cards, changes)
-    for place, card in zip(places, cards, strict=True):
-        copy_model(home / place, out / place, (WEIGHTS, GRAPH))
-        card.save(out / place)
-    for parent in sorted({parent for place in places for parent in place.parents}, reverse=True):
-        shutil.copyfile(home / parent / MEMBERS, out / parent / MEMBERS)
-    types, old = cards[0].calibration.type_precision, source.models[0].card.calibration.type_precision
-    return Calibrated(joint_card(cards, source.weights), changes, {} if types == old else types)
+    return cards, changes
 
 
 def _by_finding(targets: Mapping[str, Target] | None, card: Card) -> dict[str, Target]:

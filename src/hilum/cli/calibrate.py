@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from hilum.cli.options import Overwrite
 from hilum.cli.progress import progress_bar
 from hilum.errors import HilumError
 
@@ -39,6 +40,7 @@ def calibrate(
         str | None,
         typer.Option(help="The split to fit on; by default val, or all films if there are no splits."),
     ] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Refit a model's probabilities and thresholds on your own labelled films."""
     from hilum.calibration.site import TooFewFilms, held_apart
@@ -57,7 +59,7 @@ def calibrate(
     rows = held_apart(manifest, split)
     try:
         with progress_bar() as progress:
-            calibrated = refit(rows, out, model[0] if model else None, targets, progress)
+            calibrated = refit(rows, out, model[0] if model else None, targets, progress, overwrite=overwrite)
     except TooFewFilms as error:
         if split is None:
             raise

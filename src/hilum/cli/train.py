@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from hilum.cli.messages import say
+from hilum.cli.options import Overwrite
 from hilum.cli.progress import progress_bar
 from hilum.errors import HilumError, needs_extra
 
@@ -18,6 +19,7 @@ def train(
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a key of the recipe.")
     ] = None,
     show: Annotated[bool, typer.Option("--print", help="Print the recipe, to edit, and stop.")] = False,
+    overwrite: Overwrite = False,
 ) -> None:
     """Train a model, or fine-tune one. Without a recipe, list the built-in ones."""
     from hilum.data import read_manifest
@@ -40,9 +42,9 @@ def train(
         from hilum.training import train as run
         from hilum.training.processes import rank
     if rank():  # one of torchrun's further processes
-        run(loaded, manifest, out)
+        run(loaded, manifest, out, overwrite=overwrite)
         return
     with progress_bar() as progress:
-        run(loaded, manifest, out, progress, say)
+        run(loaded, manifest, out, progress, say, overwrite=overwrite)
     print(f"The model is in {out}.")
     print(f"Read with it: hilum read FILMS --model {out} --out readings")

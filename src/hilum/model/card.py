@@ -59,11 +59,15 @@ class Input(Settings):
 
 
 class Architecture(Settings):
-    """A timm encoder, or `unet`, and the channels of the pyramid on top of it: 0 for a plain classifier."""
+    """A timm encoder, or `unet`, and the channels of the pyramid on top of it: 0 for a plain classifier.
+
+    `branch` is the width of a second, small decoder for the heads that are not pneumonia's, or 0 for none.
+    """
 
     encoder: str
     decoder: Literal["pyramid", "upscaling", "faster-rcnn"] = "pyramid"
     width: int = Field(128, ge=0, multiple_of=8)
+    branch: Annotated[int, _IF_ANY] = Field(0, ge=0, multiple_of=8)
     auxiliary: int = Field(0, ge=0, le=2)
 
 
@@ -71,12 +75,14 @@ class Heads(Settings):
     """What a network gives.
 
     `classes` are its class heads with their classes, and `findings` names those of them that are findings.
+    `numbers` are its numeric heads, each with the mean and the standard deviation of its training labels.
     `masks` are of anatomy or of findings. `boxes` and `box_types` are pneumonia's, and `finding_boxes` names
     the other findings that have boxes.
     """
 
     classes: dict[str, tuple[str, ...]] = {}
     findings: tuple[Name, ...] = ()
+    numbers: Annotated[dict[str, tuple[float, float]], _IF_ANY] = {}
     masks: tuple[Name, ...] = ()
     boxes: bool = False
     box_types: Annotated[tuple[str, ...], _IF_ANY] = ()
@@ -102,12 +108,14 @@ class Heads(Settings):
         return (PNEUMONIA,) * self.boxes + self.finding_boxes
 
     def names(self) -> list[str]:
-        return [*self.classes, *self.masks, *(["boxes"] if self.boxes else [])]
+        return [*self.classes, *self.numbers, *self.masks, *(["boxes"] if self.boxes else [])]
 
     def sided_label(self) -> str | None:
         """The first head, class or type that names a side, which a film's mirror image has on the other."""
         classes = (name for each in self.classes.values() for name in each)
-        return next(filter(_SIDE.search, [*self.classes, *classes, *self.box_types]), None)
+        return next(
+            filter(_SIDE.search, [*self.classes, *classes, *self.box_types, *self.numbers, *self.masks]), None
+        )
 
 
 class Scaling(Settings):

@@ -51,7 +51,7 @@ class Ensemble:
                 kind, _, head = name.partition(".")
                 if kind == "class":
                     predicted[name].append((softmax(values, scaling.get(head)), weight))
-                elif kind in ("mask", "map"):
+                elif kind in ("mask", "map", "value"):
                     predicted[name].append((sigmoid(values) if kind == "mask" else values, weight))
         return {name: _mean(*zip(*each, strict=True)) for name, each in predicted.items()}
 
@@ -100,6 +100,7 @@ def joint_card(cards: Sequence[Card], weights: Sequence[float]) -> Card:
         heads=Heads(
             classes=classes,
             findings=tuple(dict.fromkeys(name for card in cards for name in card.heads.findings)),
+            numbers={name: each for card in cards for name, each in card.heads.numbers.items()},
             masks=masks,
             boxes=boxes,
             box_types=types,

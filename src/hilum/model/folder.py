@@ -1,12 +1,14 @@
 """The files of a model folder, and finding and copying such folders."""
 
 import shutil
+from collections.abc import Collection
 from pathlib import Path
 
 from hilum.errors import HilumError
 from hilum.files import replacing
 
 CARD, GRAPH, WEIGHTS = "card.json", "model.onnx", "weights.safetensors"
+SEEN_FILMS = "seen_films.npz"
 GUIDE = "guide"  # the folder, inside a model's, of the model that screens films and finds lungs for it
 MEMBERS = "members.txt"  # in place of a card: the model folders, beside it, of an ensemble
 SHIPPED = Path(__file__).parents[1] / "models"
@@ -44,10 +46,15 @@ def _members(path: Path) -> list[str]:
     return names
 
 
-def copy_model(source: Path, target: Path, names: tuple[str, ...] = (WEIGHTS, GRAPH, CARD)) -> None:
-    """Copy a model's guide, and those of its files in `names` that it has."""
-    if (source / GUIDE).is_dir():
-        copy_model(source / GUIDE, target / GUIDE, (GRAPH, CARD))
-    for name in (name for name in names if (source / name).exists()):
-        with replacing(target / name) as draft:
-            shutil.copyfile(source / name, draft)
+def model_files(folder: Path) -> list[Path]:
+    """The names of the files that a model in this folder may have. The card, which completes it, is last."""
+    guide = [GUIDE / name for name in model_files(folder / GUIDE)] if (folder / GUIDE).is_dir() else []
+    return [*guide, *map(Path, (WEIGHTS, SEEN_FILMS, GRAPH, CARD))]
+
+
+def copy_model(source: Path, target: Path, without: Collection[str] = ()) -> None:
+    """Copy a model with its guide, but for the files of its own that are named in `without`."""
+    for name in model_files(source):
+        if str(name) not in without and (source / name).exists():
+            with replacing(target / name) as temporary:
+                shutil.copyfile(source / name, temporary)

@@ -19,10 +19,8 @@ from hilum.data.copies.fingerprint import equalised
 from hilum.errors import HilumError
 from hilum.files import replacing
 from hilum.film import FilmError, frame_of, load, preprocess
-from hilum.model.folder import model_folders
+from hilum.model.folder import SEEN_FILMS, model_folders
 from hilum.parallel import Progress, silent, threaded
-
-SEEN_FILMS = "seen_films.npz"
 
 _EXACT_BYTES, _BITS = 6, 160
 _HASH_BYTES = _EXACT_BYTES + _BITS // 8

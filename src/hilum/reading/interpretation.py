@@ -62,6 +62,7 @@ class Interpretation:
         return fields | {
             "findings": findings,
             "classes": classes or None,
+            "values": self.prediction.values() or None,
             "embedding": self.prediction.embedding(),
         }
 

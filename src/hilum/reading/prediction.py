@@ -44,6 +44,12 @@ class Prediction:
             for head, labels in self._ensemble.card.classes.items()
         }
 
+    def values(self) -> dict[str, float]:
+        """The number of each numeric head."""
+        return {
+            name: float(f"{self._means[f'value.{name}']:.5g}") for name in self._ensemble.card.heads.numbers
+        }
+
     def mask(self, name: str) -> np.ndarray | None:
         """Each pixel's probability, at the size of the lungs' mask where there is one."""
         mask = self._means.get(f"mask.{name}")

@@ -110,8 +110,8 @@ class Reading(_Record):
 
     `checksum` is that of the file as it was read. `pneumonia`, `lesions` and `lesion_threshold` repeat
     `findings["pneumonia"]`. `appearance` is the COVID-19 grade, where hilum is willing to name one.
-    `sizes_at` says whether sizes in mm are in the patient or at the detector. `masks` holds the paths of
-    saved masks.
+    `sizes_at` says whether sizes in mm are in the patient or at the detector. `values` are the numbers of
+    numeric heads. `masks` holds the paths of saved masks.
 
     The film and the arrays stay in memory: `mask_arrays` are boolean, at the film's size, and `heat` is the
     class activation map at that size, in bytes.
@@ -130,6 +130,7 @@ class Reading(_Record):
     findings: Annotated[dict[str, Finding], _IF_ANY] = {}
     appearance: str | None = None
     classes: dict[str, dict[str, float]] | None = None
+    values: dict[str, float] | None = None
     severity: Severity | None = None
     measurements: Measurements | None = None
     sizes_at: Literal["patient", "detector"] | None = None

@@ -1,9 +1,11 @@
 """Films with their labels, as the loop passes them around."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from lightning_utilities import apply_to_collection
 from torch import Tensor
+
+from hilum.training.outputs import FIRST_MASKS
 
 
 @dataclass
@@ -11,10 +13,12 @@ class Batch:
     """Square films `(n, channel, size, size)`, their `indices` among the examples, and their labels.
 
     `classes` marks, for each head, every class that a film may be in: all of them where nothing is known.
-    `masks` are `(n, 2, size / 2, size / 2)`, lungs and opacity. `boxes` are `(n, most, 4)`, from 0 to 1,
-    filled up with empty ones, and `types` the index of each one's type, or -1. `known` says which films have
-    `lungs`, `opacity` and `boxes`, which are `sick` somewhere in the lungs, and which are a `chest` as it
-    should be hung.
+    `masks` are `(n, mask, size / 2, size / 2)`, in the order of `mask_names`. `boxes` are pneumonia's,
+    `(n, most, 4)` from 0 to 1 and filled up with empty ones, and `types` the index of each one's type, or -1.
+    `finding_boxes` are the like for other findings, and `numbers` the values of the numeric heads.
+
+    `known` says which films have each mask, each finding's boxes and each number, which are `sick` somewhere
+    in the lungs, and which are a `chest` as it should be hung.
     """
 
     indices: Tensor
@@ -24,11 +28,18 @@ class Batch:
     types: Tensor
     classes: dict[str, Tensor]
     known: dict[str, Tensor]
+    mask_names: tuple[str, ...] = FIRST_MASKS
+    finding_boxes: dict[str, Tensor] = field(default_factory=dict)
+    numbers: dict[str, Tensor] = field(default_factory=dict)
 
     def lesions(self) -> Tensor:
         """Which of `boxes` are not empty."""
-        return (self.boxes[..., 2:] > self.boxes[..., :2]).all(-1)
+        return has_area(self.boxes)
 
     def pin_memory(self) -> "Batch":
         """Called by torch's loader, so that the copy to a GPU does not stall it."""
         return apply_to_collection(self, Tensor, Tensor.pin_memory)
+
+
+def has_area(boxes: Tensor) -> Tensor:
+    return (boxes[..., 2:] > boxes[..., :2]).all(-1)

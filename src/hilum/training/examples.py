@@ -10,7 +10,10 @@ import torch
 from hilum.data import Row
 from hilum.model.card import CHECKS, Heads
 from hilum.training.batch import Batch
+from hilum.training.labels import class_of
+from hilum.training.outputs import boxes_key, mask_channels, mask_key
 from hilum.training.prepared import Prepared
+from hilum.vocabulary import ABNORMAL, FINDINGS, PNEUMONIA
 
 
 class Examples(torch.utils.data.Dataset[Batch]):
@@ -19,29 +22,59 @@ class Examples(torch.utils.data.Dataset[Batch]):
     def __init__(self, prepared: Prepared, heads: Heads, implied: bool, ellipses: bool = False) -> None:
         self.prepared = prepared
         rows = prepared.rows
+        self.mask_names = mask_channels(heads)
         self.known = {
-            "lungs": np.array([row.lung_mask is not None for row in rows]),
-            "opacity": np.array([row.opacity_mask is not None for row in rows]),
+            mask_key(name): np.array([row.mask(name) is not None for row in rows]) for name in self.mask_names
+        }
+        self.known |= {
             "boxes": np.array([row.boxes is not None for row in rows]),
             "chest": np.array([row.label("frontal") != "0" for row in rows]),
             "sick": np.zeros(len(rows), bool),
         }
         self.known["lungs"] |= ~self.known["chest"]  # what is no frontal chest has no lungs to find
-        self.classes = {
-            name: _allowed(rows, name, each) for name, each in heads.classes.items() if name not in CHECKS
+        self.classes = {name: _allowed(rows, name, heads) for name in heads.classes if name not in CHECKS}
+        self.numbers = {
+            name: np.array([row.number(name) for row in rows], np.float32) for name in heads.numbers
         }
+        self.known |= {name: ~np.isnan(values) for name, values in self.numbers.items()}
         self.types = _types(rows, heads.box_types, prepared.boxes.shape[1])
         self.ellipses = self.known["boxes"] & ~self.known["opacity"] & ellipses
         self.known["opacity"] |= self.ellipses
         if implied:
-            self._imply(heads)
+            self._imply_pneumonia(heads)
+            self._imply_abnormal(heads)
+        for name in (name for name in heads.findings if name != PNEUMONIA):
+            self._relate(name)
 
-    def _imply(self, heads: Heads) -> None:
+    def _relate(self, finding: str) -> None:
+        """A finding's own mask says that it is present. Where it is absent, it has no mask and no box."""
+        if finding in self.mask_names:
+            channel = self.mask_names.index(finding)
+            for film in np.flatnonzero(self.known[mask_key(finding)] & (self.labels(finding) < 0)):
+                present = self.prepared.masks[film, channel].any()
+                self.classes[finding][film] = not present, present
+            self.known[mask_key(finding)] |= self.labels(finding) == 0
+        if finding in self.prepared.finding_boxes:
+            located = self.prepared.finding_boxes[finding].any((1, 2))
+            self.known[boxes_key(finding)] = located | (self.labels(finding) == 0)
+
+    def _imply_abnormal(self, heads: Heads) -> None:
+        """A built-in finding makes a film abnormal, and a normal film has none."""
+        named = [name for name in heads.findings if name in FINDINGS and name != ABNORMAL]
+        if ABNORMAL not in heads.findings:
+            return
+        normal, unknown = self.labels(ABNORMAL) == 0, self.labels(ABNORMAL) < 0
+        for name in named:
+            self.classes[name][normal & (self.labels(name) < 0)] = True, False
+            self.classes[ABNORMAL][unknown & (self.labels(name) == 1)] = False, True
+
+    def _imply_pneumonia(self, heads: Heads) -> None:
         """A marked opacity means pneumonia; no pneumonia means no opacity, no box and the grade negative."""
-        said = np.array([row.class_label("pneumonia") or "" for row in self.prepared.rows])
-        opaque = np.array([masks[1].any() for masks in self.prepared.masks])
-        sick = (said == "1") | ((said == "") & (opaque | self.prepared.boxes.any((1, 2))))
-        well = (said == "0") & ~self.prepared.boxes.any((1, 2))
+        given = np.array([row.class_label("pneumonia") or "" for row in self.prepared.rows])
+        drawn = zip(self.known["opacity"], self.prepared.masks, strict=True)
+        opaque = np.array([is_known and masks[1].any() for is_known, masks in drawn])
+        sick = (given == "1") | ((given == "") & (opaque | self.prepared.boxes.any((1, 2))))
+        well = (given == "0") & ~self.prepared.boxes.any((1, 2))
         self.known["sick"] = sick
         self.known["opacity"] |= well
         self.known["boxes"] |= well
@@ -57,6 +90,14 @@ class Examples(torch.utils.data.Dataset[Batch]):
     def labels(self, head: str) -> np.ndarray:
         """The index of each film's class, or -1 where that is not known."""
         return np.where(self.classes[head].sum(1) == 1, self.classes[head].argmax(1), -1)
+
+    def targets(self, head: str) -> np.ndarray:
+        """Each film's number, or the index of its class; NaN where that is not known."""
+        return (
+            self.numbers[head]
+            if head in self.numbers
+            else np.where(self.labels(head) < 0, np.nan, self.labels(head))
+        )
 
     def relabelled(self, head: str, labels: dict[int, int]) -> "Examples":
         """A copy in which some films, by their indices, have these classes."""
@@ -82,6 +123,13 @@ class Examples(torch.utils.data.Dataset[Batch]):
             types=torch.from_numpy(self.types[indices]),
             classes={name: torch.from_numpy(each[indices]) for name, each in self.classes.items()},
             known={name: torch.from_numpy(each[indices]) for name, each in self.known.items()},
+            mask_names=self.mask_names,
+            finding_boxes={
+                name: torch.from_numpy(each[indices]) for name, each in self.prepared.finding_boxes.items()
+            },
+            numbers={
+                name: torch.from_numpy(np.nan_to_num(each[indices])) for name, each in self.numbers.items()
+            },
         )
 
 
@@ -93,8 +141,10 @@ def _ellipses(boxes: np.ndarray, size: int) -> np.ndarray:
     return mask
 
 
-def _allowed(rows: Sequence[Row], head: str, classes: tuple[str, ...]) -> np.ndarray:
-    marked = np.array([[row.class_label(head, classes) == name for name in classes] for row in rows])
+def _allowed(rows: Sequence[Row], head: str, heads: Heads) -> np.ndarray:
+    marked = np.array([class_of(row, head, heads) for row in rows], object)[:, None] == np.array(
+        heads.classes[head], object
+    )
     return marked | ~marked.any(1, keepdims=True)
 
 

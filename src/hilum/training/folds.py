@@ -6,7 +6,6 @@ from pathlib import Path
 
 from hilum.data.origins import as_truth
 from hilum.evaluation import evaluate
-from hilum.files import replacing
 from hilum.parallel import Progress
 from hilum.training.plan import Plan, deal_rows
 from hilum.training.publish import readings_of, truth_of
@@ -17,11 +16,9 @@ def fold_plans(whole: Plan, folds: int, seed: int) -> dict[str, Plan]:
     return {f"fold{number}": replace(whole, held=held) for number, held in enumerate(parts, 1)}
 
 
-def write_fold_figures(folder: Path, folds: dict[str, Plan], progress: Progress) -> Path:
-    """Write each figure over all the held-out films, with its 95% interval, and by fold."""
+def fold_figures(folder: Path, folds: dict[str, Plan], progress: Progress) -> str:
+    """As JSON, each figure over all the held-out films, with its 95% interval, and by fold."""
     held = {name: as_truth([plan.train[film] for film in plan.held]) for name, plan in folds.items()}
     readings = {name: readings_of(folder / name, rows) for name, rows in held.items()}
     scored = evaluate(readings, truth_of([row for rows in held.values() for row in rows]), progress=progress)
-    with replacing(folder / "folds.json") as draft:
-        draft.write_text(json.dumps(scored.to_dict(), indent=1) + "\n")
-    return folder / "folds.json"
+    return json.dumps(scored.to_dict(), indent=1) + "\n"

@@ -1,9 +1,10 @@
 """What a recipe takes over from the model that it goes on from, and from its guide."""
 
 from hilum.errors import HilumError
-from hilum.model.card import CHECKS, Card, load_card
+from hilum.model.card import Card, load_card
 from hilum.model.folder import GUIDE, model_folder
 from hilum.training.recipe import FASTER_RCNN, UNET, UPSCALING, HeadSettings, Recipe
+from hilum.vocabulary import LUNGS, OPACITY, PNEUMONIA
 
 
 def inherit(recipe: Recipe) -> tuple[Recipe, Card | None]:
@@ -14,7 +15,9 @@ def inherit(recipe: Recipe) -> tuple[Recipe, Card | None]:
         start = load_card(folder)
         inherited = {
             "input": start.input,
-            "network": recipe.network.model_copy(update=start.network.model_dump(exclude={"auxiliary"})),
+            "network": recipe.network.model_copy(
+                update=start.network.model_dump(exclude={"auxiliary"}) | _branch(recipe, start)
+            ),
             "guide": str(folder / GUIDE) if (folder / GUIDE).exists() else recipe.guide,
             "heads": _heads(recipe.heads, start),
             "terms": _joined(start.terms, recipe.terms),
@@ -29,8 +32,24 @@ def inherit(recipe: Recipe) -> tuple[Recipe, Card | None]:
     return recipe, start
 
 
+def _branch(recipe: Recipe, start: Card) -> dict[str, int]:
+    """A branch may be added to a network that has no head which would have to move onto it."""
+    heads, network = start.heads, start.network
+    is_free = network.width and network.decoder == "pyramid" and network.encoder != UNET
+    is_free = is_free and {*heads.findings} <= {PNEUMONIA} and {*heads.masks} <= {LUNGS, OPACITY}
+    return {"branch": network.branch or (recipe.network.branch if is_free else 0)}
+
+
 def _heads(wanted: HeadSettings, start: Card) -> HeadSettings:
     """The wanted heads and the start's class heads, less those that its input or network cannot have."""
+    if (wanted.findings or wanted.numbers) and (
+        start.network.encoder == UNET or start.network.decoder == FASTER_RCNN
+    ):
+        raise HilumError(
+            f"the network of {start.name} can have no findings or numbers; start from another model"
+        )
+    if wanted.numbers and start.network.decoder == UPSCALING:
+        raise HilumError(f"the network of {start.name} can have no numbers; start from another model")
     if start.network.encoder == UNET:
         return HeadSettings(classes=(), masks=wanted.masks, boxes=False, checks=False)
     box_types = (*start.heads.box_types, *wanted.box_types)
@@ -38,10 +57,12 @@ def _heads(wanted: HeadSettings, start: Card) -> HeadSettings:
         return HeadSettings(classes=(), masks=(), box_types=box_types, checks=False)
     classes = [
         *map(str.lower, wanted.classes),
-        *(name for name in start.heads.classes if name not in CHECKS),
+        *(name for name in start.heads.classes if name == PNEUMONIA or name in start.classes),
     ]
     return HeadSettings(
         classes=tuple(dict.fromkeys(classes)),
+        findings=wanted.findings,
+        numbers=wanted.numbers,
         masks=wanted.masks if start.network.width else (),
         boxes=wanted.boxes and start.network.width > 0 and start.network.decoder != UPSCALING,
         box_types=box_types,

@@ -1,28 +1,29 @@
 """The one training loop."""
 
-import copy
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
-from typing import Any
+from typing import Any, cast
 
 import lightning
 import numpy as np
 import torch
 from lightning.pytorch.callbacks import Timer
 from torch import Tensor, nn
+from torch.optim.swa_utils import AveragedModel
 from torch.utils.data import DataLoader
 
+from hilum.model.model import box_output
 from hilum.training import processes
 from hilum.training.augment import blank_outside, changed, corrupt, mosaic, some, vary_appearance, vary_pose
 from hilum.training.batch import Batch
 from hilum.training.draws import Draws
 from hilum.training.examples import Examples
 from hilum.training.extra_losses import extra_losses
-from hilum.training.losses import implied_losses, labelled, teacher_losses, total
+from hilum.training.losses import implied_losses, labelled, number_losses, teacher_losses, total
 from hilum.training.network import Network
 from hilum.training.outputs import Outputs
 from hilum.training.recipe import Recipe
@@ -30,19 +31,22 @@ from hilum.training.schedule import Schedule
 
 _AVERAGE_SPAN = 10  # the running average of the weights looks back over about this fraction of the steps
 _LOG_EVERY = 20
+_MOST_WATCHED = 300  # val films whose losses are logged during a run; calibration takes them all
 
 
 @dataclass(frozen=True)
-class Lesson:
+class Task:
     """What one stretch of training learns from: the `examples` in the order of `draws`, and `teachers`.
 
-    `val` are the indices of the examples that are only watched.
+    `val` are the indices of the examples that are only watched. `beyond_lungs` are the keys of the losses
+    whose evidence may lie outside the lungs.
     """
 
     examples: Examples
     draws: Draws
     val: np.ndarray
     teachers: Sequence[Network] = ()
+    beyond_lungs: Collection[str] = ()
 
 
 class Loop(lightning.LightningModule):
@@ -51,21 +55,26 @@ class Loop(lightning.LightningModule):
     A step's films and random numbers follow from the seed and the step alone, so resuming changes nothing.
     """
 
-    def __init__(self, recipe: Recipe, network: Network, lesson: Lesson) -> None:
+    def __init__(self, recipe: Recipe, network: Network, task: Task) -> None:
         super().__init__()
-        self.recipe, self.lesson, self.examples = recipe, lesson, lesson.examples
+        self.recipe, self.task, self.examples = recipe, task, task.examples
         self.network = network.to(memory_format=torch.channels_last)
-        self.average = copy.deepcopy(self.network).eval().requires_grad_(False)
+        self.averaged = AveragedModel(self.network, multi_avg_fn=_average, use_buffers=True)
+        self.averaged.eval().requires_grad_(False)
         self.schedule = Schedule(recipe.optimiser)
-        self.extras = nn.ModuleList(extra_losses(recipe, lesson.examples, lesson.draws.films))
+        self.extras = nn.ModuleList(extra_losses(recipe, task.examples, task.draws.films))
         own = max(recipe.batch_size // processes.count(), 2)
         self.parts = 1 if torch.cuda.is_available() else math.ceil(own / network.cpu_batch)
         self.part_size = own // self.parts
         films_a_step = processes.count() * self.parts * self.part_size
-        by_epochs = (recipe.epochs or math.inf) * lesson.draws.length / films_a_step
+        by_epochs = (recipe.epochs or math.inf) * task.draws.length / films_a_step
         self.steps = math.ceil(min(recipe.max_steps, by_epochs))
         self.timer = Timer(timedelta(minutes=recipe.max_minutes) if recipe.max_minutes else None)
         self.seen: dict[str, list[Tensor]] = defaultdict(list)
+
+    @property
+    def average(self) -> Network:
+        return cast(Network, self.averaged.module)
 
     def share_done(self) -> float:
         """How far the schedule is: by steps, or by the clock where that is further."""
@@ -79,14 +88,14 @@ class Loop(lightning.LightningModule):
     def train_dataloader(self) -> DataLoader[Batch]:
         def indices() -> Any:  # a generator, so that it asks for the step after a checkpoint is restored
             for part in itertools.count(self.global_step * self.parts):
-                yield self.lesson.draws.take(_own(part) * self.part_size, self.part_size)
+                yield self.task.draws.take(_own(part) * self.part_size, self.part_size)
 
         return DataLoader(
             self.examples, batch_size=None, sampler=indices(), pin_memory=torch.cuda.is_available()
         )
 
     def val_dataloader(self) -> DataLoader[Batch]:
-        indices = self.lesson.val
+        indices = self.task.val[:: len(self.task.val) // _MOST_WATCHED + 1]
         parts = [indices[start : start + self.part_size] for start in range(0, len(indices), self.part_size)]
         return DataLoader(self.examples, batch_size=None, sampler=parts)
 
@@ -96,26 +105,35 @@ class Loop(lightning.LightningModule):
     def on_train_start(self) -> None:
         self.first_part = self.global_step * self.parts
         self.parts_done = 0
-        for teacher in self.lesson.teachers:
+        for teacher in self.task.teachers:
             teacher.eval().to(self.device).to(memory_format=torch.channels_last)
         if self.recipe.compile and self.device.type == "cuda":
-            for network in (self.network, *self.lesson.teachers):
+            for network in (self.network, *self.task.teachers):
                 network.compile(dynamic=False)
 
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
         part = _own(self.first_part + self.parts_done)
         torch.manual_seed(hash((self.recipe.seed, part)) % 2**32)
         self.parts_done += 1
-        batch, taught = self._augment(batch, part)
+        batch, taught, blanked = self._augment(batch, part)
         losses, outputs = self.network.losses(batch)
         for extra in self.extras:
             head = self.recipe.first_head
             losses[head] = extra(losses[head], outputs, batch, self.share_done())
         if self.recipe.implied_labels:
             losses |= {head: losses[head] + loss for head, loss in implied_losses(outputs, batch).items()}
-        for head, loss in teacher_losses(outputs, taught).items():
+        values = {
+            name.removeprefix("value."): each for name, each in taught.items() if name.startswith("value.")
+        }
+        imitated = teacher_losses(outputs, taught) | number_losses(
+            outputs, values, self.network.heads.numbers
+        )
+        for head, loss in imitated.items():
             weight = torch.where(labelled(batch, head), self.recipe.imitation, 1.0) * batch.known["chest"]
             losses[head] = self.recipe.label_weight * losses[head] + loss * weight
+        losses |= {
+            head: losses[head].index_fill(0, blanked, 0) for head in self.task.beyond_lungs if head in losses
+        }
         if self.logger and self.global_step % _LOG_EVERY == 0:
             self.logger.log_metrics(
                 {f"train/{n}": v.mean().item() for n, v in losses.items()}, self.global_step
@@ -123,17 +141,24 @@ class Loop(lightning.LightningModule):
         return total(losses)
 
     @torch.no_grad()
-    def _augment(self, batch: Batch, part: int) -> tuple[Batch, Outputs]:
-        """The changed batch, and what a teacher says of it, who sees the films moved but not degraded."""
+    def _augment(self, batch: Batch, part: int) -> tuple[Batch, Outputs, Tensor]:
+        """The changed batch, a teacher's prediction for it, and the films that are blank outside the lungs.
+
+        The teacher sees the films moved but not degraded.
+        """
         settings = self.recipe.augment
         with torch.autocast(self.device.type, enabled=False):
             batch = vary_pose(mosaic(batch, settings.mosaic) if settings.mosaic else batch, settings)
-        taught = self._teach(batch.films, part) if self.lesson.teachers else {}
+        taught = self._teach(batch.films, part) if self.task.teachers else {}
         blanked = some(batch.films, settings.blank_outside * ("lungs" in self.network.heads.masks))
         films = changed(blanked, lambda f: blank_outside(f, self._lungs(batch, taught, blanked)), batch.films)
         with torch.autocast(self.device.type, enabled=False):
             batch = replace(batch, films=vary_appearance(films, settings))
-            return corrupt(batch) if self.recipe.heads.checks else batch, taught
+            return (
+                corrupt(batch) if self.recipe.heads.checks and not self.recipe.freeze else batch,
+                taught,
+                blanked,
+            )
 
     def _lungs(self, batch: Batch, taught: Outputs, films: Tensor) -> Tensor:
         """Found by a network, since the films that have masks may be of one class."""
@@ -146,30 +171,28 @@ class Loop(lightning.LightningModule):
 
         They take turns: cross-entropy is linear in its target, so their mean is learnt at the cost of one.
         """
-        teacher = self.lesson.teachers[part % len(self.lesson.teachers)]
-        heads, outputs, said = self.network.heads, teacher(films), {}
+        teacher = self.task.teachers[part % len(self.task.teachers)]
+        heads, outputs, predicted = self.network.heads, teacher(films), {}
         for name, classes in teacher.heads.classes.items():
             if heads.classes.get(name) == classes and name in self.examples.classes:
-                said[f"class.{name}"] = outputs[f"class.{name}"].softmax(1)
+                predicted[f"class.{name}"] = outputs[f"class.{name}"].softmax(1)
         for name in (name for name in teacher.heads.masks if name in heads.masks):
-            said[f"mask.{name}"] = outputs[f"mask.{name}"].sigmoid()
-        if heads.boxes and teacher.heads.boxes:
-            said |= {"box.score": outputs["box.score"].sigmoid(), "box.corners": outputs["box.corners"]}
-            if heads.box_types and heads.box_types == teacher.heads.box_types:
-                said["box.types"] = outputs["box.types"].softmax(2)
-        return said
+            predicted[f"mask.{name}"] = outputs[f"mask.{name}"].sigmoid()
+        for name in (name for name in teacher.heads.numbers if name in heads.numbers):
+            predicted[f"value.{name}"] = outputs[f"value.{name}"]
+        for name in (name for name in teacher.heads.boxed if name in heads.boxed):
+            score, corners = box_output("score", name), box_output("corners", name)
+            predicted |= {score: outputs[score].sigmoid(), corners: outputs[corners]}
+        if heads.box_types and heads.box_types == teacher.heads.box_types:
+            predicted["box.types"] = outputs["box.types"].softmax(2)
+        return predicted
 
     def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
         self.schedule.set_rates(optimizer, self.share_done())
 
     def optimizer_step(self, *arguments: Any, **options: Any) -> None:
-        share = _AVERAGE_SPAN / (_AVERAGE_SPAN + self.global_step)
         super().optimizer_step(*arguments, **options)
-        average, current = (
-            [each.detach() for each in (*net.parameters(), *net.buffers()) if each.is_floating_point()]
-            for net in (self.average, self.network)
-        )
-        torch._foreach_lerp_(average, current, share)
+        self.averaged.update_parameters(self.network)
 
     def validation_step(self, batch: Batch, batch_idx: int) -> None:
         for head, loss in self.average.losses(batch)[0].items():
@@ -183,6 +206,12 @@ class Loop(lightning.LightningModule):
         if self.logger:
             self.logger.log_metrics(losses, self.global_step)
         self.seen.clear()
+
+
+def _average(averaged: Sequence[Tensor], current: Sequence[Tensor], steps: Tensor | int) -> None:
+    for old, new in zip(averaged, current, strict=True):
+        if old.is_floating_point():
+            old.lerp_(new, _AVERAGE_SPAN / (_AVERAGE_SPAN + steps))
 
 
 def _own(part: int) -> int:

@@ -1,14 +1,16 @@
 """Each head's loss, film by film, against the labels that a film has and against teachers."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from hilum.training.batch import Batch
-from hilum.training.outputs import Outputs, cell_centres
+from hilum.model.model import box_output
+from hilum.training.batch import Batch, has_area
+from hilum.training.outputs import Outputs, boxes_key, cell_centres, mask_key
+from hilum.vocabulary import PNEUMONIA
 
 Losses = dict[str, Tensor]
 MaskLoss = Callable[[Tensor, Tensor], Tensor]
@@ -16,26 +18,42 @@ MaskLoss = Callable[[Tensor, Tensor], Tensor]
 _WEIGHTS = {"lungs": 4.0, "opacity": 1.5, "pneumonia": 0.7, "posture": 0.5, "polarity": 0.5}
 _BOX_SCORE, _BOX_SHAPE, _BOX_TYPE = 8.0, 1.5, 0.5
 _CORE, _BODY = 0.55, 0.8  # cells this far from a box's centre, its edge being 1, learn its score; its shape
-_TAUGHT_MASK = {"lungs": 4.0, "opacity": 2.5}
+_TAUGHT_MASK = {"lungs": 4.0}
+_TAUGHT_OTHER_MASK, _OTHER_MASK = 2.5, 4.0
 _AUXILIARY = 0.2
 _WEAK = 0.3  # what a label counts for that says only roughly where an opacity is
 
 
 def label_losses(outputs: Outputs, batch: Batch, mask_loss: MaskLoss | None = None) -> Losses:
-    """For each head, a loss for each film: zero where the film has no label for it."""
+    """For each class, mask and box head, a loss for each film: zero where the film has no label for it."""
     losses = {name: _class_loss(outputs, name, allowed) for name, allowed in batch.classes.items()}
-    for channel, name in enumerate(("lungs", "opacity")):
+    for channel, name in enumerate(batch.mask_names):
         if f"mask.{name}" in outputs:
             logits = outputs[f"mask.{name}"]
             target = functional.adaptive_avg_pool2d(batch.masks[:, channel], logits.shape[-1])
-            losses[name] = (mask_loss or _mask_loss)(logits, target) * batch.known[name]
-    if "box.score" in outputs:
-        losses["boxes"] = _box_loss(outputs, batch) * batch.known["boxes"]
+            losses[mask_key(name)] = (mask_loss or _mask_loss)(logits, target) * batch.known[mask_key(name)]
+    for name, boxes in ({PNEUMONIA: batch.boxes} | batch.finding_boxes).items():
+        if box_output("score", name) in outputs:
+            losses[boxes_key(name)] = (
+                _box_loss(outputs, name, boxes, batch.types) * batch.known[boxes_key(name)]
+            )
     return losses
 
 
+def number_losses(
+    outputs: Outputs, targets: Mapping[str, Tensor], numbers: Mapping[str, tuple[float, float]]
+) -> Losses:
+    """The Huber loss of each numeric head that has `targets`, in standard deviations of its labels."""
+    return {
+        name: functional.smooth_l1_loss(
+            outputs[f"value.{name}"] / numbers[name][1], values / numbers[name][1], reduction="none", beta=0.5
+        )
+        for name, values in targets.items()
+    }
+
+
 def implied_losses(outputs: Outputs, batch: Batch) -> Losses:
-    """What other labels say of opacity masks and boxes that a film lacks."""
+    """What other labels say of masks and boxes that a film lacks."""
     losses = {}
     unplaced = batch.known["sick"] & ~batch.known["boxes"]
     if "mask.opacity" in outputs:
@@ -46,6 +64,11 @@ def implied_losses(outputs: Outputs, batch: Batch) -> Losses:
         losses["opacity"] = rough * ~batch.known["opacity"] * _WEAK
     if "box.score" in outputs:
         losses["boxes"] = _somewhere(outputs["box.score"], 0.02, 0.4) * unplaced * _WEAK
+    for name in (name for name in batch.finding_boxes if box_output("score", name) in outputs):
+        unlocated = ~batch.classes[name][:, 0] & ~batch.known[boxes_key(name)]
+        losses[boxes_key(name)] = (
+            _somewhere(outputs[box_output("score", name)], 0.005, 0.3) * unlocated * _WEAK
+        )
     return losses
 
 
@@ -57,13 +80,17 @@ def teacher_losses(outputs: Outputs, taught: Outputs) -> Losses:
         if kind == "class":
             losses[head] = functional.cross_entropy(outputs[name], target, reduction="none")
         elif kind == "mask":
-            losses[head] = _TAUGHT_MASK[head] * _entropy(outputs[name], target).mean((1, 2))
-    if "box.score" in taught:
-        score = taught["box.score"]
-        shape = _shape_loss(outputs["box.corners"], taught["box.corners"], score * score)
-        losses["boxes"] = _BOX_SCORE * _entropy(outputs["box.score"], score).mean(1) + _BOX_SHAPE * shape
+            weight = _TAUGHT_MASK.get(head, _TAUGHT_OTHER_MASK)
+            losses[mask_key(head)] = weight * _entropy(outputs[name], target).mean((1, 2))
+        elif name.startswith("box.score"):
+            finding = head.partition(".")[2] or PNEUMONIA
+            corners = box_output("corners", finding)
+            shape = _shape_loss(outputs[corners], taught[corners], target * target)
+            losses[boxes_key(finding)] = (
+                _BOX_SCORE * _entropy(outputs[name], target).mean(1) + _BOX_SHAPE * shape
+            )
     if "box.types" in taught:
-        losses["boxes"] += _type_loss(outputs["box.types"], taught["box.types"].mT, score * score)
+        losses["boxes"] += _type_loss(outputs["box.types"], taught["box.types"].mT, taught["box.score"] ** 2)
     return losses
 
 
@@ -73,7 +100,11 @@ def labelled(batch: Batch, head: str) -> Tensor:
 
 
 def total(losses: Losses) -> Tensor:
-    return torch.stack([_WEIGHTS.get(head, 1.0) * loss.mean() for head, loss in losses.items()]).sum()
+    return torch.stack([_weight(head) * loss.mean() for head, loss in losses.items()]).sum()
+
+
+def _weight(head: str) -> float:
+    return _WEIGHTS.get(head, _OTHER_MASK if head.endswith("_mask") else 1.0)
 
 
 def _entropy(logits: Tensor, target: Tensor) -> Tensor:
@@ -105,33 +136,33 @@ def dice_loss(logits: Tensor, target: Tensor, smooth: float = 1) -> Tensor:
     return 1 - (2 * (found * target).sum((1, 2)) + smooth) / (found.sum((1, 2)) + target.sum((1, 2)) + 1)
 
 
-def _offsets(cells: int, batch: Batch, least: float = 1e-3) -> Tensor:
+def _offsets(cells: int, boxes: Tensor, least: float = 1e-3) -> Tensor:
     """Each cell's `x, y` from each box's centre, as `(n, box, cell, 2)`; 1 at the box's edge."""
-    boxes = batch.boxes[:, :, None]
+    real, boxes = has_area(boxes), boxes[:, :, None]
     half = ((boxes[..., 2:] - boxes[..., :2]) / 2).clamp(min=least)
     offsets = (cell_centres(cells, boxes.device) - (boxes[..., :2] + boxes[..., 2:]) / 2) / half
-    return offsets.masked_fill(~batch.lesions()[:, :, None, None], 1e3)
+    return offsets.masked_fill(~real[:, :, None, None], 1e3)
 
 
-def _box_loss(outputs: Outputs, batch: Batch) -> Tensor:
+def _box_loss(outputs: Outputs, finding: str, boxes: Tensor, types: Tensor) -> Tensor:
     """Cells near a box's centre learn its corners, and as their score the overlap that they reach."""
-    corners = outputs["box.corners"]
+    logits, corners = (outputs[box_output(part, finding)] for part in ("score", "corners"))
     cells = math.isqrt(corners.shape[1])
     # A small box is widened until its core holds a cell.
-    distance, nearest = _offsets(cells, batch, least=1.3 / cells).norm(dim=-1).min(1)
-    target = batch.boxes.gather(1, nearest[..., None].expand(-1, -1, 4))
-    score = _entropy(outputs["box.score"], _overlap(corners.detach(), target) * (distance < _CORE))
+    distance, nearest = _offsets(cells, boxes, least=1.3 / cells).norm(dim=-1).min(1)
+    target = boxes.gather(1, nearest[..., None].expand(-1, -1, 4))
+    score = _entropy(logits, _overlap(corners.detach(), target) * (distance < _CORE))
     weight = (1 - distance / _BODY).clamp(min=0)
-    box_weight = torch.zeros_like(batch.boxes[..., 0]).scatter_add(1, nearest, weight).gather(1, nearest)
+    box_weight = torch.zeros_like(boxes[..., 0]).scatter_add(1, nearest, weight).gather(1, nearest)
     weight = weight / (box_weight + 1e-6)
     loss = _BOX_SCORE * score.mean(1) + _BOX_SHAPE * _shape_loss(corners, target, weight)
-    if "box.types" not in outputs:
+    if finding != PNEUMONIA or "box.types" not in outputs:
         return loss
-    return loss + _type_loss(outputs["box.types"], batch.types.gather(1, nearest), weight)
+    return loss + _type_loss(outputs["box.types"], types.gather(1, nearest), weight)
 
 
 def _type_loss(logits: Tensor, target: Tensor, weight: Tensor) -> Tensor:
-    """Cross-entropy against each cell's type, or its chances of each type. A type of -1 costs nothing."""
+    """Cross-entropy against each cell's type, or its probability of each type. A type of -1 costs nothing."""
     entropy = functional.cross_entropy(logits.mT, target, reduction="none", ignore_index=-1)
     return _BOX_TYPE * _cell_mean(entropy, weight)
 
@@ -158,7 +189,7 @@ def _shape_loss(corners: Tensor, target: Tensor, weight: Tensor) -> Tensor:
 def _boxes_as_mask(logits: Tensor, batch: Batch, lungs: Tensor | float) -> Tensor:
     """Nothing is opaque well outside the boxes, and the lung in the ellipse inside a box is."""
     coarse = functional.avg_pool2d(logits, 4)
-    offsets = _offsets(coarse.shape[-1], batch)
+    offsets = _offsets(coarse.shape[-1], batch.boxes)
     inside = (offsets.norm(dim=-1).amin(1) < 0.9).view_as(coarse)
     outside = (offsets.abs().amax(-1).amin(1) > 1.15).view_as(coarse)
     target = inside * (functional.avg_pool2d(lungs, 4) if isinstance(lungs, Tensor) else lungs)

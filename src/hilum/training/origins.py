@@ -26,15 +26,15 @@ def to_learn(rows: Sequence[Row], recipe: Recipe, say: Callable[[str], None]) ->
         unmasked(row) if row.mask_origin in withheld else row
         for row in films
         if row.mask_origin not in withheld
-        or not _repeats(unmasked(row), whole[row.path], recipe.heads.classes)
+        or not _repeats(unmasked(row), whole[row.path], (*recipe.heads.classes, *recipe.heads.findings))
     ]
 
 
 def _repeats(row: Row, others: Sequence[Row], heads: Sequence[str]) -> bool:
     """Whether other rows of its film already give all that a row says without its mask."""
 
-    def said(row: Row) -> set[tuple[str, str]]:
+    def predicted(row: Row) -> set[tuple[str, str]]:
         columns = [*map(str.lower, heads), "lung_mask", "boxes"]
         return {(column, label) for column in columns if (label := row.class_label(column))}
 
-    return bool(others) and said(row) <= set().union(*map(said, others))
+    return bool(others) and predicted(row) <= set().union(*map(predicted, others))

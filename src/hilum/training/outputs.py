@@ -1,9 +1,28 @@
-"""A network's named outputs, and the grid on which its boxes lie."""
+"""A network's named outputs, the keys of their labels and losses, and the grid on which its boxes lie."""
 
 import torch
 from torch import Tensor
 
+from hilum.model.card import Heads
+from hilum.vocabulary import LUNGS, OPACITY, PNEUMONIA
+
 Outputs = dict[str, Tensor]
+
+FIRST_MASKS = (LUNGS, OPACITY)
+
+
+def mask_key(mask: str) -> str:
+    """The key of a mask's label, loss and layer, which must differ from that of its finding's class head."""
+    return mask if mask in FIRST_MASKS else f"{mask}_mask"
+
+
+def boxes_key(finding: str) -> str:
+    return "boxes" if finding == PNEUMONIA else f"{finding}_boxes"
+
+
+def mask_channels(heads: Heads) -> tuple[str, ...]:
+    """The masks in a batch, in order."""
+    return tuple(dict.fromkeys([*FIRST_MASKS, *heads.masks]))
 
 
 def cell_centres(cells: int, device: torch.device) -> Tensor:

@@ -2,8 +2,9 @@
 
 import hashlib
 import importlib.metadata
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,29 +13,33 @@ from hilum.data import Row
 from hilum.errors import HilumError
 from hilum.files import replacing
 from hilum.film import frame_of, load, load_mask
-from hilum.model.card import Input
+from hilum.geometry import Frame
+from hilum.model.card import Heads, Input
 from hilum.model.model import Model
 from hilum.parallel import Progress, threaded
 from hilum.reading.screening import ScreenedFilm
+from hilum.training.outputs import boxes_key, mask_channels
 from hilum.training.processes import once
+from hilum.vocabulary import PNEUMONIA
 
 
 @dataclass(frozen=True)
 class Prepared:
-    """For each row: its film and its two masks as bytes, and its boxes from 0 to 1, filled up with zeros."""
+    """Each row's film and masks as bytes, and each finding's boxes from 0 to 1, filled up with zeros."""
 
     rows: Sequence[Row]
     films: np.ndarray
     masks: np.ndarray
     boxes: np.ndarray
+    finding_boxes: dict[str, np.ndarray] = field(default_factory=dict)
 
 
-def fingerprint(rows: Sequence[Row], *settings: object) -> str:
+def fingerprint(rows: Sequence[Row], heads: Heads, *settings: object) -> str:
     """Changes when a setting does, or a row's boxes or one of its files."""
     digest = hashlib.sha256(repr(settings).encode())
     for row in rows:
-        files = [path and _version(path) for path in (row.path, row.lung_mask, row.opacity_mask)]
-        digest.update(repr((row.file, row.label("boxes"), files)).encode())
+        files = [path and _version(path) for path in (row.path, *map(row.mask, mask_channels(heads)))]
+        digest.update(repr((row.file, row.label("boxes"), row.label("finding_boxes"), files)).encode())
     return digest.hexdigest()[:16]
 
 
@@ -43,61 +48,105 @@ def _version(path: Path) -> tuple[str, int, int]:
 
 
 def prepare(
-    rows: Sequence[Row], settings: Input, guide: Model | None, folder: Path, progress: Progress
+    rows: Sequence[Row], settings: Input, heads: Heads, guide: Model | None, folder: Path, progress: Progress
 ) -> Prepared:
     """The prepared rows, from `folder` if they are there. Every file that cannot be read is named."""
     makers = importlib.metadata.version("hilum"), settings.needs_lungs and guide and guide.name
-    path = folder / f"{fingerprint(rows, settings, makers, [row.path.absolute() for row in rows])}.npy"
+    layout, places = _layout(rows, settings, heads), [row.path.absolute() for row in rows]
+    path = folder / f"{fingerprint(rows, heads, settings, layout, makers, places)}.npy"
 
     def write() -> None:
         if not path.exists():
             with replacing(path) as draft:
-                _write(draft, rows, settings, guide, progress)
+                _write(
+                    draft, rows, layout, partial(_fill, settings=settings, heads=heads, guide=guide), progress
+                )
 
     once(write)
     stored = np.load(path, mmap_mode="r")
-    return Prepared(rows, stored["film"], stored["masks"], stored["boxes"])
+    finding_boxes = {name: stored[boxes_key(name)] for name in heads.finding_boxes}
+    return Prepared(rows, stored["film"], stored["masks"], stored["boxes"], finding_boxes)
 
 
-def _write(path: Path, rows: Sequence[Row], settings: Input, guide: Model | None, progress: Progress) -> None:
-    size, most = settings.size, max(len(row.boxes or ()) for row in rows) or 1
-    layout = [
-        ("film", "u1", (sum(settings.channels), size, size)),
-        ("masks", "u1", (2, size // 2, size // 2)),
-        ("boxes", "f4", (most, 4)),
-    ]
-    stored = np.lib.format.open_memmap(path, "w+", np.dtype(layout), (len(rows),))
+def _layout(rows: Sequence[Row], settings: Input, heads: Heads) -> np.dtype:
+    size = settings.size
+    most = {
+        name: max(len(row.boxes_of(name) or ()) for row in rows) or 1
+        for name in (PNEUMONIA, *heads.finding_boxes)
+    }
+    return np.dtype(
+        [
+            ("film", "u1", (sum(settings.channels), size, size)),
+            ("masks", "u1", (len(mask_channels(heads)), size // 2, size // 2)),
+            *((boxes_key(name), "f4", (count, 4)) for name, count in most.items()),
+        ]
+    )
 
-    def fill(index: int) -> str | None:
+
+def _write(
+    path: Path,
+    rows: Sequence[Row],
+    layout: np.dtype,
+    fill: Callable[[np.void, Row], None],
+    progress: Progress,
+) -> None:
+    """Written as a stream, since a memory map on a full disk would end the process with a bus error."""
+
+    def record_of(row: Row) -> np.ndarray | str:
+        record = np.zeros(1, layout)
         try:
-            _fill(stored[index], rows[index], settings, guide)
+            fill(record[0], row)
         except HilumError as error:
-            return f"row {rows[index].line}, {rows[index].file}: {error}"
-        return None
+            return f"row {row.line}, {row.file}: {error}"
+        return record
 
     problems = []
-    for done, problem in enumerate(threaded(fill, range(len(rows))), 1):
-        problems += [problem] if problem else []
-        progress("Preparing films", done, len(rows))
+    with path.open("wb") as file:
+        header = {
+            "descr": np.lib.format.dtype_to_descr(layout),
+            "fortran_order": False,
+            "shape": (len(rows),),
+        }
+        np.lib.format.write_array_header_2_0(file, header)
+        for done, record in enumerate(threaded(record_of, rows), 1):
+            if isinstance(record, str):
+                problems.append(record)
+            else:
+                file.write(record.tobytes())
+            progress("Preparing films", done, len(rows))
     if problems:
         listed = "\n  ".join(problems[:20])
         raise HilumError(f"{rows[0].manifest}: {len(problems)} film(s) cannot be used:\n  {listed}")
-    stored.flush()
 
 
-def _fill(record: np.void, row: Row, settings: Input, guide: Model | None) -> None:
-    pixels = load(row.path).pixels
+def _fill(record: np.void, row: Row, settings: Input, heads: Heads, guide: Model | None) -> None:
+    film, frame = network_input(row, settings, guide)
+    record["film"] = np.rint(film * 255)
+    for channel, name in enumerate(mask_channels(heads)):
+        if (mask := mask_in_frame(row, name, frame, settings.size // 2)) is not None:
+            record["masks"][channel] = mask
+    for name in (PNEUMONIA, *heads.finding_boxes):
+        if boxes := row.boxes_of(name):
+            corners = np.array([box[:4] for box in boxes])
+            if (corners[:, :2] >= (frame.width, frame.height)).any():
+                raise HilumError(
+                    f"a box lies outside the film, which is {frame.width} by {frame.height} pixels"
+                )
+            record[boxes_key(name)][: len(corners)] = frame.take_boxes(corners).clip(0, 1)
+
+
+def network_input(row: Row, settings: Input, guide: Model | None) -> tuple[np.ndarray, Frame]:
+    """A row's film, preprocessed as for reading, and the part of the film that this shows."""
+    pixels = load(row.path, detail=settings.detail).pixels
     frame = frame_of(pixels)
-    record["film"] = np.rint(ScreenedFilm(pixels, frame).input(settings, guide) * 255)
-    for channel, path in enumerate((row.lung_mask, row.opacity_mask)):
-        if path:
-            try:
-                mask = load_mask(path)
-            except HilumError as error:
-                raise HilumError(f"its mask {path.name}: {error}") from error
-            record["masks"][channel] = frame.take(mask * np.uint8(255), settings.size // 2)
-    if row.boxes:
-        corners = np.array([(box.x0, box.y0, box.x1, box.y1) for box in row.boxes])
-        if (corners[:, :2] >= (frame.width, frame.height)).any():
-            raise HilumError(f"a box lies outside the film, which is {frame.width} by {frame.height} pixels")
-        record["boxes"][: len(corners)] = frame.take_boxes(corners).clip(0, 1)
+    return ScreenedFilm(pixels, frame).input(settings, guide), frame
+
+
+def mask_in_frame(row: Row, name: str, frame: Frame, size: int) -> np.ndarray | None:
+    """A row's mask as a square of bytes, or None if it has none."""
+    if not (path := row.mask(name)):
+        return None
+    try:
+        return frame.take(load_mask(path) * np.uint8(255), size)
+    except HilumError as error:
+        raise HilumError(f"its mask {path.name}: {error}") from error

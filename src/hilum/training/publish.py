@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from hilum.calibration.fitting import LEAST_FILMS, Target, fit_calibration
+from hilum.calibration.fitting import Target, fit_calibration
 from hilum.calibration.observations import labelled_films, observe
 from hilum.data import Manifest, Row
 from hilum.errors import HilumError
-from hilum.evaluation import evaluate
+from hilum.evaluation import Evaluation, evaluate
 from hilum.model.card import Architecture, Card
-from hilum.model.folder import CARD, GRAPH, GUIDE, WEIGHTS, copy_model, model_folder
+from hilum.model.folder import GRAPH, GUIDE, SEEN_FILMS, WEIGHTS, copy_model, model_folder
+from hilum.model.seen_films import SeenFilms, hash_films
 from hilum.parallel import Progress
 from hilum.reading import Reader, Reading
 from hilum.reading.orientation import UPRIGHT
@@ -21,6 +22,8 @@ from hilum.training.export import export
 from hilum.training.network import saved_network
 from hilum.training.plan import Plan, manifest_of
 from hilum.training.recipe import SHAPE, Recipe
+from hilum.training.summary import summary
+from hilum.vocabulary import PNEUMONIA
 
 _SAMPLE, _LEAST_PASSED = 100, 0.9
 
@@ -34,7 +37,7 @@ def publish(
     """
     network = Architecture(**recipe.network.model_dump(include=SHAPE))
     if recipe.guide:
-        copy_model(model_folder(recipe.guide), folder / GUIDE, (GRAPH, CARD))
+        copy_model(model_folder(recipe.guide), folder / GUIDE, without=[WEIGHTS, SEEN_FILMS])
     progress("Exporting", 0, 1)
     export(saved_network(network, recipe.input, plan.heads, folder / WEIGHTS), film, folder / GRAPH)
     progress("Exporting", 1, 1)
@@ -44,6 +47,7 @@ def publish(
         input=recipe.input,
         network=network,
         heads=plan.heads,
+        finding_specs=plan.specs,
         screens=not recipe.guide and (recipe.heads.checks or "lungs" in plan.heads.masks),
         calibration=plan.calibration,
         sources=plan.sources,
@@ -57,24 +61,43 @@ def publish(
 
     ensemble = Reader(folder).ensemble
     observed = observe(ensemble, labelled_films(plan.val, card, must_agree=False), progress)
-    (calibration,) = fit_calibration(ensemble, observed, {"pneumonia": Target(recipe.sensitivity)})
-    if (
-        "pneumonia" in plan.heads.classes
-        and calibration.of("pneumonia").threshold == plan.calibration.of("pneumonia").threshold
-    ):
-        say(
-            f"The threshold was not fitted: that needs {LEAST_FILMS} val films with pneumonia and "
-            f"{LEAST_FILMS} without. Run hilum calibrate when there are."
-        )
+    (calibration,) = fit_calibration(ensemble, observed, _targets(recipe, plan))
     card = card.model_copy(update={"calibration": calibration})
     card.save(folder)
 
+    _seen_films(recipe, plan, progress).save(folder)
+
+    scored = None
     try:
-        card = card.model_copy(update={"results": {"val": _figures(folder, plan.val, progress)}})
+        scored = _evaluated(folder, plan.val, progress)
+        card = card.model_copy(update={"results": {"val": _figures(scored)}})
     except HilumError as error:
         say(f"The card has no figures: {error}")
     card.save(folder)
+    for line in summary(card, observed, scored):
+        say(line)
     return card
+
+
+def _seen_films(recipe: Recipe, plan: Plan, progress: Progress) -> SeenFilms:
+    """This run's films, and those of every model that it or its teachers went on from."""
+    starts = [each.start_from for each in (recipe, *map(recipe.teacher, recipe.teachers)) if each.start_from]
+    held = set(plan.held)
+    trained = [row.path for film, row in enumerate(plan.train) if film not in held]
+    return (SeenFilms.of(*starts) if starts else SeenFilms()).adding(
+        trained=hash_films(trained, progress), calibrated=hash_films([row.path for row in plan.val], progress)
+    )
+
+
+def _targets(recipe: Recipe, plan: Plan) -> dict[str, Target]:
+    """A finding's own target, else that of the model to go on from, else the recipe's sensitivity."""
+    targets = {}
+    for name in plan.heads.findings:
+        own, old = recipe.finding(name), plan.calibration.of(name)
+        given = Target(own.sensitivity, own.specificity)
+        is_inherited = name != PNEUMONIA and (old.sensitivity or old.specificity)
+        targets[name] = given if given != Target() or is_inherited else Target(recipe.sensitivity)
+    return targets
 
 
 def _without_folders(table: dict[str, Any]) -> dict[str, Any]:
@@ -108,8 +131,11 @@ def truth_of(rows: list[Row]) -> Manifest:
     return manifest_of(rows)
 
 
-def _figures(folder: Path, rows: list[Row], progress: Progress) -> dict[str, dict[str, float]]:
+def _evaluated(folder: Path, rows: list[Row], progress: Progress) -> Evaluation:
     by = ["source"] if any(row.source for row in rows) else []
-    scored = evaluate(readings_of(folder, rows), truth_of(rows), by=by, resamples=0, progress=progress)
+    return evaluate(readings_of(folder, rows), truth_of(rows), by=by, resamples=100, progress=progress)
+
+
+def _figures(scored: Evaluation) -> dict[str, dict[str, float]]:
     groups = {"all": scored.overall, **scored.by.get("source", {})}
     return {name: {key: round(v, 4) for key, v in each.values.items()} for name, each in groups.items()}

@@ -13,20 +13,30 @@ from pydantic import AfterValidator, Field, ValidationError, model_validator
 
 from hilum.errors import HilumError, explain
 from hilum.model.card import Architecture, Input, Settings
+from hilum.vocabulary import ANATOMY, FINDINGS, OPACITY, Code, FindingSpec, finding_name
 
 RECIPES = Path(__file__).parent / "recipes"
 
 UNET, FASTER_RCNN, UPSCALING = "unet", "faster-rcnn", "upscaling"
-SHAPE = {"encoder", "decoder", "width"}  # the keys of a network that its stored weights depend on
+SHAPE = {"encoder", "decoder", "width", "branch"}  # the keys of a network that its stored weights depend on
 IF_AVAILABLE = "if-available"
 UNNAMED = "unnamed"  # the source of films that name none
 MIXED = ("pseudo-label", "temporal-ensembling")  # these learn from both kinds of film in each step
 
-_TEXT_KEYS = {"name", "description", "terms", "start_from", "guide", "cache"}
-_ALONE: dict[str, Any] = {"teachers": {}, "members": {}, "semi": {}, "annotation": {}, "start_from": None}
+_TEXT_KEYS = {"name", "description", "terms", "start_from", "guide", "cache", "label"}
+_ALONE: dict[str, Any] = {
+    "teachers": {},
+    "members": {},
+    "semi": {},
+    "annotation": {},
+    "start_from": None,
+    "freeze": False,
+}
 
 Name = Annotated[str, Field(pattern=r"^[\w-]+$")]
-Chance = Annotated[float, Field(ge=0, le=1)]
+FindingName = Annotated[str, AfterValidator(finding_name), Field(min_length=1)]
+Share = Annotated[float, Field(gt=0, lt=1)]
+Probability = Annotated[float, Field(ge=0, le=1)]
 Place = Annotated[Path, AfterValidator(Path.expanduser)]
 
 
@@ -37,17 +47,50 @@ class NetworkSettings(Architecture):
     """
 
     pretrained: bool | Literal["if-available"] | Place = True
-    drop_path: Chance = 0.0
+    drop_path: Probability = 0.0
 
 
 class HeadSettings(Settings):
-    """`classes` are columns of the manifest. `checks` teaches the network which films it cannot read."""
+    """`classes`, `findings` and `numbers` are columns of the manifest.
+
+    `boxes` are pneumonia's. Another finding gets boxes and a mask if the manifest has them.
+    `checks` teaches the network which films it cannot read.
+    """
 
     classes: tuple[str, ...] = ("pneumonia", "grade")
-    masks: tuple[str, ...] = ("lungs", "opacity")
+    findings: tuple[FindingName, ...] = ()
+    numbers: tuple[str, ...] = ()
+    masks: tuple[FindingName, ...] = ("lungs", "opacity")
     boxes: bool = True
     box_types: tuple[str, ...] = ()
     checks: bool = True
+
+    @property
+    def own_masks(self) -> list[str]:
+        """The masks that hilum does not know by name."""
+        return [name for name in self.masks if name not in (*ANATOMY, OPACITY, *FINDINGS)]
+
+
+class FindingSettings(Settings):
+    """How a finding differs from the vocabulary's, what its threshold must reach, and whether to box it."""
+
+    label: str | None = None
+    code: Code | None = None
+    priority: Literal["urgent", "abnormal"] | None = None
+    region: Literal["lungs", "anywhere"] | None = None
+    sensitivity: Share | None = None
+    specificity: Share | None = None
+    boxes: bool = True
+
+    @model_validator(mode="after")
+    def _one_target(self) -> "FindingSettings":
+        if self.sensitivity and self.specificity:
+            raise ValueError("a threshold is fitted for a sensitivity or for a specificity, not both")
+        return self
+
+    def describe(self, spec: FindingSpec) -> FindingSpec:
+        given = {key: value for key, value in self if key in FindingSpec.model_fields and value is not None}
+        return spec.model_copy(update=given)
 
 
 class Optimiser(Settings):
@@ -55,7 +98,7 @@ class Optimiser(Settings):
 
     kind: Literal["adamw", "sgd"] = "adamw"
     schedule: Literal["cosine", "constant", "steps", "plateau"] = "cosine"
-    milestones: tuple[Chance, ...] = (0.3, 0.6, 0.9)
+    milestones: tuple[Probability, ...] = (0.3, 0.6, 0.9)
     learning_rate: float = Field(1e-3, gt=0)
     encoder_rate: float = Field(1.0, ge=0)
     weight_decay: float = Field(0.05, ge=0)
@@ -67,13 +110,14 @@ class Augment(Settings):
     zoom: float = Field(0.18, ge=0, le=0.5)
     shear: float = Field(0, ge=0, le=30)
     shift: float = Field(0.07, ge=0, le=0.3)
-    flip: Chance = 0.5
-    flip_vertical: Chance = 0.0
-    mosaic: Chance = 0.0
-    tone: Chance = 0.8
-    texture: Chance = 0.6
-    marks: Chance = 0.3
-    blank_outside: Chance = 0.1
+    flip: Probability = 0.5
+    flip_vertical: Probability = 0.0
+    mosaic: Probability = 0.0
+    tone: Probability = 0.8
+    texture: Probability = 0.6
+    marks: Probability = 0.3
+    shrink: Probability = 0.0
+    blank_outside: Probability = 0.1
 
 
 class SemiSupervised(Settings):
@@ -103,11 +147,13 @@ class Annotation(Settings):
 class SourceSettings(Settings):
     """`weight` is how often each of a source's films is drawn; 0 leaves the source out.
 
-    Its films with pneumonia are drawn `positives` times as often as that.
+    Its films with pneumonia are drawn `positives` times as often as that, and those with another of the
+    model's named findings `with_findings` times.
     """
 
     weight: float = Field(1.0, ge=0)
     positives: float = Field(1.0, gt=0)
+    with_findings: float = Field(1.0, gt=0)
     terms: str = "not stated"
 
 
@@ -130,6 +176,7 @@ class Recipe(Settings):
     transferred_masks: bool = False
     start_from: str | None = None
     imitate_start: bool = True
+    freeze: bool = False
     guide: str | None = None
     cache: Place | None = None
     folds: int = Field(1, ge=1, le=100)
@@ -138,6 +185,7 @@ class Recipe(Settings):
     input: Input = Input()
     network: NetworkSettings = NetworkSettings(encoder="mobilenetv3_large_100.ra_in1k")
     heads: HeadSettings = HeadSettings()
+    findings: dict[FindingName, FindingSettings] = {}
     optimiser: Optimiser = Optimiser()
     augment: Augment = Augment()
     balance: Literal["none", "mini-sets", "class-weights"] = "none"
@@ -157,14 +205,26 @@ class Recipe(Settings):
             "masks and boxes need a network.width above 0": (heads.masks or heads.boxes)
             and not network.width,
             "the encoder unet gives masks alone": network.encoder == UNET
-            and (heads.classes or heads.boxes or heads.checks),
+            and (heads.classes or heads.findings or heads.boxes or heads.checks),
             "the encoder unet takes no other decoder": network.encoder == UNET
             and network.decoder != "pyramid",
             "the decoder upscaling gives no boxes": network.decoder == UPSCALING and heads.boxes,
             "the decoder faster-rcnn gives boxes alone, from one stream and without teachers": (
                 network.decoder == FASTER_RCNN
-                and (heads.classes or heads.masks or heads.checks or self.teachers or self.input.streams[1:])
+                and (
+                    heads.classes
+                    or heads.findings
+                    or heads.masks
+                    or heads.checks
+                    or self.teachers
+                    or self.input.streams[1:]
+                )
             ),
+            "heads.numbers and network.branch need the decoder pyramid": (heads.numbers or network.branch)
+            and (network.decoder != "pyramid" or network.encoder == UNET),
+            "network.branch needs a network.width above 0": network.branch and not network.width,
+            "freeze needs a start_from, whose layers it keeps as they are": self.freeze
+            and not self.start_from,
             "mini-sets leave no place for unlabelled films: use teacher-student": self.balance == "mini-sets"
             and self.semi.method in MIXED,
             "annotation.rounds needs heads.boxes, and no folds": self.annotation.rounds
@@ -176,8 +236,16 @@ class Recipe(Settings):
 
     @property
     def first_head(self) -> str:
-        """The class head that `balance` and `semi` are about."""
-        return next(map(str.lower, self.heads.classes), "")
+        """The head that `balance` and `semi` are about."""
+        return next(map(str.lower, (*self.heads.findings, *self.heads.classes)), "")
+
+    @property
+    def locates_findings(self) -> bool:
+        """Whether the network can give a finding boxes and a mask."""
+        return self.network.decoder == "pyramid" and self.network.width > 0
+
+    def finding(self, name: str) -> FindingSettings:
+        return self.findings.get(name) or FindingSettings()
 
     def source(self, name: str | None) -> SourceSettings:
         named = (each for key, each in self.sources.items() if key.casefold() == (name or UNNAMED).casefold())
@@ -252,7 +320,7 @@ def _read(path: Path, extended_by: tuple[Path, ...] = ()) -> dict[str, Any]:
 def _change(text: str) -> dict[str, Any]:
     key, equals, written = text.partition("=")
     if not equals:
-        raise HilumError(f"--set takes key=value, not {text}")
+        raise HilumError(f"a change to a recipe is key=value, not {text}")
     *tables, name = key.strip().split(".")
     value = written.strip("\"'") if name in _TEXT_KEYS else _value(written)
     return reduce(lambda inner, table: {table: inner}, reversed(tables), {name: value})

@@ -4,120 +4,117 @@ import shutil
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from hilum.data import Manifest
+from hilum.data import Manifest, read_manifest
 from hilum.errors import HilumError
-from hilum.files import replacing
 from hilum.model.card import Card
-from hilum.model.folder import CARD, MEMBERS, WEIGHTS, copy_model
+from hilum.model.folder import MEMBERS, WEIGHTS, copy_model
 from hilum.parallel import Progress, silent
-from hilum.training.folds import fold_plans, write_fold_figures
+from hilum.training.destination import FOLD_FIGURES, WORK, Destination, opened
+from hilum.training.folds import fold_figures, fold_plans
 from hilum.training.inheritance import inherit
 from hilum.training.loop import Loop
 from hilum.training.network.encoder import with_weights_settled
 from hilum.training.plan import Plan, plan, unmirrored
-from hilum.training.prepared import fingerprint
 from hilum.training.processes import joined, once
 from hilum.training.publish import publish
 from hilum.training.recipe import Recipe
 from hilum.training.self_training import train_in_rounds
 from hilum.training.stages import Stages
 
-_MAY_CHANGE = {"checkpoint_seconds", "precision", "compile", "sensitivity", "cache"}
-_LENGTH = {"max_steps", "epochs", "max_minutes"}
+Say = Callable[[str], None]
 
 
 def train(
     recipe: Recipe,
-    manifest: Manifest,
+    manifest: Manifest | str | Path | Any,
     out: str | Path,
     progress: Progress = silent,
-    say: Callable[[str], None] = lambda note: None,
+    say: Say = lambda note: None,
+    *,
+    overwrite: bool = False,
 ) -> list[Card]:
     """Train, export and calibrate a model in `out`, or in folders under it one for each member and fold.
 
-    Called again after a kill, it goes on where it was. Under torchrun, every process calls it.
+    `manifest` may also be its path or a DataFrame. Called again after a kill, it goes on where it was.
+    Another run's model in `out` is replaced only with `overwrite`. Under torchrun, every process calls it.
     """
-    with joined():
-        return _train_all(recipe, manifest, Path(out), progress, say)
+    manifest = manifest if isinstance(manifest, Manifest) else read_manifest(manifest)
+    with joined(), opened(Path(out).expanduser(), recipe, [manifest.path], overwrite) as destination:
+        return _train_all(recipe, manifest, destination, progress, say)
 
 
 def _train_all(
-    recipe: Recipe, manifest: Manifest, out: Path, progress: Progress, say: Callable[[str], None]
+    recipe: Recipe, manifest: Manifest, out: Destination, progress: Progress, say: Say
 ) -> list[Card]:
-    members = {out / name: recipe.member(name) for name in recipe.members} or {out: recipe}
-    planned = {folder: _plan(own, manifest, say) for folder, own in members.items()}  # all, before any work
-    if (out / CARD).exists() if recipe.members or recipe.folds > 1 else (out / MEMBERS).exists():
-        raise HilumError(f"{out} holds another model: choose another --out")
-    cards, cache = [], recipe.cache or out / "training" / ".prepared"
-    for folder, (own, whole) in planned.items():
-        folds = fold_plans(whole, own.folds, own.seed) if own.folds > 1 else {"": whole}
-        for fold, part in folds.items():
-            named = own.model_copy(update={"name": f"{own.name}-{fold}".rstrip("-")})
-            stages = Stages(part, once(partial(_claim, folder / fold, named, part)), cache, progress, say)
-            make = partial(train_in_rounds, _train_one) if own.annotation.rounds else _train_one
-            cards.append(make(named, stages, folder / fold))
-        if own.folds > 1:
-            once(partial(_list_members, folder, list(folds)))
-            try:
-                figures = once(partial(write_fold_figures, folder, folds, progress))
-                say(f"The figures on the held-out folds are in {figures}.")
-            except HilumError as error:
-                say(f"The held-out folds have no figures: {error}")
+    members = {Path(name): recipe.member(name) for name in recipe.members} or {Path(): recipe}
+    runs = {member: _runs(member, own, manifest, say) for member, own in members.items()}  # before any work
+    once(partial(out.claim, {place: run for own in runs.values() for place, run in own.items()}))
+    cards, cache = [], recipe.cache or out.folder / WORK / ".prepared"
+    for member, own in runs.items():
+        for place, (named, part) in own.items():
+            stages = Stages(part, out.folder / place / WORK, cache, progress, say)
+            make = partial(train_in_rounds, _train_one) if named.annotation.rounds else _train_one
+            cards.append(make(named, stages, stages.work / "finished"))
+            once(partial(out.install, stages.work / "finished", place))
+        if len(own) > 1:
+            once(
+                partial(
+                    _finish_folds,
+                    out,
+                    member,
+                    {place.name: part for place, (_, part) in own.items()},
+                    progress,
+                    say,
+                )
+            )
     if recipe.members:
-        once(partial(_list_members, out, list(recipe.members)))
+        once(partial(out.write, Path(MEMBERS), "\n".join(recipe.members) + "\n"))
     if not recipe.cache:
         once(partial(shutil.rmtree, cache, ignore_errors=True))
     return cards
 
 
-def _plan(recipe: Recipe, manifest: Manifest, say: Callable[[str], None]) -> tuple[Recipe, Plan]:
+def _runs(member: Path, recipe: Recipe, manifest: Manifest, say: Say) -> dict[Path, tuple[Recipe, Plan]]:
+    """The recipe and the plan of a member's model, or of each of its folds, by their places."""
     recipe, start = inherit(recipe)
-    planned = plan(recipe, manifest, start, say)
-    recipe = unmirrored(recipe, planned.heads, say)
-    return once(partial(with_weights_settled, recipe, say)), planned
+    whole = plan(recipe, manifest, start, say)
+    recipe = once(partial(with_weights_settled, unmirrored(recipe, whole.heads, say), say))
+    if recipe.folds == 1:
+        return {member: (recipe, whole)}
+    return {
+        member / fold: (recipe.model_copy(update={"name": f"{recipe.name}-{fold}"}), part)
+        for fold, part in fold_plans(whole, recipe.folds, recipe.seed).items()
+    }
+
+
+def _finish_folds(
+    out: Destination, member: Path, folds: dict[str, Plan], progress: Progress, say: Say
+) -> None:
+    out.write(member / MEMBERS, "\n".join(folds) + "\n")
+    try:
+        figures = fold_figures(out.folder / member, folds, progress)
+    except HilumError as error:
+        say(f"The held-out folds have no figures: {error}")
+    else:
+        say(f"The figures on the held-out folds are in {out.write(member / FOLD_FIGURES, figures)}.")
 
 
 def _train_one(recipe: Recipe, stages: Stages, out: Path) -> Card:
-    loop = stages.teach(recipe, stages.new_network(recipe), stages.examples(recipe))
+    examples = stages.examples(recipe)
+    loop = stages.teach(recipe, stages.new_network(recipe, examples), examples)
     return once(partial(_finish, recipe, loop, stages, out))
 
 
 def _finish(recipe: Recipe, loop: Loop, stages: Stages, out: Path) -> Card:
-    draft = stages.work / "draft"
-    loop.average.save(draft / WEIGHTS)
+    staging = stages.work / "staging"
+    loop.average.save(staging / WEIGHTS)
     film = loop.examples.prepared.films[0] / np.float32(255)
     as_run = recipe.model_copy(update={"max_steps": loop.global_step})
-    card = publish(as_run, stages.plan, draft, film, stages.progress, stages.say)
-    copy_model(draft, out)  # the card goes last: with it, the folder is a model
-    shutil.rmtree(draft)
+    card = publish(as_run, stages.plan, staging, film, stages.progress, stages.say)
+    copy_model(staging, out)
+    shutil.rmtree(staging)
     return card
-
-
-def _claim(out: Path, recipe: Recipe, planned: Plan) -> Path:
-    """The folder for checkpoints, once it is sure that `out` holds no other run's work."""
-    work, rows = out / "training", [*planned.train, *planned.val]
-    mark = work / "run.txt"
-    # Where each stage builds on the last, a longer run has to start again.
-    staged = recipe.semi.method == "teacher-student" or recipe.annotation.rounds
-    free = _MAY_CHANGE if staged else _MAY_CHANGE | _LENGTH
-    if recipe.annotation.rounds:  # a round's finished model is not calibrated again
-        free = free - {"sensitivity"}
-    run = fingerprint(
-        rows, recipe.model_dump(exclude=free, exclude_defaults=True), [row.values for row in rows]
-    )
-    holds_work = (out / CARD).exists() or (out / WEIGHTS).exists() or any(work.rglob("*.ckpt"))
-    if holds_work and not (mark.exists() and mark.read_text() == run):
-        raise HilumError(
-            f"{out} holds a model, or a run of another recipe or other films: choose another --out"
-        )
-    work.mkdir(parents=True, exist_ok=True)
-    mark.write_text(run)
-    return work
-
-
-def _list_members(folder: Path, names: list[str]) -> None:
-    with replacing(folder / MEMBERS) as draft:
-        draft.write_text("\n".join(names) + "\n", encoding="utf-8")

@@ -32,6 +32,8 @@ class Schedule(nn.Module):
             if isinstance(module, Transformer):
                 own |= module.rates(settings.encoder_rate)
         for name, weights in network.named_parameters():
+            if not weights.requires_grad:
+                continue
             share = own.get(weights, settings.encoder_rate) if "encoder." in name else None
             kinds[share, weights.ndim > 1].append(weights)
         groups = [

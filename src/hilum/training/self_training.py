@@ -10,7 +10,7 @@ from hilum.annotation.rows import reasons_to_leave
 from hilum.data import Row, read_manifest, write_manifest
 from hilum.errors import HilumError
 from hilum.model.card import Card, load_card
-from hilum.model.folder import CARD, GRAPH, WEIGHTS, copy_model
+from hilum.model.folder import CARD, copy_model
 from hilum.training.inheritance import inherit
 from hilum.training.plan import Plan, manifest_of, plan
 from hilum.training.processes import once
@@ -34,7 +34,7 @@ def train_in_rounds(train_one: TrainOne, recipe: Recipe, stages: Stages, out: Pa
     if not any(row.boxes for row in given):
         raise HilumError(
             "the teacher has no box to learn from: all are a model's, or of a source in annotation.coarse. "
-            "To learn them as they are, add --set annotation.rounds=0."
+            "To learn them as they are, set annotation.rounds=0."
         )
     val = [row.updated(split="val", boxes=_true_boxes(row, recipe)) for row in whole.val]
     figures: dict[str, float | None] = {}
@@ -112,6 +112,6 @@ def _promote(best: Path, recipe: Recipe, figures: dict[str, float | None], out: 
     card = load_card(best)
     results = card.results | {"rounds": {"kept": best.name, _FIGURE: figures}}
     card = card.model_copy(update={"name": recipe.name, "results": results})
-    copy_model(best, out, (WEIGHTS, GRAPH))
+    copy_model(best, out, without=[CARD])
     card.save(out)
     return card

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,23 +10,28 @@ import torch
 
 from hilum.data import Row, write_manifest
 from hilum.errors import HilumError
-from hilum.model.card import load_card
+from hilum.model.card import Heads, load_card
 from hilum.model.folder import WEIGHTS, model_folder
 from hilum.model.model import Model
 from hilum.parallel import Progress
 from hilum.training.draws import halved, mini_sets, weighted
 from hilum.training.examples import Examples
 from hilum.training.fit import CHECKPOINT, fit
-from hilum.training.loop import Lesson, Loop
+from hilum.training.linear_probe import fit_new_heads
+from hilum.training.loop import Loop, Task
 from hilum.training.network import Network, new_network, saved_network
+from hilum.training.network.base import is_learning
+from hilum.training.outputs import FIRST_MASKS, boxes_key, mask_key
 from hilum.training.plan import Plan
 from hilum.training.prepared import prepare
 from hilum.training.processes import once
 from hilum.training.recipe import MIXED, SHAPE, Recipe
+from hilum.vocabulary import ABNORMAL, LUNGS, PNEUMONIA, finding_spec
 
 MODEL_LABELLED = "model-labelled.csv"
 
 _LABELLED_AT_ONCE = 16
+_PROBE_FILMS = 200, 2000  # for the linear fit of new heads: a quarter of what the run will see, within these
 
 
 @dataclass(frozen=True)
@@ -41,12 +47,20 @@ class Stages:
     def examples(self, recipe: Recipe) -> Examples:
         """The train films, then the val films."""
         guide = Model(recipe.guide) if recipe.input.needs_lungs else None
-        prepared = prepare([*self.plan.train, *self.plan.val], recipe.input, guide, self.cache, self.progress)
+        prepared = prepare(
+            [*self.plan.train, *self.plan.val],
+            recipe.input,
+            self.plan.heads,
+            guide,
+            self.cache,
+            self.progress,
+        )
         examples = Examples(prepared, self.plan.heads, recipe.implied_labels, recipe.ellipses)
         examples.forget(self.plan.ignored)
         return examples
 
-    def new_network(self, recipe: Recipe) -> Network:
+    def new_network(self, recipe: Recipe, examples: Examples | None = None) -> Network:
+        """The network before its first step. Heads that its start lacks are fitted to any `examples`."""
         torch.manual_seed(recipe.seed)
         if not recipe.start_from:
             return new_network(recipe.network, recipe.input, self.plan.heads)
@@ -56,19 +70,37 @@ class Stages:
         )
         start = load_card(folder)
         if start.input.channels != recipe.input.channels or any(
-            getattr(start.network, key) != getattr(bare, key) for key in SHAPE
+            getattr(start.network, key) != getattr(bare, key) for key in SHAPE - {"branch"}
         ):
             raise HilumError(
                 f"{recipe.name} must have the input and network of {recipe.start_from}, its start"
             )
         network = new_network(bare, recipe.input, self.plan.heads)
-        network.load(folder / WEIGHTS, start.heads)
+        loaded = network.load(folder / WEIGHTS, start.heads)
+        if examples and start.network.branch == bare.branch:  # a new branch has no features yet
+            once(partial(self._fit_new_heads, recipe, network, loaded, examples))
+        if recipe.freeze:
+            network.freeze(loaded)
+            if not is_learning(network):
+                raise HilumError(
+                    f"freeze leaves nothing to learn: {recipe.start_from} has all of these heads"
+                )
         return network
+
+    def _fit_new_heads(self, recipe: Recipe, network: Network, loaded: set[str], examples: Examples) -> None:
+        names: dict[torch.Tensor, str] = {weights: name for name, weights in network.named_parameters()}
+        heads = [
+            head
+            for head in (*examples.classes, *examples.numbers)
+            if any(names[layer.weight] not in loaded for layer in network.last_layers(head))
+        ]
+        most = int(np.clip(recipe.max_steps * recipe.batch_size // 4, *_PROBE_FILMS))
+        fit_new_heads(network, heads, examples, self._films(), most, self.progress)
 
     def teach(self, recipe: Recipe, network: Network, examples: Examples) -> Loop:
         """Train a network by all of a recipe's methods. The model that it goes on from is a teacher too."""
         teachers = []
-        if recipe.start_from and recipe.imitate_start and not network.ranks_boxes:
+        if recipe.start_from and recipe.imitate_start and not recipe.freeze and not network.ranks_boxes:
             start = load_card(folder := model_folder(recipe.start_from))
             teachers.append(saved_network(start.network, start.input, start.heads, folder / WEIGHTS))
         for own in map(recipe.teacher, recipe.teachers):
@@ -86,9 +118,7 @@ class Stages:
         taught = self._fit(
             "student", student, network, examples.relabelled(head, guesses), np.array([*guesses]), teachers
         )
-        return self._fit(
-            "model", recipe, taught.average.train().requires_grad_(), examples, labelled, teachers
-        )
+        return self._fit("model", recipe, _with_weights_of(taught), examples, labelled, teachers)
 
     def _films(self) -> np.ndarray:
         return np.setdiff1d(np.arange(len(self.plan.train)), self.plan.held)
@@ -109,22 +139,31 @@ class Stages:
                 )
             draws = mini_sets(films, examples.labels(recipe.first_head)[films], recipe.seed)
         else:
-            weights = np.array([_weight(recipe, self.plan.train[film]) for film in films])
+            weights = np.array([_weight(recipe, self.plan.train[film], self.plan.heads) for film in films])
             if not weights.any():
                 raise HilumError(f"{recipe.name} has no film to learn from: all its sources have weight 0")
             if recipe.semi.method in MIXED:
                 weights = halved(weights, examples.labels(recipe.first_head)[films] >= 0)
             draws = weighted(films, weights, recipe.seed)
         val = np.arange(len(self.plan.train), len(examples))
-        loop = Loop(recipe, network, Lesson(examples, draws, val, teachers))
+        loop = Loop(recipe, network, Task(examples, draws, val, teachers, self._beyond_lungs()))
         fit(loop, self.work / stage, self.progress)
         return loop
+
+    def _beyond_lungs(self) -> list[str]:
+        heads = self.plan.heads
+        specs = (self.plan.specs.get(name) or finding_spec(name) for name in heads.findings)
+        free = [spec.name for spec in specs if spec.region != LUNGS]
+        masks = [name for name in heads.masks if name in free or name not in (*heads.findings, *FIRST_MASKS)]
+        return [*free, *map(boxes_key, free), *map(mask_key, masks)]
 
     def _teacher(self, recipe: Recipe, examples: Examples, films: np.ndarray) -> Network:
         weights = self.work / "teachers" / recipe.name / WEIGHTS
         # A finished teacher goes on from its checkpoint, since the run may have been given more steps.
         if once(lambda: not weights.exists() or weights.with_name(CHECKPOINT).exists()):
-            loop = self._fit(f"teachers/{recipe.name}", recipe, self.new_network(recipe), examples, films)
+            loop = self._fit(
+                f"teachers/{recipe.name}", recipe, self.new_network(recipe, examples), examples, films
+            )
             once(lambda: loop.average.save(weights))
         return (
             saved_network(recipe.network, recipe.input, self.plan.heads, weights).requires_grad_(False).eval()
@@ -142,28 +181,40 @@ class Stages:
         self, teacher: Network, examples: Examples, pool: np.ndarray, head: str, keep: float
     ) -> dict[int, int]:
         device = "cuda" if torch.cuda.is_available() else "cpu"
-        teacher, chances = teacher.to(device), []
+        teacher, probabilities = teacher.to(device), []
         for start in range(0, len(pool), _LABELLED_AT_ONCE):
             films = examples[pool[start : start + _LABELLED_AT_ONCE]].films.to(device) / 255
-            chances.append(teacher(films)[f"class.{head}"].softmax(1).cpu().numpy())
+            probabilities.append(teacher(films)[f"class.{head}"].softmax(1).cpu().numpy())
             self.progress("Labelling", start + len(films), len(pool))
-        guesses = {int(pool[film]): label for film, label in top_k(np.concatenate(chances), keep)}
+        guesses = {int(pool[film]): label for film, label in top_k(np.concatenate(probabilities), keep)}
         classes = self.plan.heads.classes[head]
         rows = (self.plan.train[film].updated(**{head: classes[label]}) for film, label in guesses.items())
         write_manifest(self.work / MODEL_LABELLED, (row.updated(label_origin="model") for row in rows))
         return guesses
 
 
-def _weight(recipe: Recipe, row: Row) -> float:
+def _with_weights_of(loop: Loop) -> Network:
+    """The loop's network, with what was frozen still frozen, and with the running average as its weights."""
+    loop.network.load_state_dict(loop.average.state_dict())
+    return loop.network
+
+
+def _weight(recipe: Recipe, row: Row, heads: Heads) -> float:
     source = recipe.source(row.source)
-    return source.weight * (source.positives if row.class_label("pneumonia") == "1" else 1)
+    named = (name for name in heads.findings if name not in (PNEUMONIA, ABNORMAL))
+    has_finding = source.with_findings != 1 and any(map(row.finding, named))
+    return (
+        source.weight
+        * (source.positives if row.finding(PNEUMONIA) else 1)
+        * (source.with_findings if has_finding else 1)
+    )
 
 
-def top_k(chances: np.ndarray, keep: float) -> list[tuple[int, int]]:
+def top_k(probabilities: np.ndarray, keep: float) -> list[tuple[int, int]]:
     """`(film, class)` for the surest of the films put in each class: at most `keep` of all the films each."""
-    most, likeliest = max(round(keep * len(chances)), 1), chances.argmax(1)
+    most, likeliest = max(round(keep * len(probabilities)), 1), probabilities.argmax(1)
     return [
         (film, label)
-        for label in range(chances.shape[1])
-        for film in [each for each in np.argsort(-chances[:, label]) if likeliest[each] == label][:most]
+        for label in range(probabilities.shape[1])
+        for film in [each for each in np.argsort(-probabilities[:, label]) if likeliest[each] == label][:most]
     ]

@@ -13,14 +13,15 @@ from hilum.training.recipe import Augment
 def vary_appearance(films: Tensor, settings: Augment) -> Tensor:
     """Each channel changes on its own, which also varies the saturation of a coloured input."""
     planes = films.reshape(-1, 1, *films.shape[-2:])
-    for chance, change in (
+    for probability, change in (
         (settings.tone, _tone),
         (settings.marks, lambda planes: _mark(_mark(planes))),
+        (settings.shrink, _shrink),
         (settings.texture, _focus),
         (settings.texture / 2, lambda planes: planes + torch.randn_like(planes) * uniform(planes, 0, 0.025)),
         (settings.texture / 2, _compress),
     ):
-        planes = sometimes(chance, change, planes)
+        planes = sometimes(probability, change, planes) if probability else planes
     return planes.clamp(0, 1).reshape(films.shape)
 
 
@@ -42,6 +43,13 @@ def _tone(films: Tensor) -> Tensor:
     films = films + uniform(films, -0.07, 0.07) * torch.sin(2 * math.pi * films)
     films = films * (1 + field(films, 3) * uniform(films, 0, 0.08))
     return (films * uniform(films, 0.95, 1.12) - uniform(films, -0.03, 0.06)).clamp(0, 1)
+
+
+def _shrink(films: Tensor) -> Tensor:
+    """A film that was stored at 112 to 256 pixels, and has been enlarged again."""
+    size = films.shape[-1]
+    small = functional.interpolate(films, min(int(torch.randint(112, 257, ())), size), mode="area")
+    return functional.interpolate(small, size, mode="bilinear")
 
 
 def _focus(films: Tensor) -> Tensor:

@@ -16,23 +16,23 @@ _OTHER = CHECKS["posture"].index("other")
 
 
 def corrupt(batch: Batch) -> Batch:
-    """Turn, invert or wreck about one film in ten, and say so in the heads `posture` and `polarity`.
+    """Turn, invert or distort about one film in ten, and say so in the heads `posture` and `polarity`.
 
     A corrupted chest loses its other labels. A film that is no chest stays so however it is turned.
     """
     films, chest = batch.films, batch.known["chest"]
-    to_wreck = some(films, 0.03)
-    wrecked = torch.zeros_like(chest).index_fill(0, to_wreck, True).view(-1, 1, 1, 1)
-    often = (~chest.view_as(wrecked) | wrecked) * 0.3
-    turns = torch.randint_like(wrecked, 1, 4, dtype=torch.long) * (uniform(films, 0, 1) < 0.04 + often)
+    to_distort = some(films, 0.03)
+    distorted = torch.zeros_like(chest).index_fill(0, to_distort, True).view(-1, 1, 1, 1)
+    often = (~chest.view_as(distorted) | distorted) * 0.3
+    turns = torch.randint_like(distorted, 1, 4, dtype=torch.long) * (uniform(films, 0, 1) < 0.04 + often)
     inverted = uniform(films, 0, 1) < 0.03 + often / 2 + (turns > 0) * 0.15
 
-    films = changed(to_wreck, _wreck, films)
+    films = changed(to_distort, _distort, films)
     for turn in (1, 2, 3):
         films = torch.where(turns == turn, films.rot90(turn, (2, 3)), films)
     films = torch.where(inverted, 1 - films, films)
 
-    other, turns, inverted = ~chest | wrecked.flatten(), turns.flatten(), inverted.flatten()
+    other, turns, inverted = ~chest | distorted.flatten(), turns.flatten(), inverted.flatten()
     corrupted = chest & (other | (turns > 0) | inverted)
     classes = {name: allowed | corrupted[:, None] for name, allowed in batch.classes.items()}
     classes["posture"] = functional.one_hot(turns.masked_fill(other, _OTHER), _OTHER + 1).bool()
@@ -41,7 +41,7 @@ def corrupt(batch: Batch) -> Batch:
     return replace(batch, films=films, classes=classes, known=known)
 
 
-def _wreck(films: Tensor) -> Tensor:
+def _distort(films: Tensor) -> Tensor:
     """A detail, one side alone (much like a lateral), the belly, a warp past recognition, or noise."""
     kind = torch.randint(5, (len(films), 1, 1, 1), device=films.device)
     detail, side, belly, warped, noise = (kind == each for each in range(5))

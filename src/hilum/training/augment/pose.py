@@ -37,6 +37,7 @@ def _move(batch: Batch, forward: Tensor, shift: Tensor) -> Batch:
         films=warp(batch.films, sampling),
         masks=warp(batch.masks, sampling),
         boxes=_move_boxes(batch.boxes, forward, shift),
+        finding_boxes={name: _move_boxes(each, forward, shift) for name, each in batch.finding_boxes.items()},
     )
 
 

@@ -11,17 +11,17 @@ def uniform(films: Tensor, low: float, high: float) -> Tensor:
     return torch.empty(len(films), 1, 1, 1, device=films.device).uniform_(low, high)
 
 
-def chosen(films: Tensor, chance: float) -> Tensor:
-    return uniform(films, 0, 1) < chance
+def chosen(films: Tensor, probability: float) -> Tensor:
+    return uniform(films, 0, 1) < probability
 
 
-def some(films: Tensor, chance: float) -> Tensor:
+def some(films: Tensor, probability: float) -> Tensor:
     """The indices of that share of the films. Their number hardly varies, which spares a GPU new kernels."""
-    return torch.randperm(len(films), device=films.device)[: int(chance * len(films) + torch.rand(()))]
+    return torch.randperm(len(films), device=films.device)[: int(probability * len(films) + torch.rand(()))]
 
 
-def sometimes(chance: float, change: Callable[[Tensor], Tensor], films: Tensor) -> Tensor:
-    return changed(some(films, chance), change, films)
+def sometimes(probability: float, change: Callable[[Tensor], Tensor], films: Tensor) -> Tensor:
+    return changed(some(films, probability), change, films)
 
 
 def changed(indices: Tensor, change: Callable[[Tensor], Tensor], films: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """What the loop and the export ask of any network, and the parts that all share."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 import torch
@@ -11,7 +12,7 @@ from hilum.errors import HilumError
 from hilum.files import replacing
 from hilum.model.card import Heads
 from hilum.training.batch import Batch
-from hilum.training.losses import Losses, label_losses
+from hilum.training.losses import Losses, label_losses, number_losses
 from hilum.training.outputs import Outputs
 
 
@@ -21,7 +22,8 @@ class Network(nn.Module):
     `class.NAME` are logits and, outside training, `map.NAME` their class activation maps, less the mean over
     the classes. `mask.NAME` are logits at about half the input's size. Each cell of a grid at a sixteenth of
     that size proposes one box: a logit in `box.score`, `x0, y0, x1, y1` from 0 to 1 in `box.corners`, and a
-    logit for each type, if there are types, in `box.types`.
+    logit for each type, if there are types, in `box.types`. Those are pneumonia's; another finding's are
+    `box.score.NAME` and `box.corners.NAME`. `value.NAME` is a numeric head's number.
 
     A network that `ranks_boxes` gives its own choice of boxes instead, whose order nothing may rely on.
     """
@@ -36,7 +38,22 @@ class Network(nn.Module):
     def losses(self, batch: Batch) -> tuple[Losses, Outputs]:
         """Each head's loss for each film against its labels, and the outputs that further losses may use."""
         outputs = self(batch.films)
-        return label_losses(outputs, batch), outputs
+        numbers = number_losses(outputs, batch.numbers, self.heads.numbers)
+        return label_losses(outputs, batch) | {
+            n: loss * batch.known[n] for n, loss in numbers.items()
+        }, outputs
+
+    def last_layers(self, head: str) -> list[nn.Linear]:
+        """The linear layers, if any, whose sum is a class head's logits or a numeric head's value."""
+        return []
+
+    def freeze(self, names: Collection[str]) -> None:
+        """Keep these tensors as they are, the statistics of their batch normalisations included."""
+        for name, weights in self.named_parameters():
+            weights.requires_grad_(name not in names)
+        for module in self.modules():
+            if module is not self and [*module.parameters()] and not is_learning(module):
+                module.eval()
 
     def save(self, path: Path) -> None:
         """Kernels and matrices go as float16; the few vectors, whose range is wider, stay float32."""
@@ -48,8 +65,11 @@ class Network(nn.Module):
         with replacing(path) as draft:
             draft.write_bytes(save(tensors))
 
-    def load(self, path: Path, saved: Heads) -> None:
-        """Take the weights of a network that had the heads `saved`, for all the parts that both have."""
+    def load(self, path: Path, saved: Heads) -> set[str]:
+        """Take the weights of a network that had the heads `saved`, for all the parts that both have.
+
+        Gives the names of the tensors that were taken.
+        """
         places = {head: str(place) for place, head in enumerate(self.heads.classes.items())}
         theirs, tensors = list(saved.classes.items()), {}
         try:
@@ -65,9 +85,25 @@ class Network(nn.Module):
                 tensors[name] = tensor
             elif theirs[int(place)] in places:
                 tensors[f"{stream}classes.{places[theirs[int(place)]]}.{part}"] = tensor
+        own = (
+            self.state_dict()
+        )  # a class head that becomes a finding moves onto the branch, and starts afresh
+        moved = {
+            name.rpartition(".")[0]
+            for name in tensors
+            if name in own and "classes." in name and own[name].shape != tensors[name].shape
+        }
+        tensors = {name: tensor for name, tensor in tensors.items() if name.rpartition(".")[0] not in moved}
         missing = self.load_state_dict(tensors, strict=False).missing_keys
-        if saved == self.heads and any("auxiliary." not in name for name in missing):
+        if saved == self.heads and any(
+            "auxiliary." not in name and "branch." not in name for name in missing
+        ):
             raise HilumError(f"{path} does not hold the weights of this network")
+        return set(tensors)
+
+
+def is_learning(module: nn.Module) -> bool:
+    return any(weights.requires_grad for weights in module.parameters())
 
 
 def standardised(films: Tensor) -> Tensor:

@@ -10,7 +10,7 @@ from hilum.training.outputs import Outputs
 
 
 class LateFusion(Network):
-    """The streams' logits are summed, their boxes averaged, and their embeddings set end to end."""
+    """The streams' logits are summed, boxes and numbers averaged, and embeddings set end to end."""
 
     def __init__(self, streams: Sequence[Network], channels: list[int]) -> None:
         super().__init__(streams[0].heads)
@@ -21,8 +21,16 @@ class LateFusion(Network):
         each = [stream(part) for stream, part in zip(self.streams, parts, strict=True)]
         return {name: _fuse(name, [outputs[name] for outputs in each]) for name in each[0]}
 
+    def last_layers(self, head: str) -> list[nn.Linear]:
+        streams = (stream for stream in self.streams if isinstance(stream, Network))
+        return (
+            []
+            if head in self.heads.numbers
+            else [layer for each in streams for layer in each.last_layers(head)]
+        )
+
 
 def _fuse(name: str, outputs: list[Tensor]) -> Tensor:
     if name == "embedding":
         return torch.cat(outputs, 1)
-    return torch.stack(outputs).sum(0) / (len(outputs) if name == "box.corners" else 1)
+    return torch.stack(outputs).sum(0) / (len(outputs) if name.startswith(("box.corners", "value.")) else 1)

@@ -1,23 +1,31 @@
 """A timm encoder, a feature pyramid, and heads for classes, masks and boxes."""
 
-from typing import Any
+import math
+from typing import cast
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from hilum.model.card import CHECKS, Heads
-from hilum.training.network.base import Network, block, standardised
+from hilum.model.model import box_output
+from hilum.training.network.base import Network, block, is_learning, standardised
+from hilum.training.network.branch import Branch
 from hilum.training.network.encoder import new_encoder
-from hilum.training.outputs import Outputs, cell_centres
+from hilum.training.outputs import FIRST_MASKS, Outputs, boxes_key, cell_centres, mask_key
 from hilum.training.recipe import NetworkSettings
+from hilum.vocabulary import PNEUMONIA
 
 _EMBEDDING = 512
 _RARE = -3.0  # the first logit of a box or a mask, so that early steps are not spent on the background
+_REACH = -2.0  # and that of the distance from a cell to a side of its box
 
 
 class Pyramid(Network):
-    """A timm encoder with class heads and, unless its width is 0, a feature pyramid with the other heads."""
+    """A timm encoder with class heads and, unless its width is 0, a feature pyramid with the other heads.
+
+    With a `Branch`, that serves all findings but pneumonia, and all masks but the lungs and the opacity.
+    """
 
     def __init__(self, settings: NetworkSettings, heads: Heads, channels: int, size: int) -> None:
         super().__init__(heads)
@@ -28,45 +36,89 @@ class Pyramid(Network):
             self.merge16 = _Merge(width, c16, width)
             self.context = nn.ModuleList(block(width, width, dilation=dilation) for dilation in (2, 4))
             self.pool = block(c32 + width, _EMBEDDING, 1)
+        self.branch = Branch(c8, c16 + width, c32, settings.branch) if settings.branch else None
+        self.branched = [name for name in heads.findings if name != PNEUMONIA] if self.branch else []
+        self.fine_masks = [name for name in heads.masks if name in FIRST_MASKS or not self.branch]
         self.dropout = nn.Dropout(0.2)
-        # A column's name need not be a valid attribute, so the layers are found by their place.
-        counts = [len(each) for each in heads.classes.values()]
-        self.classes = nn.ModuleList(nn.Linear(_EMBEDDING if width else c32, count) for count in counts)
+        # A column's name need not be a valid attribute, so the layers are found by their place, or its bytes.
+        counts, pooled = [len(each) for each in heads.classes.values()], _EMBEDDING if width else c32
+        self.classes = nn.ModuleList(
+            nn.Linear(pooled + 2 * settings.branch * (name in self.branched), len(classes))
+            for name, classes in heads.classes.items()
+        )
+        self.numbers = nn.ModuleDict({name.encode().hex(): nn.Linear(pooled, 1) for name in heads.numbers})
         self.auxiliary = nn.ModuleList(_auxiliary(c, sum(counts)) for c in (c16, c8)[: settings.auxiliary])
-        if heads.masks:
+        if self.fine_masks:
             self.merge8 = _Merge(width, c8, width // 2)
             self.merge4 = _Merge(width // 2, c4, width // 4)
-            self.masks = nn.ModuleDict({name: _output(width // 4, 4, 1, _RARE) for name in heads.masks})
+        self.masks = nn.ModuleDict(
+            {
+                mask_key(name): _output(width // 4, 4, 1, _RARE)
+                if name in self.fine_masks
+                else _output(settings.branch, 16, 3, _RARE)
+                for name in heads.masks
+            }
+        )
         if heads.boxes:
             self.box_tower = block(width, width)
             self.box_score = _output(width, 1, 3, _RARE)
-            self.box_reach = _output(width, 4, 3, -2.0)
+            self.box_reach = _output(width, 4, 3, _REACH)
         if heads.box_types:
             self.box_types = _output(width, len(heads.box_types), 1, 0.0)
+        self.finding_boxes = nn.ModuleDict(
+            {boxes_key(name): _output(settings.branch or width, 5, 1, _RARE) for name in heads.finding_boxes}
+        )
 
     def forward(self, films: Tensor) -> Outputs:
         f4, f8, f16, f32 = self.encoder(standardised(films))[-4:]
-        outputs = self._auxiliary_classes(f16, f8) if self.training else {}
-        if self.width:
-            p16 = self.merge16(self.top(f32), f16)
-            for layer in self.context:
-                p16 = p16 + layer(p16)
-            f32 = self.pool(torch.cat([f32, _resized(p16, f32.shape[-1])], 1))
-        outputs |= self._classes(f32)
-        if self.heads.masks:
-            outputs |= self._masks(self.merge4(self.merge8(p16, f8), f4), films.shape[-1] // 2)
-        if self.heads.boxes:
-            outputs |= self._boxes(self.box_tower(p16))
-        return {name: output.float() for name, output in outputs.items()}
+        outputs, size = self._auxiliary_classes(f16, f8) if self.training else {}, films.shape[-1] // 2
+        if not self.width:
+            return _as_float(outputs | self._classes(f32, None))
+        p16 = self.merge16(self.top(f32), f16)
+        for layer in self.context:
+            p16 = p16 + layer(p16)
+        dense, coarse = self.branch(f8, torch.cat([f16, p16], 1), f32) if self.branch else (p16, None)
+        outputs |= self._classes(self.pool(torch.cat([f32, _resized(p16, f32.shape[-1])], 1)), coarse)
+        if fine := [name for name in self.fine_masks if self._is_needed(self.masks[mask_key(name)])]:
+            outputs |= self._masks(fine, self.merge4(self.merge8(p16, f8), f4), size)
+        outputs |= self._masks(
+            [name for name in self.heads.masks if name not in self.fine_masks], dense, size
+        )
+        if self.heads.boxes and self._is_needed(self.box_score):
+            tower = self.box_tower(p16)
+            outputs |= _boxes(PNEUMONIA, self.box_score(tower), self.box_reach(tower))
+            if self.heads.box_types:
+                outputs["box.types"] = self.box_types(tower).flatten(2).transpose(1, 2)
+        for name in self.heads.finding_boxes:
+            score, reach = self.finding_boxes[boxes_key(name)](dense).split([1, 4], 1)
+            outputs |= _boxes(name, score, reach + _REACH - _RARE)
+        return _as_float(outputs)
 
-    def _classes(self, features: Tensor) -> Outputs:
-        outputs = {"embedding": features.mean((2, 3))}
-        for name, layer in zip(self.heads.classes, self.classes, strict=True):
-            outputs[f"class.{name}"] = layer(self.dropout(outputs["embedding"]))
+    def last_layers(self, head: str) -> list[nn.Linear]:
+        if head in self.heads.numbers:
+            return [cast(nn.Linear, self.numbers[head.encode().hex()])]
+        return [cast(nn.Linear, self.classes[list(self.heads.classes).index(head)])]
+
+    def _is_needed(self, layer: nn.Module) -> bool:
+        """A frozen head's output would cost a training step time, and teach nothing."""
+        return not self.training or is_learning(layer)
+
+    def _classes(self, features: Tensor, branch: Tensor | None) -> Outputs:
+        embedding = features.mean((2, 3))
+        outputs, plain = {"embedding": embedding}, (embedding, features)
+        if branch is not None:
+            wide = (
+                torch.cat([embedding, Branch.pooled(branch)], 1),
+                torch.cat([features, _resized(branch, features.shape[-1])], 1),
+            )
+        for name in self.heads.classes:
+            (layer,), (pooled, spatial) = self.last_layers(name), wide if name in self.branched else plain
+            outputs[f"class.{name}"] = layer(self.dropout(pooled))
             if not self.training and name not in CHECKS:
-                weights: Any = layer.weight
-                maps = functional.conv2d(features, weights[..., None, None])
+                maps = functional.conv2d(spatial, layer.weight[..., None, None])
                 outputs[f"map.{name}"] = maps - maps.mean(1, keepdim=True)
+        for name, (mean, deviation) in self.heads.numbers.items():
+            outputs[f"value.{name}"] = mean + deviation * self.last_layers(name)[0](embedding)[:, 0].float()
         return outputs
 
     def _auxiliary_classes(self, *levels: Tensor) -> Outputs:
@@ -77,22 +129,29 @@ class Pyramid(Network):
             for name, logits in zip(self.heads.classes, head(level).split(counts, 1), strict=True)
         }
 
-    def _masks(self, p4: Tensor, size: int) -> Outputs:
+    def _masks(self, names: list[str], features: Tensor, size: int) -> Outputs:
+        """Each layer's channels are the pixels of a square within a cell."""
+        cells = {name: self.masks[mask_key(name)](features) for name in names}
         return {
-            f"mask.{name}": _resized(functional.pixel_shuffle(layer(p4), 2), size)[:, 0]
-            for name, layer in self.masks.items()
+            f"mask.{name}": _resized(functional.pixel_shuffle(each, math.isqrt(each.shape[1])), size)[:, 0]
+            for name, each in cells.items()
         }
 
-    def _boxes(self, tower: Tensor) -> Outputs:
-        reach = self.box_reach(tower).float().sigmoid().flatten(2).transpose(1, 2)
-        centres = cell_centres(tower.shape[-1], tower.device)
-        outputs = {
-            "box.score": self.box_score(tower).flatten(1),
-            "box.corners": torch.cat([centres - reach[..., :2], centres + reach[..., 2:]], -1),
-        }
-        if self.heads.box_types:
-            outputs["box.types"] = self.box_types(tower).flatten(2).transpose(1, 2)
-        return outputs
+
+def _boxes(finding: str, score: Tensor, reach: Tensor) -> Outputs:
+    """`reach` are the logits of the distances from each cell's centre to the four sides of its box."""
+    distances = reach.float().sigmoid().flatten(2).transpose(1, 2)
+    centres = cell_centres(score.shape[-1], score.device)
+    return {
+        box_output("score", finding): score.flatten(1),
+        box_output("corners", finding): torch.cat(
+            [centres - distances[..., :2], centres + distances[..., 2:]], -1
+        ),
+    }
+
+
+def _as_float(outputs: Outputs) -> Outputs:
+    return {name: output.float() for name, output in outputs.items()}
 
 
 class _Merge(nn.Module):

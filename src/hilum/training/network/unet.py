@@ -6,7 +6,7 @@ from torch.nn import functional
 
 from hilum.model.card import Heads
 from hilum.training.network.base import Network, block, standardised
-from hilum.training.outputs import Outputs
+from hilum.training.outputs import Outputs, mask_key
 from hilum.training.recipe import NetworkSettings
 
 _DEPTH = 3
@@ -21,7 +21,7 @@ class UNet(Network):
         self.down = nn.ModuleList(map(_level, [channels, *widths], widths))
         self.grow = nn.ModuleList(nn.ConvTranspose2d(2 * width, width, 2, 2) for width in widths[-2::-1])
         self.up = nn.ModuleList(_level(2 * width, width) for width in widths[-2::-1])
-        self.masks = nn.ModuleDict({name: nn.Conv2d(widths[0], 1, 1) for name in heads.masks})
+        self.masks = nn.ModuleDict({mask_key(name): nn.Conv2d(widths[0], 1, 1) for name in heads.masks})
 
     def forward(self, films: Tensor) -> Outputs:
         skips: list[Tensor] = []
@@ -31,7 +31,8 @@ class UNet(Network):
         for grow, level in zip(self.grow, self.up, strict=True):
             features = level(torch.cat([grow(features), skips.pop()], 1))
         masks = {
-            f"mask.{n}": functional.avg_pool2d(layer(features), 2)[:, 0] for n, layer in self.masks.items()
+            f"mask.{n}": functional.avg_pool2d(self.masks[mask_key(n)](features), 2)[:, 0]
+            for n in self.heads.masks
         }
         return {name: output.float() for name, output in {"embedding": bottom.mean((2, 3)), **masks}.items()}
 

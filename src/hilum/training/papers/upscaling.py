@@ -10,7 +10,7 @@ from hilum.training.batch import Batch
 from hilum.training.losses import Losses, dice_loss, label_losses
 from hilum.training.network.base import Network, block, standardised
 from hilum.training.network.encoder import new_encoder
-from hilum.training.outputs import Outputs
+from hilum.training.outputs import Outputs, mask_key
 from hilum.training.recipe import NetworkSettings
 
 _BLOCKS, _HIDDEN = 5, 10
@@ -27,7 +27,7 @@ class Upscaling(Network):
         if heads.masks:
             widths = [max(settings.width >> level, 8) for level in range(_BLOCKS)]
             self.upscale = nn.Sequential(*map(_Upscale, [deepest, *widths], widths))
-            self.masks = nn.ModuleDict({name: nn.Conv2d(widths[-1], 1, 1) for name in heads.masks})
+            self.masks = nn.ModuleDict({mask_key(name): nn.Conv2d(widths[-1], 1, 1) for name in heads.masks})
 
     def forward(self, films: Tensor) -> Outputs:
         features = self.encoder(standardised(films))[-1]
@@ -40,7 +40,7 @@ class Upscaling(Network):
         if self.heads.masks:
             seed = functional.interpolate(features, math.ceil(_SEED * films.shape[-1]), mode="bilinear")
             grown = self.upscale(seed)
-            outputs |= {f"mask.{name}": layer(grown)[:, 0] for name, layer in self.masks.items()}
+            outputs |= {f"mask.{name}": self.masks[mask_key(name)](grown)[:, 0] for name in self.heads.masks}
         return {name: output.float() for name, output in outputs.items()}
 
     def losses(self, batch: Batch) -> tuple[Losses, Outputs]:
