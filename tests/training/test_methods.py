@@ -5,10 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 
 from hilum import Reader
 from hilum.data import read_manifest
-from hilum.training import load_recipe, train
+from hilum.training import FilmDataset, load_network, load_recipe, train
 from hilum.training.stages import top_k
 
 SMALL = ["network.encoder=test_resnet", "network.pretrained=false", "input.size=64", "batch_size=4"]
@@ -24,15 +25,19 @@ def films(shared):
     return replace(manifest, rows=[row.updated(split="train") for row in [*sick[:4], *well[:8], *bare]])
 
 
-def test_a_transformer_trains_and_reads(tmp_path, films):
+def test_a_transformer_trains_and_reads_as_its_torch_network_does(tmp_path, films):
     changes = [*SMALL, "network.encoder=vit_tiny_patch16_224", "max_steps=1"]
     train(load_recipe("quick", changes), films, tmp_path)
-    assert 0 < Reader(tmp_path).read(films.rows[0].path).pneumonia.probability < 1
+    dataset = FilmDataset(films, model=tmp_path)
+    expected = load_network(tmp_path).probabilities(torch.stack([dataset[0]["image"], dataset[5]["image"]]))
+    read = [Reader(tmp_path).read(films.rows[index].path).pneumonia.probability for index in (0, 5)]
+    assert read == pytest.approx(expected["pneumonia"].tolist(), abs=1e-5)
+    assert abs(read[0] - read[1]) > 2e-5
 
 
 def test_top_k_keeps_the_surest_of_each_class():
-    chances = np.array([0.9, 0.6, 0.99, 0.7, 0.2, 0.8, 0.55, 0.65])
-    assert top_k(np.stack([1 - chances, chances], 1), keep=0.25) == [(4, 0), (2, 1), (0, 1)]
+    probabilities = np.array([0.9, 0.6, 0.99, 0.7, 0.2, 0.8, 0.55, 0.65])
+    assert top_k(np.stack([1 - probabilities, probabilities], 1), keep=0.25) == [(4, 0), (2, 1), (0, 1)]
 
 
 def test_transfer_to_transfer_takes_one_pass_and_sees_only_the_lungs(tmp_path, films):
