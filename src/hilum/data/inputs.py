@@ -4,7 +4,6 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from pathlib import Path
 
 from hilum.data.manifest import Manifest, read_manifest
@@ -61,13 +60,6 @@ class Inputs:
             yield manifest.path
             columns = ["file", *(each for each in manifest.columns if each.lower().endswith("_mask"))]
             yield from filter(None, (row.path_in(column) for row in manifest.rows for column in columns))
-
-    def __contains__(self, path: Path) -> bool:
-        return _identity(path) in self._identities
-
-    @cached_property
-    def _identities(self) -> set[int]:
-        return set(filter(None, map(_identity, self.paths())))
 
 
 def gather_inputs(
@@ -150,6 +142,3 @@ def _identity(path: str | Path) -> int | None:
     except OSError:
         return None
     return status.st_ino << 64 | status.st_dev
-
-
-Entry = InputFilm

@@ -15,9 +15,8 @@ from hilum.reading.caption import WHITE, caption_strip, font
 from hilum.reading.colours import HEAT, Colour, colour
 from hilum.reading.orientation import UPRIGHT
 from hilum.reading.reading import Corners, Lesion, Reading
-from hilum.vocabulary import HEART, anatomy_spec
+from hilum.vocabulary import HEART, LUNGS, anatomy_spec
 
-LUNGS, BOXES = colour("lungs"), (250, 225, 70)
 _TINT, _HEAT_TINT = 0.25, 0.55
 
 
@@ -162,7 +161,7 @@ class _Marks:
             (on_canvas(each.lesion.box), each.label, colour(each.finding))
             for each in labelled_lesions(reading)
         ]
-        for ends, rgb in zip(lines, (colour("lungs"), colour(HEART)), strict=False):
+        for ends, rgb in zip(lines, (colour(LUNGS), colour(HEART)), strict=False):
             self._ruler(ends, rgb)
         for box, _, rgb in reversed(boxes):  # the first lies on top
             self._pen.rectangle(tuple(box), outline=rgb, width=max(self._line, self._em // 7))

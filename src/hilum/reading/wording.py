@@ -181,6 +181,14 @@ def named_classes(reading: Reading) -> dict[str, str]:
     return {"grade": reading.appearance} | named if reading.appearance else named
 
 
+def estimates(reading: Reading) -> dict[str, str]:
+    """The numbers of the model's numeric heads, such as `54.2`, by titles such as `Estimated age`."""
+    return {
+        f"Estimated {class_name(name)}": f"{value:,.1f}" if abs(value) >= 1 else f"{value:.2g}"
+        for name, value in (reading.values or {}).items()
+    }
+
+
 def class_name(name: str) -> str:
     return name.replace("_", " ")
 

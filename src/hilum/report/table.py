@@ -123,7 +123,8 @@ def _severity(reading: Reading) -> _Cells:
 
 def _numbers(reading: Reading) -> _Cells:
     measured = reading.measurements
-    return {"ctr": measured.ctr, "ctr_magnified": measured.ctr_magnified} if measured else {}
+    cells: _Cells = {"ctr": measured.ctr, "ctr_magnified": measured.ctr_magnified} if measured else {}
+    return cells | {f"value_{name}": value for name, value in (reading.values or {}).items()}
 
 
 def _findings(reading: Reading) -> _Cells:

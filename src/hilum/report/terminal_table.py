@@ -110,7 +110,7 @@ def _cells(reading: Reading) -> dict[str, str]:
         cells["CTR"] = f"{measured.ctr:.2f}{'*' if measured.ctr_magnified else ' '}"
     for head, name in wording.named_classes(reading).items():
         cells[_PATTERN if head == "grade" else wording.head_name(head)] = wording.class_name(name)
-    return cells
+    return cells | wording.estimates(reading)
 
 
 def _footnotes(rows: list[dict[str, str]], columns: list[str], left_out: list[str]) -> list[str]:

@@ -310,12 +310,14 @@ def test_a_model_with_few_heads_gets_every_format_that_it_can_fill(monkeypatch, 
     card = PhantomReader.card
     heads = card.heads.model_copy(update={"classes": {"tube": ("no", "yes")}, "boxes": False})
     monkeypatch.setattr(PhantomReader, "card", card.model_copy(update={"heads": heads}))
-    bare = Reading(source="a", classes={"tube": {"no": 0.2, "yes": 0.8}}, film=phantom_reading().film)
+    given = {"classes": {"tube": {"no": 0.2, "yes": 0.8}}, "values": {"age": 54.21}}
+    bare = Reading(source="a", film=phantom_reading().film, **given)
     monkeypatch.setattr(PhantomReader, "read", lambda *_, **__: bare)
     terminal_table.print_run(hilum.read_batch("ward", "out", formats="png,html,csv"))
-    assert table("out/readings.csv")[0]["class_tube"] == "yes"
-    assert "<td>yes</td>" in Path("out/report.html").read_text(encoding="utf-8")
-    assert "Tube" in capsys.readouterr().out
+    assert {"class_tube": "yes", "value_age": "54.21"}.items() <= table("out/readings.csv")[0].items()
+    page = Path("out/report.html").read_text(encoding="utf-8")
+    assert all(words in page for words in ("<td>yes</td>", ">54.2</td>", "Estimated age: 54.2"))
+    assert re.match(r"Film +Tube +Estimated age\nblank.png +yes +54.2", capsys.readouterr().out)
     with pytest.raises(HilumError, match="needs boxes"):
         hilum.read_batch("ward", "out", formats="coco")
 
