@@ -238,6 +238,7 @@ class Card(Settings):
 
 
 def load_card(folder: Path) -> Card:
+    """The card in a model's folder: its findings, thresholds, training data and terms."""
     try:
         return Card.model_validate_json((folder / CARD).read_bytes())
     except ValidationError as error:

@@ -158,6 +158,8 @@ class SourceSettings(Settings):
 
 
 class Recipe(Settings):
+    """All the settings of a training run, which docs/train.md describes. `load_recipe` gives one."""
+
     name: str
     description: str = ""
     terms: str = "For research; not for patient care. The weights carry the terms of their training data."
