@@ -8,15 +8,19 @@ import socket
 import ssl
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from io import BytesIO
+from itertools import count
 from pathlib import Path
+from select import select
+from socketserver import BaseRequestHandler, ThreadingTCPServer
 from threading import Thread
 
 import mishaps
 import numpy as np
 import pytest
+import requests
 from loopback_cluster import wait_until
 from pydicom import Dataset, dcmread, uid
 from read_phantoms import PhantomReader
@@ -93,7 +97,7 @@ def arrived(folder):
 
 
 @contextmanager
-def orthanc_pacs(folder, dicom_port, **settings):
+def orthanc_pacs(folder, dicom_port, environment=NO_DELAY, **settings):
     """Orthanc, with DICOMweb under `/dicom-web`. Yields its web address."""
     plugin = Path("/usr/share/orthanc/plugins/libOrthancDicomWeb.so")
     if not plugin.exists():
@@ -112,7 +116,7 @@ def orthanc_pacs(folder, dicom_port, **settings):
         "Plugins": [str(plugin)],
     } | settings
     (folder / "orthanc.json").write_text(json.dumps(configuration))
-    with running([tool("Orthanc"), folder / "orthanc.json"], folder / "log", env=NO_DELAY) as process:
+    with running([tool("Orthanc"), folder / "orthanc.json"], folder / "log", env=environment) as process:
         _wait_for_line(process, folder / "log", "Orthanc has started")
         yield f"http://{HOST}:{configuration['HttpPort']}"
 
@@ -123,6 +127,58 @@ def orthanc(folder, dicom_port, node_port):
     (folder / "forward.lua").write_text("function OnStoredInstance(id) SendToModality(id, 'hilum') end")
     known = {"hilum": ["HILUM", HOST, node_port], "scu": ["STORESCU", HOST, node_port]}
     return orthanc_pacs(folder, dicom_port, DicomModalities=known, LuaScripts=[str(folder / "forward.lua")])
+
+
+def upload(url, films):
+    """Put films into the Orthanc at `url`."""
+    with requests.Session() as session:
+        for each in films:
+            session.post(f"{url}/instances", content(each).read()).raise_for_status()
+
+
+@contextmanager
+def dcmqrscp(folder, films, move_port):
+    """DCMTK's archive, whose title is `DCMTK`, with these films. Yields its port."""
+    folder.mkdir()
+    subprocess.run([tool("dcmqridx"), folder, *(saved(each, folder) for each in films)], check=True)
+    port, configuration = free_port(), folder / "archive.cfg"
+    configuration.write_text(
+        f"NetworkTCPPort = {port}\nMaxPDUSize = 131072\nMaxAssociations = 16\n"
+        f"HostTable BEGIN\nhilum = (HILUM, {HOST}, {move_port})\nHostTable END\n"
+        "VendorTable BEGIN\nVendorTable END\n"
+        f"AETable BEGIN\nDCMTK {folder} R (500, 1024mb) ANY\nAETable END\n"
+    )
+    with running([tool("dcmqrscp"), "-c", configuration], folder / "log", env=NO_DELAY):
+        wait_until(lambda: scu("echoscu", port, options=["-aec", "DCMTK"]).returncode == 0)
+        yield port
+
+
+@contextmanager
+def relay(port, allowance):
+    """Yields a port that leads to `port`. `allowance(number)` gives the bytes that connection `number` may
+    bring back before its line drops.
+    """
+    numbers = count()
+
+    class Handler(BaseRequestHandler):
+        def handle(self):
+            left = allowance(next(numbers))
+            with socket.create_connection((HOST, port)) as far, suppress(OSError):
+                ends = {self.request: far, far: self.request}
+                for end in ends:
+                    end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                while data := (end := select(list(ends), [], [])[0][0]).recv(4096):
+                    if (left := left - len(data) * (end is far)) < 0:
+                        return
+                    ends[end].sendall(data)
+
+    with ThreadingTCPServer((HOST, 0), Handler) as server:
+        server.daemon_threads = True
+        Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        try:
+            yield server.server_address[1]
+        finally:
+            server.shutdown()
 
 
 @contextmanager

@@ -20,6 +20,7 @@ BLOCK = re.compile(r"^```(\w*)\n((?:.*\n)*?)```|(?<=\n\n)((?: {4}.*\n)+)", re.M)
 SKIPPED = {
     "installs or builds": r"^(pip|make) ",
     "is a server, or talks to one": r"^(hilum serve|dask|curl|echoscu|dcmsend|unzip reviewed)\b|--cluster",
+    "needs a PACS": r"^hilum pull ",
     "starts several processes": r"^torchrun ",
     "is a benchmark": r"^python benchmarks/",
     "is a synopsis": r"PATH\.\.\.",

@@ -11,6 +11,7 @@ from hilum.cli.calibrate import calibrate
 from hilum.cli.enhance import enhance
 from hilum.cli.evaluate import evaluate
 from hilum.cli.messages import with_flags
+from hilum.cli.pull import pull
 from hilum.cli.read import read
 from hilum.cli.serve import serve
 from hilum.cli.train import train
@@ -31,6 +32,7 @@ app.command()(train)
 app.add_typer(data.app, name="data")
 app.add_typer(ct.app, name="ct")
 app.command()(calibrate)
+app.command()(pull)
 app.command()(serve)
 app.add_typer(users.app, name="users")
 app.command()(annotate)

@@ -33,6 +33,11 @@ LOOKALIKES = {
         *("patient id", "subject id", "subject", "mrn", "patient", "patient no", "patient nr"),
         *("patient number", "subject no", "subject number", "hospital no", "hospital number", "pid"),
     ),
+    "accession": (
+        *("accession", "accession number", "accession no", "accession no.", "accession nr", "accession num"),
+        *("accession #", "accession id", "acc no", "acc number", "acc num", "acc #"),
+    ),
+    "study_uid": ("study uid", "study instance uid", "study iuid"),
     "pneumonia": ("pneumonia",),
     "age": ("age", "age years"),
     "sex": ("gender", "sex"),

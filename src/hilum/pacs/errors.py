@@ -2,6 +2,8 @@
 
 from hilum.errors import HilumError
 
+UNKNOWN_CALLER = "A DICOM node must have this machine and hilum's `ae_title` entered, with the right to query"
+
 
 class Unreachable(HilumError):
     """The peer gives no connection, or does not let hilum in."""

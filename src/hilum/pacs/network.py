@@ -75,6 +75,7 @@ def limit_intake(association: Association, most: int, cut_off: Callable[[int], N
         data = bytearray()
         while len(data) < count and (more := connection.recv(min(count - len(data), LARGEST_PDU))):
             data += more
+            _acknowledge(connection)
         return data
 
     def answered(_: evt.Event) -> None:
@@ -83,6 +84,12 @@ def limit_intake(association: Association, most: int, cut_off: Callable[[int], N
 
     cast(Any, association.dul.socket).recv = receive
     association.bind(evt.EVT_DIMSE_SENT, answered)
+
+
+def _acknowledge(connection: socket.socket) -> None:
+    """Many nodes hold back the rest of a message until its start is acknowledged, which would take 40 ms."""
+    if hasattr(socket, "TCP_QUICKACK"):
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
 
 
 def keep_answers(association: Association) -> None:

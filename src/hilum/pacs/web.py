@@ -1,6 +1,7 @@
 """A DICOMweb server: QIDO-RS, WADO-RS and STOW-RS, through dicomweb-client."""
 
 import logging
+import re
 import ssl
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -9,7 +10,7 @@ from http import HTTPStatus
 from http.client import responses
 from io import BytesIO
 from typing import Any
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 import requests
 from dicomweb_client import DICOMwebClient
@@ -28,6 +29,9 @@ from hilum.pacs.peer import WebPeer, is_loopback
 _BUSY = (408, 429, 502, 503, 504)
 _LONGEST_PAUSE = 120
 _AS_STORED = (("application/dicom", "*"),)
+_NEEDLESS_ESCAPE = re.compile(
+    "%(2A|3F|2F|3A|40)"
+)  # * ? / : @ may stand in a query, and Orthanc 1.10 decodes none
 _UNDEFINED_LENGTH = 0xFFFFFFFF
 _ALREADY_THERE = 0x0111
 
@@ -42,7 +46,8 @@ class WebClient:
     def __init__(self, peer: WebPeer, certificates: Certificates, timeout: float = network.SILENCE) -> None:
         self._peer, self._stopped, self._largest_page = peer, False, 0
         self._session = session = requests.Session()
-        session.auth, session.max_redirects = self._authorise, 0
+        session.auth, session.max_redirects = self._prepare, 0
+        session.headers["Accept-Encoding"] = "identity"  # compressing films is slower than a local network
         session.hooks["response"].append(self._note)
         session.trust_env = False  # or the environment would overrule the CA, and .netrc the token
         if not is_loopback(str(urlsplit(peer.url).hostname)):
@@ -114,8 +119,10 @@ class WebClient:
     def interrupt(self) -> None:
         self._stopped = True
 
-    def _authorise(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
+    def _prepare(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
         request.headers.pop("Host", None)  # the client's own lacks the port
+        path, mark, query = str(request.url).partition("?")
+        request.url = path + mark + _NEEDLESS_ESCAPE.sub(lambda match: unquote(match[0]), query)
         if token := self._peer.bearer_token():
             request.headers["Authorization"] = f"Bearer {token}"
         return request
