@@ -38,16 +38,16 @@ ARMS = {
 
 def main() -> None:
     trial = Trial.from_arguments(__doc__, steps=300, size=160)
-    chance, films = random.Random(0), {}
+    generator, films = random.Random(0), {}
     for split, count in FILMS.items():
         rows = [row for row in trial.films.select(split) if row.source == "quex"]
         classes = [
             [row for row in rows if row.label("triage") == name] for name in ("covid", "other", "normal")
         ]
         films[split] = [
-            row for each in classes for row in chance.sample(each, min(count, *map(len, classes)))
+            row for each in classes for row in generator.sample(each, min(count, *map(len, classes)))
         ]
-    chance.shuffle(films["train"])
+    generator.shuffle(films["train"])
 
     queued, shared = {}, ["heads.classes=[triage]", "guide=''"]
     for (arm, percent), changes in ARMS.items():

@@ -10,7 +10,7 @@ LEFT_OUT = {
     "rsna": {"rsna", "nih", "quex"},
     "kermany": {"kermany", "quex"},
 }
-MOST_VAL = 200  # films of each source
+MAX_VAL = 200  # films of each source
 FIGURES = ["pneumonia.auc", "pneumonia.sensitivity", "pneumonia.specificity", "pneumonia.ece"]
 # With quex goes nearly every lung mask, so no arm learns masks.
 PLAIN = ["teachers={}", "compile=false", "heads.masks=[]", "heads.box_types=[]", "batch_size=32"]
@@ -19,10 +19,10 @@ PLAIN += ["network.drop_path=0.1", "optimiser.learning_rate=1e-3", "sources.siim
 
 def arms(films) -> dict[str, tuple[str, list[str], list]]:
     """Each arm's recipe, the changes to it, and its films."""
-    chance, learn = random.Random(0), list(films.select("train"))
+    generator, learn = random.Random(0), list(films.select("train"))
     for source in sorted({row.source for row in films}):
         rows = [row for row in films.select("val") if row.source == source]
-        learn += chance.sample(rows, min(MOST_VAL, len(rows)))
+        learn += generator.sample(rows, min(MAX_VAL, len(rows)))
     return {"all-sources": ("default", PLAIN, learn), "default-open": ("default-open", [], learn)} | {
         f"no-{source}": ("default", PLAIN, [row for row in learn if row.source not in gone])
         for source, gone in LEFT_OUT.items()

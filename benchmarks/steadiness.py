@@ -55,7 +55,7 @@ CHANGES = {
     "Grey outside the lungs": lungs_in_frame,
     "Cut out to the lungs": lungs_alone,
 }
-SPOILT = {
+CORRUPTIONS = {
     "Negative": lambda pixels: 1 - pixels,
     "On its left side": lambda pixels: np.rot90(pixels),
     "On its right side": lambda pixels: np.rot90(pixels, 3),
@@ -64,7 +64,7 @@ SPOILT = {
 
 
 def outcomes(reader, path):
-    """For each change, the pneumonia verdict before and after; for each spoiling, what was done about it."""
+    """For each change, the decision before and after; for each corruption, what was done about it."""
     first = reader.read(path)
     if first.status != "ok":
         return {}
@@ -80,8 +80,8 @@ def outcomes(reader, path):
             found[name]["flipped"] = {before.decision, after.decision} == {"positive", "negative"}
             found[name]["uncertain"] = after.decision == "uncertain"
             found[name]["change in probability"] = abs(after.probability - before.probability)
-    for name, spoil in SPOILT.items():
-        after = read(spoil(first.film.pixels))
+    for name, corrupt in CORRUPTIONS.items():
+        after = read(corrupt(first.film.pixels))
         same = after.pneumonia and abs(after.pneumonia.probability - first.pneumonia.probability) < 0.02
         found[name] = {"set right": bool(same and after.corrections), "refused": after.status != "ok"}
     return found

@@ -41,11 +41,11 @@ def main() -> None:
             bare.append(ended[-1] - start)
 
     with tempfile.TemporaryDirectory() as folder:
-        course = Stages(few, Path(folder), Path(folder), after_step, print)
-        network = course.new_network(recipe).to(memory_format=torch.channels_last)
+        stages = Stages(few, Path(folder), Path(folder), after_step, print)
+        network = stages.new_network(recipe).to(memory_format=torch.channels_last)
         optimiser = torch.optim.AdamW(network.parameters())
         films = torch.rand(recipe.batch_size, sum(recipe.input.channels), *[recipe.input.size] * 2)
-        course.teach(recipe, course.new_network(recipe), course.examples(recipe))
+        stages.teach(recipe, stages.new_network(recipe), stages.examples(recipe))
 
     ours, bare = (1 / statistics.fmean(each[WARM_UP:]) for each in (ours, bare))
     print(f"{given.recipe}: {ours:.3f} steps/s against the bare network's {bare:.3f}, or {ours / bare:.0%}")

@@ -21,7 +21,7 @@ TASKS = {"triage": ("covid", None), "grade": ("typical", "siim")}
 def rows_of(trial: Trial, column: str) -> tuple[list, list]:
     """Train and val at 1 to 28 and 1 to 1, and an even test; the label is the column `rare`."""
     rare, source = TASKS[column]
-    chance = random.Random(0)
+    generator = random.Random(0)
 
     def sample(split: str, is_rare: bool, count: int) -> list:
         rows = [
@@ -29,7 +29,7 @@ def rows_of(trial: Trial, column: str) -> tuple[list, list]:
             for row in trial.films.select(split)
             if row.label(column) and (row.label(column) == rare) == is_rare and source in (None, row.source)
         ]
-        return chance.sample(rows, min(count, len(rows)))
+        return generator.sample(rows, min(count, len(rows)))
 
     common = sample("train", False, COMMON)
     learn = [*common, *sample("train", True, len(common) // RATIO)]

@@ -69,10 +69,9 @@ def run_command(line):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_a_pages_examples_run(page, shared, same_process, tmp_path, monkeypatch):
-    """Only the README really trains, as an export is slow. The recipes have tests of their own."""
+    """No page really trains, as an export is slow. The tutorial and the recipes have tests that do."""
     monkeypatch.chdir(tmp_path)
-    if page.name != "README.md":
-        monkeypatch.setattr("hilum.training.train", only_plan)
+    monkeypatch.setattr("hilum.training.train", only_plan)
     for step in steps_of(page):
         for name in {word.rstrip("/") for word in re.findall(r"[\w./-]+", str(step))} & STOCK.keys():
             STOCK[name](Path(name))
