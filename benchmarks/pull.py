@@ -42,7 +42,9 @@ def films(count, side):
 def with_getscu(port, out, at_once, environment):
     (out / "films").mkdir(parents=True)
     peer = ["-S", "-aet", "HILUM", "-aec", "ORTHANC", "-k", "QueryRetrieveLevel=STUDY", HOST, str(port)]
-    run = partial(subprocess.run, check=True, env=environment, capture_output=True, text=True, errors="replace")
+    run = partial(
+        subprocess.run, check=True, env=environment, capture_output=True, text=True, errors="replace"
+    )
     found = run([tool("findscu"), "-k", "StudyInstanceUID", "-k", f"StudyDate={DATES}", *peer]).stderr
     studies = re.findall(r"\(0020,000d\) UI \[([\d.]+)", found)
     get = [tool("getscu"), "-pdu", "131072", "+B", "-od", out / "films"]
@@ -81,7 +83,9 @@ def main():
     options = parser.parse_args()
     port, move = free_port(), free_port()
     node = f"ORTHANC@{HOST}:{port}"
-    environment = {name: value for name, value in NO_DELAY.items() if options.no_delay or name != "TCP_NODELAY"}
+    environment = {
+        name: value for name, value in NO_DELAY.items() if options.no_delay or name != "TCP_NODELAY"
+    }
     known = {"hilum": ["HILUM", HOST, move]}
     with (
         tempfile.TemporaryDirectory() as folder,

@@ -83,6 +83,18 @@ def test_a_table_as_a_spreadsheet_saves_it(tmp_path):
     ]
 
 
+def test_an_accession_number_that_two_patients_have_had_means_the_rows_patient(tmp_path):
+    (tmp_path / "list.csv").write_text("accession,patient\nA1,P2\nA2,case 7")
+    own, unknown = Selection(table=tmp_path / "list.csv").requests()
+    held = [
+        {"StudyInstanceUID": f"1.{number}", "AccessionNumber": accession, "PatientID": patient}
+        for number, (accession, patient) in enumerate(
+            [("A1", "P1"), ("A1", "P2"), ("A2", "P3"), ("A11", "P2")]
+        )
+    ]
+    assert (own.chosen(held), unknown.chosen(held)) == ([held[1]], [held[2]])
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [("A1\nA2", "needs a header row"), ("accession\n1.23457E+11", "rounded"), ("accession\n", "no study")],

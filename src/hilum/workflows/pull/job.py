@@ -123,9 +123,7 @@ def _search(
     progress("Searching", 0, len(requests))
     with _spread(pool, search.studies, [request.query for request in requests]) as answers:
         for matches, request in zip(answers, requests, strict=True):
-            found[request] = [
-                study for study in matches if study["StudyInstanceUID"] and request.admits(study)
-            ]
+            found[request] = request.chosen(matches)
             progress("Searching", len(found), len(requests))
     by_query = {request.query: request for request in requests}
     for query, part, reason in search.gaps():

@@ -24,14 +24,20 @@ _DATES = re.compile(rf"({_POINT})(?:\s*(-|–|\.\.)\s*({_POINT})?)?", re.ASCII)
 
 
 class Request(NamedTuple):
-    """One search. For a table, `rows` are those that hold `value` in their `column`."""
+    """One search. For a table, `rows` are those that hold `value` in their `column`, and name `patients`."""
 
     query: StudyQuery
     column: str = ""
     value: str = ""
     rows: tuple[int, ...] = ()
+    patients: frozenset[str] = frozenset()
 
-    def admits(self, study: Match) -> bool:
+    def chosen(self, matches: list[Match]) -> list[Match]:
+        """An accession number that several patients have had means those of the rows, if it is theirs."""
+        studies = [study for study in matches if study["StudyInstanceUID"] and self._admits(study)]
+        return [study for study in studies if one_spelling(study["PatientID"]) in self.patients] or studies
+
+    def _admits(self, study: Match) -> bool:
         """A PACS may ignore a key, or match it loosely, and no other patient's films must come of that."""
         if (days := self.query.days) and not days[0] <= (day_of(study) or 0) <= days[1]:
             return False
@@ -58,7 +64,13 @@ class Selection:
         days = None if self.dates is None else parse_dates(self.dates)
         if self.table is not None:
             return [
-                Request(StudyQuery(((KEYS[column], _literal(value)),), days), column, value, tuple(rows))
+                Request(
+                    StudyQuery(((KEYS[column], _literal(value)),), days),
+                    column,
+                    value,
+                    (*rows,),
+                    frozenset(filter(None, rows.values())),
+                )
                 for (column, value), rows in _listed(Path(self.table)).items()
             ]
         spans: list[Span | None] = [*month_by_month(days)] if days else [None]
@@ -105,25 +117,27 @@ def _period(text: str) -> tuple[date, date]:
 
 
 def _literal(value: str) -> str:
-    """DICOM cannot escape a wild card or a separator. `?` matches each, and `admits` drops other matches."""
+    """DICOM cannot escape a wild card or a separator. `?` matches each, and `chosen` drops other matches."""
     return re.sub(r"[*\\,]", "?", re.sub(r"(?<=\d)\.0$", "", value) if value.count(".") == 1 else value)
 
 
-def _listed(path: Path) -> dict[tuple[str, str], list[int]]:
-    """The rows of each column and value. A row counts by the most exact key that it fills."""
+def _listed(path: Path) -> dict[tuple[str, str], dict[int, str]]:
+    """Each column and value's rows, with their patients. A row counts by the most exact key that it fills."""
     spellings = (name.replace(" ", gap) for key in KEYS for name in LOOKALIKES[key] for gap in (" ", "_", ""))
     table = read_table(path, next(([name] for name in spellings if has_columns(path, [name])), []))
     names = [column.lower() for column in table.columns]
     places = {column: names.index(name) for column in KEYS if (name := lookalike(column, names))}
     if not places:
         raise HilumError(f"{path} needs a header row with a column named accession, patient or study_uid")
-    listed: dict[tuple[str, str], list[int]] = {}
+    listed: dict[tuple[str, str], dict[int, str]] = {}
     problems = list(table.problems)
     for number, cells in zip(table.numbers, table.rows, strict=True):
         column = next((column for column, place in places.items() if not is_unknown(cells[place])), None)
         if column:
+            patient = one_spelling(cells[places["patient"]]) if "patient" in places else ""
             try:
-                listed.setdefault((column, normalise("patient", cells[places[column]])), []).append(number)
+                value = normalise("patient", cells[places[column]])  # which refuses a rounded number
+                listed.setdefault((column, value), {})[number] = patient
             except ValueError as error:
                 problems.append(Problem(number, table.columns[places[column]], str(error)))
     if problems:
