@@ -67,7 +67,7 @@ def _scheduler(tmp_path_factory):
 @pytest.fixture
 def cluster(_scheduler):
     """A real scheduler at `.address`, with two worker processes. `.kill_worker()` ends one."""
-    _scheduler.staff()
+    _scheduler.start_workers()
     return _scheduler
 
 

@@ -38,7 +38,7 @@ class Cluster:
         wait_until(lambda: self.file.exists() and self.file.read_text().rstrip().endswith("\n}"))
         return json.loads(self.file.read_text())["address"]
 
-    def staff(self):
+    def start_workers(self):
         """See to it that two workers are ready."""
         from distributed import Client
 

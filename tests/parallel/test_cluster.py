@@ -46,9 +46,9 @@ def test_a_worker_that_is_killed_loses_nothing(cluster):
 @pytest.mark.parametrize("address", ["tcp://127.0.0.1:{}", "pigeon://127.0.0.1:{}"])
 def test_an_address_that_does_not_answer_is_named(address, monkeypatch):
     monkeypatch.setattr(hilum.parallel.cluster, "ANSWER_SECONDS", 0.2)
-    with socket.socket() as deaf:
-        deaf.bind(("127.0.0.1", 0))
-        address = address.format(deaf.getsockname()[1])
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        address = address.format(silent.getsockname()[1])
         with pytest.raises(HilumError, match=f"no dask scheduler answers at {address}"):
             list(clustered(lambda: str, [1], address))
 
@@ -61,10 +61,10 @@ def test_a_scheduler_without_workers_and_one_that_is_lost_are_named(tmp_path, mo
         empty.close()
 
     try:
-        monkeypatch.setattr(hilum.parallel.cluster, "VACANT_SECONDS", 0)
+        monkeypatch.setattr(hilum.parallel.cluster, "NO_WORKER_SECONDS", 0)
         with pytest.raises(HilumError, match="no worker"):
             list(clustered(lambda: str, [1], empty.address))
-        monkeypatch.setattr(hilum.parallel.cluster, "VACANT_SECONDS", 600)
+        monkeypatch.setattr(hilum.parallel.cluster, "NO_WORKER_SECONDS", 600)
         monkeypatch.setattr(hilum.parallel.cluster, "ANSWER_SECONDS", 3)
         with pytest.raises(HilumError, match="was lost"):
             list(clustered(lambda: str, items(), empty.address))

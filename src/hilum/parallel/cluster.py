@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 ANSWER_SECONDS = 10
 """How long a scheduler may take to answer."""
-VACANT_SECONDS = 600
+NO_WORKER_SECONDS = 600
 """How long a scheduler may be without workers, which may still be in a batch system's queue."""
 
 _AHEAD = 4  # tasks in hand for each of the workers' threads
@@ -83,14 +83,14 @@ def _threads(client: "Client", address: str) -> int:
 def _result(client: "Client", task: "Future", address: str) -> list[Any]:
     from distributed import KilledWorker, wait
 
-    staffed = time.monotonic()
+    worker_seen = time.monotonic()
     while not task.done():
         with suppress(TimeoutError, CancelledError), client.as_current():
             wait(task, timeout=1)
         if task.done() or _threads(client, address):
-            staffed = time.monotonic()
-        elif time.monotonic() > staffed + VACANT_SECONDS:
-            raise HilumError(f"the dask scheduler at {address} has had no worker for {VACANT_SECONDS} s")
+            worker_seen = time.monotonic()
+        elif time.monotonic() > worker_seen + NO_WORKER_SECONDS:
+            raise HilumError(f"the dask scheduler at {address} has had no worker for {NO_WORKER_SECONDS} s")
     try:
         return task.result()
     except KilledWorker as error:

@@ -74,7 +74,7 @@ class Isolated(Generic[Item, Result]):
             for process in self._busy:
                 process.kill()
             while self._idle:
-                self._idle.pop().retire()
+                self._idle.pop().release()
 
     def __enter__(self) -> Self:
         return self
@@ -91,7 +91,7 @@ class Isolated(Generic[Item, Result]):
         try:
             if not process.started:
                 process.start(self._start)
-            return process.ask("call", item, self._seconds)
+            return process.request("call", item, self._seconds)
         finally:
             with self._lock:
                 self._busy.remove(process)
@@ -118,19 +118,19 @@ class _Process:
         )
         self._requests, self._answers = cast(tuple[IO[bytes], ...], (self._child.stdin, self._child.stdout))
         self._end = weakref.finalize(self, _end, self._child)
-        self.started, self.alive, self._asked = False, True, 0
+        self.started, self.alive, self._request_count = False, True, 0
 
     def start(self, start: Callable[[], object]) -> None:
         """The time that a model takes to open is not limited, and a crash in it is no item's fault."""
         try:
-            self.ask("start", (Path.cwd(), sys.path, pickle.dumps(start)), None)
+            self.request("start", (Path.cwd(), sys.path, pickle.dumps(start)), None)
         except Lost as error:
             raise HilumError(f"a worker process could not start: {error}") from None
         self.started = True
 
-    def ask(self, kind: str, subject: object, seconds: float | None) -> Any:
+    def request(self, kind: str, subject: object, seconds: float | None) -> Any:
         request, answered, late = pickle.dumps((kind, subject, seconds)), Event(), Event()
-        self._asked += 1
+        self._request_count += 1
         if seconds:
             Thread(target=self._watch, args=(seconds, answered, late), daemon=True).start()
         try:
@@ -160,12 +160,12 @@ class _Process:
         self.alive = False
         self._child.kill()
 
-    def retire(self) -> None:
-        """Become a spare, unless after work beside which a new start is nothing."""
-        if self._asked < _LONG_WORK:
+    def release(self) -> None:
+        """Keep the process for later work, unless it has worked so long that a new start costs little."""
+        if self._request_count < _LONG_WORK:
             with suppress(Lost):
-                self.ask("forget", None, _SPARE_SECONDS)
-                self.started, self._asked = False, 0
+                self.request("forget", None, _SPARE_SECONDS)
+                self.started, self._request_count = False, 0
                 _keep(self)
 
     def has_ended(self) -> bool:
@@ -191,8 +191,8 @@ if hasattr(os, "register_at_fork"):  # a fork must not talk to its parent's proc
 
 
 def _keep(process: _Process) -> None:
-    _spares[ticket := object()] = process
-    timer = Timer(_SPARE_SECONDS, _spares.pop, (ticket, None))
+    _spares[key := object()] = process
+    timer = Timer(_SPARE_SECONDS, _spares.pop, (key, None))
     timer.daemon = True
     timer.start()
 
