@@ -1,12 +1,17 @@
 import gzip
+import re
 import subprocess
 import sys
 from pathlib import Path
+from zipfile import ZipFile
 
+import numpy as np
 import openpyxl
+import pandas as pd
 import pytest
 
 from hilum.data import Box, Row, TableError, patients_across_splits, read_manifest, write_manifest
+from hilum.data.origins import as_truth
 from hilum.errors import HilumError
 
 CLEAN = 'file,split,pneumonia,extent,lung_mask,boxes\na/é.png,val,1,2.5,m.png,"[[1,2,3,4]]"\n'
@@ -200,3 +205,92 @@ def test_a_film_is_found_whether_its_accents_are_joined_or_apart(text_file, pict
 def test_an_oddly_named_film_is_no_footer(text_file, last):
     text_file("Jane Doe")
     assert [row.file for row in read_manifest(text_file("m.csv", "file", "a.png", last))] == ["a.png", last]
+
+
+def test_a_finding_is_found_under_any_spelling_or_synonym(text_file):
+    header = "file;Pleural Effusion;Chest drain;PTX;Smoker;mass"
+    manifest = read_manifest(text_file("m.csv", header, "a;yes;1.0;NA;yes;81", "b;absent;0;1;no;70"))
+    first, second = manifest
+    assert manifest.findings == ["effusion", "chest_drain", "pneumothorax"]
+    assert [first.finding(name) for name in (*manifest.findings, "hernia")] == [True, True, None, None]
+    assert [second.finding(name) for name in manifest.findings] == [False, False, True]
+    assert second.updated(effusion=1).cells["Pleural Effusion"] == "1"
+    with pytest.raises(TableError, match="row 2, column mass: '81' is not one of 0, 1"):
+        first.finding("mass")
+
+
+def test_a_finding_without_a_box_is_unlocated_and_not_absent():
+    box = Box(1, 2, 3, 4, "Pleural effusion")
+    row = Row.of("a.png", finding_boxes=[box], mass=1, nodule=0)
+    assert row.boxes_of("effusion") == (box._replace(type="effusion"),)
+    assert [row.boxes_of(name) for name in ("mass", "nodule", "hernia", "pneumonia")] == [
+        None,
+        (),
+        None,
+        None,
+    ]
+
+
+def test_any_mask_holds_from_a_new_folder_and_other_cells_stay(text_file, tmp_path):
+    header = "file,Pleural effusion mask,rib_mask,has_mask,Oedema"
+    (row,) = read_manifest(text_file("in/m.csv", header, "a.png,e.png,N/A,yes,1"))
+    write_manifest(tmp_path / "m.csv", [row, Row.of(tmp_path / "b.png", edema=0)])
+    moved, other = read_manifest(tmp_path / "m.csv")
+    assert moved.masks == {"Pleural effusion mask": tmp_path / "in/e.png"}
+    assert (moved.mask("effusion"), moved.mask("rib")) == (tmp_path / "in/e.png", None)
+    assert (moved.label("has_mask"), moved.finding("edema"), other.finding("edema")) == ("yes", True, False)
+
+
+def test_what_a_model_proposed_for_any_finding_is_no_truth():
+    drawn, proposed = Box(1, 2, 3, 4, "mass", "person"), Box(1, 2, 3, 4, "effusion", "model")
+    cells = {"heart_mask": "h.png", "heart_mask_origin": "model", "mass_mask": "m.png"}
+    (row,) = as_truth([Row.of("a.png", finding_boxes=[drawn, proposed], **cells)])
+    assert (row.finding_boxes, list(row.masks)) == ((drawn,), ["mass_mask"])
+
+
+def test_a_dataframe_reads_as_its_csv_does(text_file, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    lines = [
+        "file;patient;effusion;age;boxes",
+        'a.png;1000;1;40.5;[[1, 2, 3, 4, "ggo"]]',
+        "b.png;;0;;[]",
+        "c.png;7;;3;",
+    ]
+    manifest = read_manifest(text_file("m.csv", *lines))
+    frame = pd.read_csv("m.csv", sep=";")
+    assert read_manifest(frame).rows == read_manifest(frame.set_index("file")).rows == manifest.rows
+    frame["boxes"] = [[(np.int64(1), 2, 3, 4, "ggo")], np.zeros((0, 4)), None]
+    frame["effusion"] = [True, False, pd.NA]
+    assert read_manifest(frame).rows == manifest.rows
+    assert manifest.to_frame().effusion.sum() == 1
+    again = read_manifest(manifest.to_frame())
+    assert [(row.path, row.values[1:]) for row in again] == [(row.path, row.values[1:]) for row in manifest]
+    with pytest.raises(TableError, match="DataFrame, row 1, column age"):
+        read_manifest(frame.assign(age=[1, -1, 1]))
+    with pytest.raises(HilumError, match="no column 'file'"):
+        read_manifest(frame.drop(columns="file"))
+
+
+@pytest.mark.parametrize(
+    ("stored", "label"),
+    [
+        ("><f>1+0</f><v/>", "refused"),
+        ("><f>1+0</f><v>0</v>", "refused"),
+        ("><f>1+0</f><v>1</v>", "1"),
+        (' t="str"><f>""</f><v/>', None),
+    ],
+)
+def test_a_formula_is_read_only_with_its_value(tmp_path, stored, label):
+    book = openpyxl.Workbook()
+    book.active.append(["file", "pneumonia", "patient"]), book.active.append(["a.png", "=1+0", 7])
+    book.active["C2"].number_format = "000"
+    book.save(tmp_path / "plain.xlsx")
+    with ZipFile(tmp_path / "plain.xlsx") as plain, ZipFile(tmp_path / "m.xlsx", "w") as changed:
+        for name in plain.namelist():
+            changed.writestr(name, re.sub(r"><f>.*?</c>", f"{stored}</c>", plain.read(name).decode()))
+    if label == "refused":
+        with pytest.raises(HilumError, match="never computed, such as in cell B2"):
+            read_manifest(tmp_path / "m.xlsx")
+    else:
+        (row,) = read_manifest(tmp_path / "m.xlsx")
+        assert (row.label("pneumonia"), row.patient) == (label, "007")

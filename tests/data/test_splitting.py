@@ -1,13 +1,15 @@
 import random
 from collections import Counter
 
+import numpy as np
 import pytest
 from film.phantoms import levels, save_dicom
 from PIL import Image
 
-from hilum.data import patients_across_splits, read_manifest
+from hilum.data import patients_across_splits, read_manifest, write_table
 from hilum.data.splitting import SplitOptions, split_manifest
 from hilum.errors import HilumError
+from hilum.vocabulary import FINDINGS
 
 HEADER = "file,patient,source,pneumonia,split"
 
@@ -171,3 +173,46 @@ def test_a_film_with_a_transferred_mask_stays_with_the_others_that_its_header_na
 def test_a_header_alone_is_named_as_the_cause(split):
     with pytest.raises(HilumError, match="lists no film"):
         split([])
+
+
+def test_each_split_gets_its_share_of_every_finding_however_rare(tmp_path):
+    draw = np.random.default_rng(0).random
+    rates = dict(zip(list(FINDINGS)[2:], np.geomspace(0.01, 0.3, 13), strict=True))
+    rows = [
+        {"file": f"{n}.png", "patient": n // 2} | {f: int(draw() < rate) for f, rate in rates.items()}
+        for n in range(1500)
+    ]
+    write_table(tmp_path / "m.csv", list(rows[0]), rows)
+    split_manifest(tmp_path / "m.csv", tmp_path / "s.csv", SplitOptions(copies=False))
+    manifest = read_manifest(tmp_path / "s.csv")
+    for name in rates:
+        splits = [row.split for row in manifest if row.finding(name)]
+        assert splits.count("test") == pytest.approx(0.2 * len(splits), abs=2.5), name
+        assert splits.count("val") == pytest.approx(0.1 * len(splits), abs=2.5), name
+
+
+@pytest.mark.parametrize("second", ["", "{}.0", "visit {}b"])
+def test_a_header_joins_a_patient_whatever_the_cells_say(dicom, text_file, tmp_path, second):
+    lines = ["file,patient,split"]
+    for patient in map(str, range(1000, 1012)):
+        dicom(f"{patient}a.dcm", PatientID=patient), dicom(f"{patient}b.dcm", PatientID=patient)
+        lines += [f"{patient}a.dcm,{patient},train", f"{patient}b.dcm,{second.format(patient)},test"]
+    assert len(patients_across_splits(read_manifest(text_file("m.csv", *lines)))) == 12
+    split_manifest(tmp_path / "m.csv", tmp_path / "s.csv", SplitOptions(copies=False))
+    assert len({(row.file[:4], row.split) for row in read_manifest(tmp_path / "s.csv")}) == 12
+
+
+def test_a_split_replaces_only_its_own_files_and_leaves_no_old_fold(text_file, tmp_path):
+    films = text_file("m.csv", "file", *(f"{n}.png" for n in range(30)))
+    mine = text_file("out/films.csv", "my notes")
+    with pytest.raises(HilumError, match="in the way"):
+        split_manifest(films, mine.parent, SplitOptions(copies=False))
+    for folds in (5, 3):
+        split_manifest(films, mine.parent, SplitOptions(folds=folds, copies=False))
+    assert sorted(path.stem for path in mine.parent.glob("*.csv")) == ["films", "fold1", "fold2", "fold3"]
+    assert mine.read_text() == "my notes\n"
+    stray = text_file("out/fold9.csv", "file", "1.png")
+    with pytest.raises(HilumError, match="fold9"):
+        split_manifest(films, mine.parent, SplitOptions(folds=3, copies=False))
+    split_manifest(films, mine.parent, SplitOptions(folds=3, copies=False), overwrite=True)
+    assert not stray.exists()

@@ -9,6 +9,8 @@ import typer
 from typer import Argument, Option
 
 from hilum.cli.audit import audit
+from hilum.cli.messages import say
+from hilum.cli.options import Overwrite
 from hilum.cli.progress import progress_bar
 
 if TYPE_CHECKING:
@@ -132,6 +134,7 @@ def split(
     ] = None,
     copies: Annotated[bool, Option(help="Look at the pixels for copies of a film.")] = True,
     seed: Annotated[int, Option(help="The same seed gives the same split.")] = 0,
+    overwrite: Overwrite = False,
 ) -> None:
     """Split into train, val and test, keeping a patient's films and copies of a film together."""
     from hilum.data.splitting import SplitOptions, split_manifest
@@ -148,7 +151,7 @@ def split(
         seed=seed,
     )
     with progress_bar() as progress:
-        outcome = split_manifest(manifest, out, options, progress)
+        outcome = split_manifest(manifest, out, options, progress, overwrite=overwrite)
     _tell(outcome)
 
 
@@ -182,4 +185,4 @@ def _values(items: Iterable[str] | None) -> dict[str, dict[str, str]]:
 
 def _tell(outcome: "Outcome") -> None:
     for note in outcome.notes:
-        typer.echo(note)
+        say(note)

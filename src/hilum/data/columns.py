@@ -4,13 +4,16 @@ import math
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 
 from hilum.data.box import check_boxes
+from hilum.data.paths import looks_like_path
 from hilum.data.table import plain_name
+from hilum.vocabulary import LUNGS, PNEUMONIA, finding_name, finding_spec, mask_column
 
 PATH_COLUMNS = ("file", "lung_mask", "opacity_mask", "depth_mask", "heart_mask")
+"""The columns that hold nothing but paths. Any other `NAME_mask` may too: see `names_file`."""
 
 HEADER_COLUMNS = {
     "accession": "AccessionNumber",
@@ -57,7 +60,9 @@ _UNKNOWN = {"", "na", "n/a", "#n/a", "nan", "null", "-", "?"}
 # Excel writes its booleans in the language of its menus.
 _TRUE = "1|yes|y|t|positive|true|wahr|vrai|verdadero|vero|verdadeiro|waar|sant|sand|sann|tosi|prawda|истина"
 _FALSE = "0|no|n|f|negative|false|falsch|faux|falso|onwaar|falskt|falsk|usann|epätosi|fałsz|ложь"
-_BINARY = dict.fromkeys(_FALSE.split("|"), "0") | dict.fromkeys(_TRUE.split("|"), "1")
+_BINARY = dict.fromkeys([*_FALSE.split("|"), "absent"], "0") | dict.fromkeys(
+    [*_TRUE.split("|"), "present"], "1"
+)
 _SPLITS = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("val", "valid", "validation"), "val"),
@@ -111,6 +116,30 @@ def column_named(name: str) -> str:
     return plain if plain in COLUMNS else name
 
 
+@lru_cache(maxsize=1024)
+def meaning_of(column: str) -> str:
+    """A column's name if it is a finding's or a mask's: `effusion_mask` for `Pleural Effusion mask`."""
+    name = finding_name(column)
+    if not name.endswith("_mask"):
+        return name
+    masked = finding_name(name.removesuffix("_mask"))
+    return mask_column(LUNGS if masked == "lung" else finding_spec(masked).mask)
+
+
+def names_file(column: str, cell: str) -> bool:
+    """Whether a cell is a path. A user's own `has_mask` may hold `yes`, which is none."""
+    if column in PATH_COLUMNS:
+        return bool(cell)
+    return meaning_of(column).endswith("_mask") and not is_unknown(cell) and looks_like_path(cell)
+
+
+@lru_cache(maxsize=1024)
+def presence(cell: str) -> bool | None:
+    """Whether a finding's cell says present or absent; `ValueError` if it says something else."""
+    plain = normalise(PNEUMONIA, cell)
+    return plain == "1" if plain else None
+
+
 def lookalike(column: str, names: Iterable[str]) -> str | None:
     """The one of a table's lower-case `names` that most likely means hilum's `column`."""
     plain = {_DECORATION.sub("", name): name for name in reversed([*names])}
@@ -131,7 +160,7 @@ def normalise(column: str, cell: str) -> str:
     """A cell of `column` (in lower case) in its one spelling; `ValueError` says what is wrong with it."""
     if column == "file" and not cell:
         raise ValueError("is empty; every row names a film")
-    if "\0" in cell and column in PATH_COLUMNS:
+    if "\0" in cell and names_file(column, cell):
         raise ValueError("holds a null character, which no path can")
     if column not in COLUMNS or column in ("file", "finding"):
         return cell
@@ -175,8 +204,10 @@ COLUMNS: dict[str, Callable[[str], str]] = {
     "grade": _one_of("negative", "typical", "indeterminate", "atypical"),
     "triage": _one_of("covid", "other", "normal", **{"covid-19": "covid", "covid19": "covid"}),
     "boxes": check_boxes,
+    "finding_boxes": check_boxes,
     "lung_mask": str,
     "opacity_mask": str,
+    "heart_mask": str,
     "mask_origin": str,
     "synthetic": str,
     "rater": composed,

@@ -40,8 +40,13 @@ def _copies(paths: Sequence[str], notes: list[str], progress: Progress) -> list[
     return [(films[at_hand[copy.first]], films[at_hand[copy.second]]) for copy in found]
 
 
-def strata_of(rows: Sequence[Row], columns: Sequence[str]) -> list[tuple[Hashable, ...]]:
-    """What each row counts towards: all rows, its value in each column that varies, and those jointly."""
+def strata_of(
+    rows: Sequence[Row], columns: Sequence[str], findings: Sequence[str] = ()
+) -> list[tuple[Hashable, ...]]:
+    """What each row counts towards: all rows, its value in each column that varies, and those jointly.
+
+    `findings` count one by one, as most of their combinations are too rare to share out.
+    """
     cells = {column: [row.label(column) for row in rows] for column in columns}
     varying = {column: values for column, values in cells.items() if len(set(values)) > 1}
 
@@ -50,7 +55,16 @@ def strata_of(rows: Sequence[Row], columns: Sequence[str]) -> list[tuple[Hashabl
         each = [(column, value) for column, value in zip(varying, values, strict=True) if value]
         return ("all", values, *each) if len(values) > 1 else ("all", values)
 
-    return list(map(strata, zip(*varying.values(), strict=True))) if varying else [("all",)] * len(rows)
+    found: list[tuple[Hashable, ...]]
+    found = list(map(strata, zip(*varying.values(), strict=True))) if varying else [("all",)] * len(rows)
+    for name in findings:
+        labels = [row.finding(name) for row in rows]
+        # A label that most rows have is balanced once the others are.
+        counted = {label for label in (True, False) if 2 * labels.count(label) <= len(rows)}
+        for index, label in enumerate(labels):
+            if label in counted:
+                found[index] += ((name, label),)
+    return found
 
 
 def deal_groups(

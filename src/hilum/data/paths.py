@@ -13,6 +13,11 @@ _DATE = re.compile(r"\b\d{1,4}/\d{1,2}/\d{1,4}\b")
 _LONGEST_FOOTER = 5
 
 
+def looks_like_path(cell: str) -> bool:
+    """Whether text has a folder or a file's suffix."""
+    return bool(_PATH_LIKE.search(_DATE.sub("", cell)))
+
+
 def on_disk(folder: Path, cell: str) -> Path:
     """The path that a cell gives from `folder`, with each accent joined or apart as the disk has it."""
     cell = cell.replace("\\", "/")
@@ -28,7 +33,7 @@ def footer_length(folder: Path, names: Sequence[str]) -> int:
     """How many of the last `names` are words, such as `Total: 120`, under a list of files that are not."""
 
     def is_words(name: str) -> bool:
-        if _PATH_LIKE.search(_DATE.sub("", name)) or not _WORDS.search(name):
+        if looks_like_path(name) or not _WORDS.search(name):
             return False
         return not os.path.exists(on_disk(folder, name))  # noqa: PTH110 - it never raises
 

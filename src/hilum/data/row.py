@@ -6,21 +6,47 @@ from functools import lru_cache
 from pathlib import Path
 
 from hilum.data.box import Box, format_boxes, parse_boxes
-from hilum.data.columns import INITIALS, is_unknown, is_yes, lookalike, normalise, parse_number, pneumonia_of
+from hilum.data.columns import (
+    COLUMNS,
+    INITIALS,
+    is_unknown,
+    is_yes,
+    lookalike,
+    meaning_of,
+    names_file,
+    normalise,
+    parse_number,
+    pneumonia_of,
+    presence,
+)
 from hilum.data.paths import on_disk
 from hilum.data.table import Problem, TableError
 from hilum.errors import HilumError
-from hilum.vocabulary import PNEUMONIA, finding_name, mask_column
+from hilum.vocabulary import PNEUMONIA, mask_column
 
 _HERE = Path("films.csv")
 
 
 @lru_cache(maxsize=256)
 def positions_of(columns: tuple[str, ...]) -> dict[str, int]:
-    """Each column's place. A `patient_id` or the like serves as `patient`, lest a leak go unseen."""
+    """Each column's place, also under the name of the finding or the mask that it means.
+
+    A `patient_id` or the like serves as `patient`, lest a leak go unseen.
+    """
     index = {column.lower(): place for place, column in enumerate(columns)}
-    alike = lookalike("patient", index)
-    return index if alike is None else {"patient": index[alike]} | index
+    meanings = {meaning_of(column): place for column, place in reversed(index.items())}
+    aliases = {
+        name: place for name, place in meanings.items() if name not in COLUMNS or name.endswith("_mask")
+    }
+    if alike := lookalike("patient", index):
+        aliases["patient"] = index[alike]
+    return aliases | index
+
+
+@lru_cache(maxsize=4096)
+def _boxes_by_finding(cell: str) -> dict[str, tuple[Box, ...]]:
+    boxes = [box._replace(type=meaning_of(box.type)) for box in parse_boxes(cell)]
+    return {name: tuple(box for box in boxes if box.type == name) for name in {box.type for box in boxes}}
 
 
 @dataclass(slots=True, unsafe_hash=True)
@@ -128,30 +154,45 @@ class Row:
     @property
     def finding_boxes(self) -> tuple[Box, ...]:
         """The boxes of findings other than pneumonia, each with its finding's name as its type."""
-        return parse_boxes(self.label("finding_boxes") or "[]")
+        cell = self.label("finding_boxes")
+        return tuple(box._replace(type=meaning_of(box.type)) for box in parse_boxes(cell)) if cell else ()
 
     def finding(self, name: str) -> bool | None:
-        """Whether the film has a finding, or None if its column does not say."""
+        """Whether the film has a finding, or None if its column does not say.
+
+        The column may have any spelling or synonym of the name, such as `Pleural Effusion` for `effusion`.
+        """
         if name == PNEUMONIA:
-            cell = self.class_label(name) or ""
-        else:
-            column = next((each for each in self.positions if finding_name(each) == name), name)
-            try:
-                cell = normalise(PNEUMONIA, self.label(column) or "")
-            except ValueError as error:
-                raise TableError(self.manifest, [Problem(self.line, column, str(error))]) from error
-        return cell == "1" if cell else None
+            return presence(self.class_label(name) or "")
+        if (place := self.positions.get(name)) is None and (
+            place := self.positions.get(meaning_of(name))
+        ) is None:
+            return None
+        try:
+            return presence(self.values[place])
+        except ValueError as error:
+            raise TableError(self.manifest, [Problem(self.line, self.columns[place], str(error))]) from error
 
     def boxes_of(self, finding: str) -> tuple[Box, ...] | None:
         """A finding's boxes: empty if the film is known to lack the finding, None if it is not located."""
         if finding == PNEUMONIA:
             return self.boxes
-        boxes = tuple(box for box in self.finding_boxes if finding_name(box.type) == finding)
-        return boxes if boxes or self.finding(finding) is False else None
+        if (cell := self.label("finding_boxes")) and (
+            boxes := _boxes_by_finding(cell).get(meaning_of(finding))
+        ):
+            return boxes
+        return () if self.finding(finding) is False else None
 
     def mask(self, name: str) -> Path | None:
         """The file of an organ's or a finding's mask, by the mask's name, such as `heart` or `opacity`."""
-        return self.path_in(mask_column(name))
+        cell = self.label(meaning_of(mask_column(name)))
+        return None if cell is None or is_unknown(cell) else self._locate(cell)
+
+    @property
+    def masks(self) -> dict[str, Path]:
+        """The file of each mask that the row has, by its column."""
+        cells = ((column, cell) for column, cell in self.cells.items() if cell and column != "file")
+        return {column: self._locate(cell) for column, cell in cells if names_file(column, cell)}
 
     @property
     def lung_mask(self) -> Path | None:

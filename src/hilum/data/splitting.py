@@ -8,11 +8,12 @@ from pathlib import Path
 
 from hilum.data.columns import UNKNOWN_PATIENT
 from hilum.data.grouping import deal_groups, group_rows, strata_of
-from hilum.data.manifest import Manifest, read_manifest, write_manifest
-from hilum.data.outcome import Outcome, spare_inputs
+from hilum.data.manifest import Manifest, ManifestSource, read_manifest, write_manifest
+from hilum.data.outcome import Outcome
 from hilum.data.row import Row
 from hilum.data.table import refuse_workbook
 from hilum.errors import HilumError
+from hilum.outputs import output_file
 from hilum.parallel import Progress, silent
 
 _CLASSES = ("pneumonia", "grade", "triage")
@@ -39,14 +40,14 @@ class SplitOptions:
     def __post_init__(self) -> None:
         if not (self.val >= 0 and self.test_share >= 0 and self.val + self.test_share < 1):
             raise HilumError(
-                "--val and --test are shares, such as 0.1 and 0.2, that leave some films to train on"
+                "`val` and `test` are shares, such as 0.1 and 0.2, that leave some films to train on"
             )
         if self.folds is not None and self.folds < 2:
-            raise HilumError("--folds is 2 or more")
+            raise HilumError("`folds` is 2 or more")
         if self.leave_source_out and (self.folds or self.keep_test or self.test):
-            raise HilumError("--leave-source-out does not go with --folds, --test or --keep-test")
+            raise HilumError("`leave_source_out` does not go with `folds`, `test` or `keep_test`")
         if self.keep_test and self.test:
-            raise HilumError("--keep-test does not go with --test")
+            raise HilumError("`keep_test` does not go with `test`")
 
     @property
     def test_share(self) -> float:
@@ -56,25 +57,43 @@ class SplitOptions:
 
 
 def split_manifest(
-    path: str | Path, out: str | Path, options: SplitOptions | None = None, progress: Progress = silent
+    path: ManifestSource,
+    out: str | Path,
+    options: SplitOptions | None = None,
+    progress: Progress = silent,
+    *,
+    overwrite: bool = False,
 ) -> Outcome:
     """Write the manifest with a new `split` column to `out`; or, for folds and sources, one for each."""
-    manifest, out, options = read_manifest(path), Path(out), options or SplitOptions()
+    manifest, out, options = read_manifest(path), Path(out).expanduser(), options or SplitOptions()
     refuse_workbook(out)
     _check(manifest, options)
-    if not (options.folds or options.leave_source_out):
-        spare_inputs(_target(out, ""), [manifest.path])  # before the slow search for copies
-    groups, notes = group_rows(manifest.rows, options.group, options.copies, progress)
-    dealer = _Dealer(manifest.rows, options)
-    plans = {_target(out, name): plan for name, plan in dealer.plans(groups)}
-    for target in plans:
-        spare_inputs(target, [manifest.path])
-    if manifest.splits and not options.keep_test:
-        notes.append("the manifest's own splits are replaced; --keep-test keeps its test films")
-    for target, plan in plans.items():
-        write_manifest(target, (dealer.row(index, plan[index]) for index in sorted(plan)))
-        notes.append(_summary(target, plan, len(manifest)))
-    return Outcome(list(plans), notes)
+    dealer = _Dealer(manifest, options)
+    targets = {name: _target(out, name) for name in dealer.names}
+    # Each kind of split keeps its own record, so that folds do not remove a single split of the same name.
+    command = "split folds" if options.folds else "split sources" if options.leave_source_out else "split"
+    place = _target(out, "")
+    with output_file(place, command, inputs=[manifest.path], overwrite=overwrite, in_place=True) as outputs:
+        outputs.claim(
+            target.name for target in [*targets.values(), *(_old_folds(out) if options.folds else ())]
+        )
+        groups, notes = group_rows(manifest.rows, options.group, options.copies, progress)
+        plans = {targets[name]: plan for name, plan in dealer.plans(groups)}
+        if manifest.splits and not options.keep_test:
+            notes.append("the manifest's own splits are replaced; `keep_test` keeps its test films")
+        for target, plan in plans.items():
+            with outputs.writing(target.name) as temporary:
+                write_manifest(temporary, (dealer.row(index, plan[index]) for index in sorted(plan)))
+            notes.append(_summary(target, plan, len(manifest)))
+            notes += dealer.untested(plan)
+    return Outcome(list(plans), notes + outputs.notes)
+
+
+def _old_folds(out: Path) -> Iterator[Path]:
+    """The folds of any earlier split, which would leak if they were taken for this one's."""
+    for path in _target(out, "").parent.glob("*fold*"):
+        if any(path == _target(out, name) for name in re.findall(r"fold\d+", path.name)):
+            yield path
 
 
 def _check(manifest: Manifest, options: SplitOptions) -> None:
@@ -84,7 +103,7 @@ def _check(manifest: Manifest, options: SplitOptions) -> None:
     sources = {_folded(row, "source") for row in manifest}
     if options.leave_source_out and ("" in sources or len(sources) < 2):
         raise HilumError(
-            f"--leave-source-out needs a source in every row of {manifest.path}, and two or more"
+            f"`leave_source_out` needs a source in every row of {manifest.path}, and two or more"
         )
     if options.keep_test:
         manifest.select("test")
@@ -101,6 +120,17 @@ def _target(out: Path, name: str) -> Path:
     return out.with_name(f"{out.name[: suffix.start()]}-{name}{suffix[0]}") if name else out
 
 
+def _sources(rows: Sequence[Row]) -> dict[str, str]:
+    """Each source of real films, by a name that is safe in a file's."""
+    taken: Counter[str] = Counter()
+    sources = {}
+    for source in sorted({_folded(row, "source") for row in rows if not row.synthetic}):
+        name = re.sub(r"[^\w-]", "_", source)[:80]
+        taken[name] += 1
+        sources[name + (f".{taken[name]}" if taken[name] > 1 else "")] = source
+    return sources
+
+
 def _summary(target: Path, plan: Plan, total: int) -> str:
     counts = Counter(plan.values())
     sizes = ", ".join(f"{counts[split]:,} {split}" for split in ("train", "val", "test") if counts[split])
@@ -111,12 +141,24 @@ def _summary(target: Path, plan: Plan, total: int) -> str:
 class _Dealer:
     """Deals whole groups of rows to splits, in the ways that the options ask for."""
 
-    def __init__(self, rows: Sequence[Row], options: SplitOptions) -> None:
-        self.rows, self.options = rows, options
+    def __init__(self, manifest: Manifest, options: SplitOptions) -> None:
+        self.rows, self.options = manifest.rows, options
         self.folds: Plan = {}
-        labelled = any(row.label(column) for row in rows for column in _CLASSES)
-        usual = ("source", "frontal", *(_CLASSES if labelled else ["finding"]))
-        self.strata = strata_of(rows, options.stratify or usual)
+        self.findings = manifest.findings
+        labelled = self.findings or any(row.label(column) for row in self.rows for column in _CLASSES)
+        asked = options.stratify or ("source", "frontal", *(_CLASSES if labelled else ["finding"]))
+        apart = [name for name in self.findings if name not in _CLASSES and not options.stratify]
+        self.strata = strata_of(self.rows, asked, apart)
+        folds = [f"fold{number + 1}" for number in range(options.folds or 0)]
+        self.names = list(_sources(self.rows)) if options.leave_source_out else folds or [""]
+
+    def untested(self, plan: Plan) -> Iterator[str]:
+        """Say which findings a split has no film with, since they cannot be calibrated or scored there."""
+        for split in sorted(set(plan.values())):
+            rows = [self.rows[index] for index in plan if plan[index] == split]
+            absent = [name for name in self.findings if not any(row.finding(name) for row in rows)]
+            if absent := [name for name in absent if any(row.finding(name) for row in self.rows)]:
+                yield f"no film in {split} has {', '.join(absent)}"
 
     def row(self, index: int, split: str) -> Row:
         """A row in its split and, when cross-validating, with the `fold` that holds it out."""
@@ -144,7 +186,7 @@ class _Dealer:
         if not options.folds:
             yield "", test | self._train_and_val(groups, val)
             return
-        folds = self._deal(groups, {f"fold{k + 1}": 1 / options.folds for k in range(options.folds)})
+        folds = self._deal(groups, dict.fromkeys(self.names, 1 / options.folds))
         self.folds = _plan(**folds)
         for name, held in folds.items():
             rest = [group for other, fold in folds.items() if other != name for group in fold]
@@ -154,15 +196,9 @@ class _Dealer:
                 yield name, _plan(test=held) | self._train_and_val(rest, val)
 
     def _by_source(self, groups: Groups) -> Iterator[tuple[str, Plan]]:
-        taken: Counter[str] = Counter()
-        for source in sorted({_folded(row, "source") for row in self.rows if not row.synthetic}):
-            name = re.sub(r"[^\w-]", "_", source)[:80]
-            taken[name] += 1
+        for name, source in _sources(self.rows).items():
             test, rest = self._set_aside(groups, "source", source)
-            yield (
-                name + (f".{taken[name]}" if taken[name] > 1 else ""),
-                test | self._train_and_val(rest, self.options.val),
-            )
+            yield name, test | self._train_and_val(rest, self.options.val)
 
     def _set_aside(self, groups: Groups, column: str, value: str) -> tuple[Plan, Groups]:
         """The rows with a value as test, and the groups that have no such row."""

@@ -10,10 +10,13 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
 from hilum.errors import HilumError
 from hilum.files import replacing
+
+if TYPE_CHECKING:
+    from hilum.data.workbook import Sheet
 
 _SEPARATORS = ",;\t|"
 _LINES_ABOVE_HEADER = 30
@@ -81,6 +84,8 @@ def read_table(path: Path, required: Collection[str]) -> Table:
             found = _find_header(top, required)
             if found is None:
                 raise _no_header(path, top, required)
+            if _is_workbook(path):
+                _sheet(path).refuse_uncomputed(path)
             skipped, separator = found
             return _read_rows(path, chain(top[skipped:], stream), separator, skipped + 1)
     except UnicodeDecodeError as error:
@@ -146,11 +151,15 @@ def _is_workbook(path: Path) -> bool:
     return path.suffix.lower() == ".xlsx"
 
 
+def _sheet(path: Path) -> "Sheet":
+    from hilum.data.workbook import first_sheet
+
+    return first_sheet(path, path.stat().st_mtime_ns)
+
+
 def _open(path: Path, mode: str = "rt", encoding: str = "utf-8-sig", errors: str = "strict") -> TextIO:
     if _is_workbook(path):
-        from hilum.data.workbook import sheet_as_csv
-
-        return io.StringIO(sheet_as_csv(path, path.stat().st_mtime_ns), newline="")
+        return io.StringIO(_sheet(path).text, newline="")
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     return opener(path, mode, encoding=encoding, errors=errors, newline="")  # type: ignore[return-value]
 
@@ -223,7 +232,7 @@ def _read_rows(path: Path, lines: Iterable[str], separator: str, first: int) -> 
         problems.append(
             Problem(number + 1, "", f"a quotation mark is out of place or never closed ({error})")
         )
-    return _name_columns(Table(path, separator, header, rows, numbers, problems), first)
+    return name_columns(Table(path, separator, header, rows, numbers, problems), first)
 
 
 def plain_name(column: str) -> str:
@@ -231,7 +240,7 @@ def plain_name(column: str) -> str:
     return re.sub(r"[\s-]+", "_", column.lower())
 
 
-def _name_columns(table: Table, header_row: int) -> Table:
+def name_columns(table: Table, header_row: int) -> Table:
     """Drop the empty columns that spreadsheets leave, name the other nameless ones, and refuse twins."""
     names = {
         index: name or f"column_{index + 1}"

@@ -2,23 +2,86 @@
 
 import csv
 import io
+import re
+from collections.abc import Iterator
 from contextlib import closing
 from functools import lru_cache
 from pathlib import Path
+from typing import Any, NamedTuple
+from zipfile import ZipFile
 
 from openpyxl import load_workbook
 
 from hilum.errors import HilumError
 
+_FORMULA = re.compile(rb"<(\w+:)?f[ >/]")
+_TO_BE_COMPUTED = re.compile(rb'fullCalcOnLoad="(1|true)"')
+_CHUNK = 2**20
+
+
+class Sheet(NamedTuple):
+    """A sheet's values as CSV, and the names of the cells that hold a formula without its value."""
+
+    text: str
+    uncomputed: list[str]
+
+    def refuse_uncomputed(self, path: Path) -> None:
+        if self.uncomputed:
+            raise HilumError(
+                f"{path} has formulas whose values were never computed, such as in cell {self.uncomputed[0]} "
+                f"(cells: {len(self.uncomputed):,}). Recalculate it in a spreadsheet program, and save it"
+            )
+
 
 @lru_cache(maxsize=1)
-def sheet_as_csv(path: Path, modified: int) -> str:
-    """The values of the first sheet. They are kept until the file is `modified`, as loading is slow."""
+def first_sheet(path: Path, modified: int) -> Sheet:
+    """It is kept until the file is `modified`, as loading is slow."""
     text = io.StringIO(newline="")
     try:
-        with closing(load_workbook(path, read_only=True, data_only=True)) as book:
-            book.worksheets[0].reset_dimensions()
-            csv.writer(text).writerows(book.worksheets[0].values)
+        rows = list(_rows(path, data_only=True))
+        csv.writer(text).writerows(map(_shown, row) for row in rows)
+        return Sheet(text.getvalue(), _uncomputed(path, rows))
     except Exception as error:  # openpyxl lets through the errors of zip and XML libraries
         raise HilumError(f"{path} is not a readable Excel workbook: {error}") from error
-    return text.getvalue()
+
+
+def _rows(path: Path, *, data_only: bool) -> Iterator[tuple[Any, ...]]:
+    with closing(load_workbook(path, read_only=True, data_only=data_only)) as book:
+        book.worksheets[0].reset_dimensions()
+        yield from book.worksheets[0].rows
+
+
+def _shown(cell: Any) -> object:
+    """An id keeps the leading zeros that its format, such as `00000`, shows."""
+    padded = type(cell.value) is int and set(cell.number_format) == {"0"}
+    return str(cell.value).zfill(len(cell.number_format)) if padded else cell.value
+
+
+def _uncomputed(path: Path, rows: list[tuple[Any, ...]]) -> list[str]:
+    """openpyxl stores no value with a formula. XlsxWriter stores 0, and asks for all to be computed."""
+    with ZipFile(path) as archive:
+        if not any(_holds(archive, name, _FORMULA) for name in archive.namelist() if "worksheets/" in name):
+            return []
+        pending = any(
+            _holds(archive, name, _TO_BE_COMPUTED)
+            for name in archive.namelist()
+            if name.endswith("workbook.xml")
+        )
+    stored = {
+        written.coordinate: cell
+        for formulas, cells in zip(_rows(path, data_only=False), rows, strict=True)
+        for written, cell in zip(formulas, cells, strict=True)
+        if written.data_type == "f"
+    }
+    if pending and all(cell.value == 0 for cell in stored.values()):
+        return list(stored)
+    return [name for name, cell in stored.items() if cell.value is None and cell.data_type == "n"]
+
+
+def _holds(archive: ZipFile, name: str, pattern: re.Pattern[bytes]) -> bool:
+    with archive.open(name) as part:
+        seen = b""
+        while chunk := part.read(_CHUNK):
+            if pattern.search(seen := seen[-40:] + chunk):
+                return True
+    return False
