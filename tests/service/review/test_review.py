@@ -1,38 +1,19 @@
-"""Review through the API, from the queue to the exported manifest."""
+"""Review through the API, from the queue to the saved marks."""
 
+import re
 from concurrent.futures import ThreadPoolExecutor
 
-import numpy as np
 import pytest
-from web_phantoms import BLANK, LESION, OTHER_LESION, painted, proposed, reading, region
+from review_phantoms import MANIFEST, WORKLIST, drawn, keys, save
+from web_phantoms import LESION, painted, png, proposed, reading
 
-from hilum import load
-from hilum.data import Box, read_manifest, write_manifest
+from hilum.data import read_manifest, write_manifest
 from hilum.errors import HilumError
-from hilum.film import load_mask
 from hilum.reading import Reading
+from hilum.service.review import claims
 from hilum.service.store import Store
 
-MANIFEST, WORKLIST = "/api/review/manifest", "/api/review/worklist"
-MINE = {"box": LESION, "type": "ggo", "origin": "person", "rater": "Ada"}
-
-
-def keys(client):
-    return {
-        film["name"].removesuffix(".png"): film["key"]
-        for film in client.get(f"{MANIFEST}/films").json()["films"]
-    }
-
-
-def save(client, key, version=0, rater="Ada", base=MANIFEST, **marks):
-    return client.put(f"{base}/films/{key}", json={"version": version, "rater": rater, "marks": marks})
-
-
-def reviewed(ward, cells, **marks):
-    """The exported row of a film with these cells, after these marks."""
-    client = ward.client(review=ward.manifest(a=cells))
-    save(client, keys(client)["a"], **marks).raise_for_status()
-    return ward.unpacked(client.get(f"{MANIFEST}/export").content).rows[0]
+MINE = drawn(kind="ggo")
 
 
 def test_the_highest_priority_comes_first_and_films_without_one_last(ward):
@@ -156,99 +137,80 @@ def test_each_of_a_films_rows_is_reviewed_apart(ward):
     )
 
 
-def test_a_missing_film_or_mask_is_named_and_keeps_its_place(ward):
-    client = ward.client(review=ward.manifest(a={}, b={"mask": [LESION]}))
+def test_missing_and_damaged_films_are_named_at_the_start_passed_over_and_set_aside(ward, caplog):
+    manifest = ward.manifest(a={}, b={}, c={"mask": [LESION]})
     (ward.folder / "set/a.png").unlink()
-    (ward.folder / "set/b.mask.png").write_text("no picture")
-    key = keys(client)
-    assert "cannot be opened" in client.get(f"{MANIFEST}/films/{key['a']}").json()["detail"]
-    assert "opacity mask" in client.get(f"{MANIFEST}/films/{key['b']}").json()["detail"]
-    assert client.get(f"{MANIFEST}/films/{key['a']}/place").json()["next"] == key["b"]
-
-
-def test_the_export_tells_proposed_boxes_from_confirmed_and_leaves_the_manifest_alone(ward):
-    cells = {"boxes": [proposed(), proposed(OTHER_LESION)], "mask": [LESION], "split": "train", "ward": "=4B"}
-    manifest = ward.manifest(a=cells, b=cells, c=cells)
-    before = {path: path.read_bytes() for path in manifest.parent.iterdir()}
+    (ward.folder / "set/b.png").write_bytes(png()[:-600])  # its header is whole
+    (ward.folder / "set/c.mask.png").write_text("no picture")
     client = ward.client(review=manifest)
-    key = keys(client)
-    save(client, key["a"], boxes=[MINE, {"box": OTHER_LESION, "origin": "model", "score": 0.82}])
-    save(client, key["b"], boxes=[MINE], mask=painted(OTHER_LESION), done=True)
+    assert re.findall(r"(\S+) cannot be reviewed", caplog.text) == ["a.png", "b.png"]
+    key, queue = keys(client), client.get(f"{MANIFEST}/films").json()
+    assert ([film["name"] for film in queue["unusable"]], queue["next_open"]) == (
+        ["a.png", "b.png"],
+        key["c"],
+    )
+    findings = {each["name"]: each for each in client.get(f"{MANIFEST}/films/{key['c']}").json()["findings"]}
+    assert "mask cannot be used" in findings["pneumonia"]["proposal"]["problem"]
 
-    a, b, c = ward.unpacked(client.get(f"{MANIFEST}/export").content)
-    mine = Box(*LESION, "ggo", "person", None, "Ada")
-    assert (a.boxes, b.boxes, c.boxes) == ((mine, proposed(OTHER_LESION)), (mine,), tuple(cells["boxes"]))
-    assert [row.label("review") for row in (a, b, c)] == ["started", "done", None]
-    assert [row.label("pneumonia") for row in (a, b, c)] == [None, "1", None]
-    assert np.array_equal(load_mask(b.opacity_mask), region(OTHER_LESION))
-    assert c.opacity_mask.samefile(manifest.parent / "c.mask.png")
-    assert (b.path.samefile(manifest.parent / "b.png"), b.split, b.label("ward")) == (True, "train", "=4B")
-    [done] = ward.unpacked(client.get(f"{MANIFEST}/export?only_done=true").content)
-    assert done.file == b.file
-    assert {path: path.read_bytes() for path in manifest.parent.iterdir()} == before
-
-
-@pytest.mark.parametrize(
-    ("cells", "mask", "origin"),
-    [
-        ({"mask": [LESION], "mask_origin": "transferred"}, None, "transferred"),
-        ({"mask": [LESION], "mask_origin": "transferred"}, LESION, "adjusted"),
-        ({"mask": [LESION], "mask_origin": "Transferred"}, OTHER_LESION, "adjusted"),
-        ({"mask": [LESION]}, OTHER_LESION, "drawn"),
-        ({}, LESION, "drawn"),
-    ],
-)
-def test_a_proposed_mask_becomes_adjusted_once_accepted_and_one_made_on_the_film_is_drawn(
-    ward, cells, mask, origin
-):
-    row = reviewed(ward, cells, mask=mask and painted(mask), done=True)
-    assert row.mask_origin == origin
-    assert np.array_equal(load_mask(row.opacity_mask), region(mask or LESION))
-    assert row.boxes is None
-
-
-def test_a_mask_that_is_accepted_unchanged_keeps_its_own_file(ward):
-    row = reviewed(ward, {"mask": [LESION]}, mask=painted(LESION))
-    assert row.opacity_mask.samefile(ward.folder / "set/a.mask.png")
-
-
-@pytest.mark.parametrize(
-    ("cells", "marks", "expected"),
-    [
-        ({"pneumonia": 1, "grade": "typical"}, {"boxes": [], "mask": BLANK}, ("0", None, 0, True)),
-        ({"pneumonia": 0, "grade": "negative"}, {"boxes": [MINE], "mask": BLANK}, ("1", None, 1, False)),
-        ({"grade": "typical"}, {"boxes": [], "mask": painted(LESION)}, ("1", "typical", None, True)),
-        ({"pneumonia": 1}, {}, ("1", None, None, False)),
-        ({"pneumonia": 1, "mask": [LESION]}, {"boxes": []}, ("1", None, 0, True)),
-        ({}, {"boxes": [MINE | {"type": "nodule"}]}, (None, None, 1, False)),
-    ],
-)
-def test_labels_follow_the_review_and_what_it_contradicts_becomes_unknown(ward, cells, marks, expected):
-    row = reviewed(ward, cells, **marks, done=True)
-    boxes = None if row.boxes is None else len(row.boxes)
-    assert (row.label("pneumonia"), row.label("grade"), boxes, bool(row.opacity_mask)) == expected
-
-
-def test_the_worklists_export_holds_its_reviewed_films_and_outlives_them(ward):
-    untouched = ward.admit(reading("negative"))
-    accepted, begun = ward.admit(patient_id="MRN-4711"), ward.admit(patient_id="MRN-4711")
-    client = ward.client()
-    assert "nothing to export" in client.get(f"{WORKLIST}/export").json()["detail"]
-    queue = client.get(f"{WORKLIST}/films").json()["films"]
-    assert [int(film["key"]) for film in queue] == [accepted, begun, untouched]
-    sheet = client.get(f"{WORKLIST}/films/{accepted}").json()
-    save(client, accepted, base=WORKLIST, boxes=[MINE], mask=sheet["proposal"], done=True)
-    save(client, begun, base=WORKLIST, boxes=sheet["marks"]["boxes"])
-
-    exported = ward.unpacked(client.get(f"{WORKLIST}/export").content)
-    ward.store.delete([accepted, begun])
-    assert [(row.mask_origin, row.boxes[0].origin) for row in exported] == [
-        ("adjusted", "person"),
-        ("model", "model"),
+    client.put(f"{MANIFEST}/films/{key['a']}/aside?rater=Ada", json={"aside": True}).raise_for_status()
+    (ward.folder / "set/b.png").write_bytes(png())
+    client.get(f"{MANIFEST}/films/{key['b']}/pixels").raise_for_status()
+    queue = client.get(f"{MANIFEST}/films").json()
+    assert (queue["set_aside"], queue["next_open"], "unusable" in queue) == (1, key["b"], False)
+    assert [row.path.name for row in ward.unpacked(client.get(f"{MANIFEST}/export").content)] == [
+        "b.png",
+        "c.png",
     ]
-    assert exported.rows[0].patient == exported.rows[1].patient is not None
-    assert "4711" not in exported.path.read_text()
-    for row in exported:
-        assert load(row.path).width == 400
-        assert np.array_equal(load_mask(row.opacity_mask), region(LESION))
-    assert not list(ward.store.incoming.iterdir())
+
+
+def test_every_version_is_kept_with_who_saved_it_and_can_be_opened(ward):
+    client = ward.client(review=ward.manifest(a={}))
+    key = keys(client)["a"]
+    save(client, key, boxes=[MINE], mask=painted(LESION), done=True)
+    save(client, key, 1, "Ben", findings={"effusion": {"presence": "absent"}})
+    versions = client.get(f"{MANIFEST}/films/{key}/versions").json()
+    assert [(each["version"], each["rater"], each["done"], each["summary"]) for each in versions] == [
+        (2, "Ben", False, "no pleural effusion"),
+        (1, "Ada", True, "pneumonia (1 box, mask)"),
+    ]
+    first = client.get(f"{MANIFEST}/films/{key}?version=1").json()
+    assert (first["rater"], first["marks"]["mask"]) == ("Ada", painted(LESION))
+    assert client.get(f"{MANIFEST}/films/{key}?version=3").status_code == 404
+
+
+def test_people_who_ask_at_once_get_different_films_until_a_claim_ends(ward, monkeypatch):
+    def take(name):
+        return client.post(f"{MANIFEST}/next?rater={name}").json()["key"]
+
+    with ward.client(review=ward.manifest(a={}, b={}, c={})) as client, ThreadPoolExecutor(3) as pool:
+        taken = dict(zip("xyz", pool.map(take, "xyz"), strict=True))
+        assert sorted(taken.values()) == sorted(keys(client).values())
+        assert (take("w"), take("x")) == (None, taken["x"])
+        client.delete(f"{MANIFEST}/films/{taken['y']}/activity?rater=y")
+        assert take("w") == taken["y"]
+        monkeypatch.setattr(claims, "_LAPSE", -1)
+        assert take("v") == keys(client)["a"]
+
+
+def test_an_urgent_film_that_comes_meanwhile_is_next_and_one_that_was_skipped_is_not(ward):
+    _, second, third = (ward.admit(reading(involved=share)) for share in (0.5, 0.25, 0.1))
+    client = ward.client()
+
+    def after_second():
+        return int(client.post(f"{WORKLIST}/next?rater=Ada&after={second}").json()["key"])
+
+    client.get(f"{WORKLIST}/films/{second}/activity?rater=Ada")
+    assert after_second() == third
+    client.get(f"{WORKLIST}/films/{second}/activity?rater=Ada")
+    urgent = ward.admit(reading(involved=0.9))
+    assert after_second() == urgent
+
+
+def test_a_user_saves_under_their_own_name_and_a_rater_has_no_review(ward):
+    film, app = ward.admit(), ward.app()
+    ward.enrol(Ada="reader", Cy="rater")
+    ada = ward.client_of("Ada", app)
+    assert save(ada, film, rater="Ben", base=WORKLIST).status_code == 403
+    save(ada, film, rater=None, base=WORKLIST, boxes=[MINE]).raise_for_status()
+    assert ada.get(f"{WORKLIST}/films/{film}").json()["rater"] == "Ada"
+    assert ward.client_of("Cy", app).get(f"{WORKLIST}/export").status_code == 403

@@ -7,11 +7,11 @@ import re
 import pytest
 from web_phantoms import BLANK, LESION, painted, png, proposed, reading
 
-from hilum.data import read_manifest
+from hilum.data import Row, read_manifest, write_manifest
 from hilum.evaluation import evaluate, reader_study
 from hilum.film import load_mask
 from hilum.reading import Reading
-from hilum.service.review import ledger
+from hilum.service.review import saved
 
 
 def queue(client, rater):
@@ -74,8 +74,8 @@ def test_each_rater_has_their_own_lasting_order_and_sees_only_their_own_marks(wa
 
 
 def test_a_raters_order_is_shuffled_anew_only_when_a_film_comes_or_goes(ward, monkeypatch):
-    client, digest, hashed = ward.client(blinded=True), ledger.digest, []
-    monkeypatch.setattr(ledger, "digest", lambda *parts: hashed.append(parts) or digest(*parts))
+    client, digest, hashed = ward.client(blinded=True), saved.digest, []
+    monkeypatch.setattr(saved, "digest", lambda *parts: hashed.append(parts) or digest(*parts))
     for _ in range(4):
         ward.admit()
     order = queue(client, "Ada")
@@ -110,7 +110,7 @@ def test_the_export_is_a_reader_study_for_evaluate(ward):
     for key in queue(client, "Ada"):
         seed = seed_of(client, key)
         rate(client, "Ada", key, [5, 4, 2, 1][seed], mask=painted(LESION) if seed < 2 else BLANK)
-        rate(client, "Ben", key, [5, 3, 4, 1][seed], mask=painted(half) if seed < 2 else None)
+        rate(client, "Ben", key, [5, 3, 4, 1][seed], mask=painted(half) if seed != 2 else None)
         rate(client, "Cy", key, 5, done=False)
 
     ratings = ward.unpacked(client.get("/api/study/export").content)
@@ -118,7 +118,7 @@ def test_the_export_is_a_reader_study_for_evaluate(ward):
     assert {rater for rater, _ in rows} == {"Ada", "Ben"}
     assert [rows["Ben", film].label("triage") for film in "abcd"] == ["covid", "other", "covid", "normal"]
     assert rows["Ben", "c"].opacity_mask is None  # rated as pneumonia, and not painted
-    assert not load_mask(rows["Ben", "d"].opacity_mask).any()
+    assert not load_mask(rows["Ben", "d"].opacity_mask).any()  # painted, and rated as clear
 
     lines = ward.folder / "readings.jsonl"
     said = {"pneumonia": {"probability": 0.5}, "classes": {"triage": {"covid": 0.5, "normal": 0.5}}}
@@ -131,12 +131,92 @@ def test_the_export_is_a_reader_study_for_evaluate(ward):
     assert (figures["Ada"]["opacity.dice"], figures["Ben"]["opacity.dice"]) == (1, pytest.approx(2 / 3))
 
 
-def test_a_study_of_the_worklist_exports_each_film_once_and_none_of_its_findings(ward):
-    film, client = ward.admit(name="a.png"), ward.client(blinded=True)
-    for rater in ("Ada", "Ben"):
-        rate(client, rater, film, 4)
-    ratings = ward.unpacked(client.get("/api/study/export").content)
-    assert [(row.label("name"), row.boxes, row.opacity_mask) for row in ratings] == [
-        ("a.png", None, None)
+def test_a_study_of_stored_films_names_no_upload_and_is_still_matched_to_the_truth(ward):
+    for seed, name in enumerate(["Quill.png", "Reed.png"]):
+        (ward.folder / name).write_bytes(png(seed))
+        ward.report(ward.store.add(io.BytesIO(png(seed)), name=name)[0].id, reading())
+    client = ward.client(blinded=True)
+    for rater, ratings in (("Ada", (4, 1)), ("NA", (1, 4))):
+        for film, rating in enumerate(ratings, 1):
+            rate(client, rater, film, rating)
+    archive = client.get("/api/study/export").content
+    ratings = ward.unpacked(archive)
+    assert (b"Quill" in archive, {row.boxes for row in ratings}) == (False, {None})
+    assert sorted(path.name for path in ratings.path.parent.glob("films/*")) == ["1.png", "2.png"]
+
+    truth, lines = ward.folder / "truth.csv", ward.folder / "readings.jsonl"
+    write_manifest(
+        truth, [Row.of(ward.folder / "Quill.png", pneumonia=1), Row.of(ward.folder / "Reed.png", pneumonia=0)]
+    )
+    said = {"pneumonia": {"probability": 0.5}}
+    lines.write_text(
+        "".join(json.dumps({"source": f"{name}.png"} | said) + "\n" for name in ("Quill", "Reed"))
+    )
+    raters = reader_study(evaluate(lines, read_manifest(truth), resamples=0), ratings).raters
+    assert (raters["Ada"]["target.auc"].value, raters["NA (rater)"]["target.auc"].value) == (1, 0)
+
+
+def test_a_rater_has_only_their_own_study_and_only_the_organiser_has_its_progress_and_export(ward):
+    film, _, app = ward.admit(), ward.admit(), ward.app(blinded=True)
+    ward.enrol(Olga="admin", Rex="reader", Ada="rater", Ben="rater")
+    olga, rex, ada = (ward.client_of(name, app) for name in ("Olga", "Rex", "Ada"))
+    rate(ada, "ada", film, 4).raise_for_status()
+    assert ada.get(f"/api/study/films/{film}").json()["rater"] == "Ada"
+    for client in (ada, rex):
+        for path in (
+            "export",
+            "progress",
+            "rater?rater=Ben",
+            "films?rater=Ben",
+            f"films/{film}/versions?rater=Ben",
+        ):
+            assert client.get(f"/api/study/{path}").status_code == 403
+        assert client.post("/api/study/reopen", json={"rater": "Ada"}).status_code == 403
+    progress = olga.get("/api/study/progress").json()
+    assert [(each["name"], each["done"]) for each in progress["raters"]] == [("Ada", 1), ("Ben", 0)]
+    assert len(ward.unpacked(olga.get("/api/study/export").content)) == 1
+
+
+def test_answers_are_final_after_the_last_film_unless_undone_at_once_or_reopened(ward, monkeypatch):
+    def change(film, rating, done):
+        version = client.get(f"/api/study/films/{film}?rater=Ada").json()["version"]
+        body = {"version": version, "marks": {"rating": rating, "done": done}}
+        return client.put(f"/api/study/films/{film}?rater=Ada", json=body).status_code
+
+    first, last, client = ward.admit(), ward.admit(), ward.client(blinded=True)
+    assert [change(first, 1, True), change(first, 2, True), change(last, 3, True)] == [200] * 3
+    assert [change(first, 5, True), change(last, 5, True), change(last, 5, False)] == [403] * 3
+    assert [change(last, 3, False), change(first, 5, True), change(last, 3, True)] == [200] * 3
+    monkeypatch.setattr(saved, "UNDO_SECONDS", -1)
+    assert (change(last, 3, False), client.get("/api/study/films?rater=Ada").json()["final"]) == (403, True)
+    late = ward.admit()
+    assert [change(first, 1, True), change(late, 1, True)] == [403, 200]
+    client.post("/api/study/reopen", json={"rater": "Ada"}).raise_for_status()
+    assert [change(first, 1, True), change(late, 1, True), change(first, 2, True)] == [200, 200, 403]
+
+
+def test_a_name_that_is_typed_a_little_differently_goes_on_with_the_same_study(ward):
+    first, second, client = ward.admit(), ward.admit(), ward.client(blinded=True)
+    rate(client, "Zoë O'Neil", first, 4)
+    rate(client, "zoe  o neil.", second, 4).raise_for_status()
+    assert [row.label("rater") for row in ward.unpacked(client.get("/api/study/export").content)] == [
+        "Zoë O'Neil"
     ] * 2
-    assert [path.name for path in ratings.path.parent.glob("*/*")] == [f"{film}.png"]
+    for typed, alike in {"Zoe ONiel": 1, "Zoë": 1, "Z.O.N.": 1, "Ben": 0, "ZOE ONEIL": 0}.items():
+        assert len(client.get("/api/study/rater", params={"rater": typed}).json()["alike"]) == alike, typed
+
+
+def test_only_a_film_that_cannot_be_opened_is_set_aside_and_only_the_organiser_learns_its_name(ward):
+    manifest = ward.manifest(good={}, covid={})
+    (ward.folder / "set/covid.png").unlink()
+    client = ward.client(blinded=True, review=manifest)
+    listed = client.get("/api/study/films?rater=Ada")
+    good, missing = listed.json()["next_open"], listed.json()["unusable"][0]["key"]
+    assert "covid" not in listed.text + client.get(f"/api/study/films/{missing}?rater=Ada").text
+    aside = [
+        client.put(f"/api/study/films/{key}/aside?rater=Ada", json={"aside": True}) for key in (good, missing)
+    ]
+    assert [each.status_code for each in aside] == [422, 200]
+    rate(client, "Ada", good, 1)
+    progress = client.get("/api/study/progress").json()
+    assert ([*progress["unusable"]], progress["raters"][0]["final"]) == (["covid.png"], True)

@@ -5,43 +5,73 @@ import json
 import math
 import sqlite3
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from pydantic import ValidationError
+
 from hilum.annotation.rows import NOTE, PRIORITY
-from hilum.data import Box, Row, read_manifest
+from hilum.data import Box, Row, TableError, read_manifest
 from hilum.errors import HilumError
 from hilum.evaluation.pairing import film_key
-from hilum.film import FilmError, load_mask
+from hilum.film import load_mask
 from hilum.reading import Reading
-from hilum.reading.overlay import turns_to_upright, was_mirrored
 from hilum.service.review.marks import Mask
 from hilum.service.review.order import ByUrgency, Listed, Order
 from hilum.service.store import NoSuchFilm, Store
+from hilum.vocabulary import OPACITY, finding_spec
+
+_HAS = {"positive": True, "negative": False}
 
 
 @dataclass(frozen=True)
 class Case:
-    """`film` is its id in the store, if it is there. `turns` anticlockwise show it upright."""
+    """`row` is what is exported of a film that nobody has touched. `film` is its id in the store, if any.
+
+    The proposals come from the `reading` where there is one, and otherwise from the row.
+    """
 
     key: str
     name: str
     row: Row
     film: int | None = None
-    turns: int = 0
-    mirrored: bool = False
+    reading: Reading | None = None
 
     @property
     def note(self) -> str | None:
         """Why `hilum annotate` wants the film looked at."""
         return self.row.label(NOTE)
 
-    def proposed_mask(self, width: int, height: int) -> Mask | None:
-        try:
-            return Mask.of(load_mask(path), width, height) if (path := self.row.opacity_mask) else None
-        except FilmError as error:
-            raise FilmError(f"the film's opacity mask cannot be used: {error}") from error
+    def label(self, finding: str) -> bool | None:
+        """Whether the row says that the film has a finding. A cell that is neither yes nor no does not."""
+        with suppress(TableError):
+            return self.row.finding(finding)
+        return None
+
+    def proposed_presence(self, finding: str) -> bool | None:
+        if self.reading is None:
+            return self.label(finding)
+        found = self.reading.findings.get(finding)
+        return _HAS.get(found.decision or "") if found else None
+
+    def proposed_boxes(self, finding: str) -> tuple[Box, ...] | None:
+        """Of any finding but pneumonia, whose boxes are the row's."""
+        found = self.reading and self.reading.found().get(finding)
+        lesions = found.lesions or () if found else ()
+        proposed = tuple(Box(*lesion.box, finding, "model", lesion.score) for lesion in lesions)
+        with suppress(TableError):
+            return proposed or self.row.boxes_of(finding) or None
+        return None
+
+    def proposed_mask(self, finding: str, width: int, height: int) -> Mask | None:
+        """On the grid of a film of this size. Raises `FilmError` if the mask's file cannot be used."""
+        name = finding_spec(finding).mask
+        path = self.row.mask(name)
+        if self.reading and finding in self.reading.found() and name in (masks := self.reading.masks or {}):
+            path = self.row.path.with_name(masks[name])
+        return Mask.of(load_mask(path), width, height) if path else None
 
 
 class Cases(Protocol):
@@ -71,22 +101,23 @@ class WorklistCases:
     def case(self, key: str) -> Case:
         if not (key.isdecimal() and len(key) < 19):
             raise NoSuchFilm("there is no such film")
-        entry = self.store.get(int(key))
-        name = entry.name if entry.origin == "upload" else None
-        row = Row.of(self.store.path(entry.id), patient=entry.patient, view=entry.view, name=name)
-        reading = None if self.blinded else self.store.reading(entry.id, arrays=False)
+        film, reading = self.store.get(int(key)), None
+        row = Row.of(self.store.path(film.id), view=film.view)
+        with suppress(NoSuchFilm, ValidationError):  # a film whose reading is lost can still be marked
+            reading = None if self.blinded else self.store.reading(film.id, arrays=False)
         if reading:
-            row = row.updated(**_proposals(reading, self.store.folder(entry.id)))
-        title = entry.patient_name or entry.patient_id or name or f"Film {entry.id}"
-        shown = (turns_to_upright(reading), was_mirrored(reading)) if reading else (0, False)
-        return Case(str(entry.id), title.replace("^", " "), row, entry.id, *shown)
+            reading = reading.without_faint_lesions()
+            row = row.updated(**_pneumonia_cells(reading, self.store.folder(film.id)))
+        title = film.patient_name or film.patient_id or (film.origin == "upload" and film.name)
+        return Case(str(film.id), (title or f"Film {film.id}").replace("^", " "), row, film.id, reading)
 
 
-def _proposals(reading: Reading, folder: Path) -> dict[str, object]:
+def _pneumonia_cells(reading: Reading, folder: Path) -> dict[str, object]:
+    """Only for pneumonia can a manifest say that a mask is a model's, which nobody has checked."""
     cells: dict[str, object] = {}
     if reading.lesions is not None:
         cells["boxes"] = [Box(*lesion.box, lesion.type, "model", lesion.score) for lesion in reading.lesions]
-    if opacity := (reading.masks or {}).get("opacity"):
+    if opacity := (reading.masks or {}).get(OPACITY):
         cells |= {"opacity_mask": folder / opacity, "mask_origin": "model"}
     return cells
 
@@ -103,24 +134,23 @@ class ManifestCases:
             raise HilumError(f"{path} lists no film to review")
         self.collection = str(path.resolve())
         self.rows: dict[str, Row] = {}
+        self._names: dict[str, str] = {}
         seen: Counter[str] = Counter()
         for row in manifest:
             film = self.collection, film_key(row.file)
-            if blinded:
-                self.rows[digest(film)] = Row.of(row.path)
-            else:
-                kind = digest(film, row.label("rater"), row.mask_origin)
-                seen[kind] += 1
-                self.rows[digest(kind, seen[kind])] = row
-        self._order = Listed(sorted(self.rows, key=lambda key: -_priority(self.rows[key])))
+            kind = digest(film, row.label("rater"), row.mask_origin)
+            seen[kind] += 1
+            key = digest(film) if blinded else digest(kind, seen[kind])
+            self.rows[key], self._names[key] = Row.of(row.path) if blinded else row, row.file
+        self.listed = Listed(sorted(self.rows, key=lambda key: -_priority(self.rows[key])))
 
     def order(self, connection: sqlite3.Connection) -> Order:
-        return self._order
+        return self.listed
 
     def case(self, key: str) -> Case:
         if key not in self.rows:
             raise NoSuchFilm("the manifest has no such film")
-        return Case(key, self.rows[key].file, self.rows[key])
+        return Case(key, self._names[key], self.rows[key])
 
 
 def _priority(row: Row) -> float:

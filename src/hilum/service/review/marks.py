@@ -1,6 +1,6 @@
 """What a person marks on a film."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import cv2
 import numpy as np
@@ -8,13 +8,22 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_vali
 
 from hilum.data import Box
 from hilum.geometry import resize
+from hilum.vocabulary import PNEUMONIA
 
 MASK_SIDE = 1024
 MOST_BOXES = 1000
+MOST_FINDINGS = 200
+
+Presence = Literal["present", "absent", "unknown"]
 
 Name = Annotated[
     str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100, pattern=r"^\P{Cc}*$")
 ]
+
+
+def is_default(value: object) -> bool:
+    """For `exclude_if`: a field that is empty, zero or false is left out of the JSON."""
+    return not value
 
 
 class _Strict(BaseModel):
@@ -79,13 +88,42 @@ def mask_size(film_width: int, film_height: int) -> tuple[int, int]:
     return max(round(film_width * shrink), 1), max(round(film_height * shrink), 1)
 
 
-class Marks(_Strict):
-    """`boxes` is null while nobody has looked, and `mask` until a person has accepted or painted one.
+Boxes = Annotated[list[MarkedBox] | None, Field(max_length=MOST_BOXES)]
 
-    `rating`, 1 to 5, is for reader studies. `done` says that the person has finished with the film.
+
+class FindingMarks(_Strict):
+    """What is marked of one finding. A field is null while nobody has changed or accepted it.
+
+    `presence` is a person's answer, and `unknown` says that they cannot tell. A finding for which a person
+    has drawn a box or painted a mask is present, whatever the answer.
     """
 
-    boxes: list[MarkedBox] | None = Field(default=None, max_length=MOST_BOXES)
+    presence: Presence | None = None
+    boxes: Boxes = None
+    mask: Mask | None = None
+
+
+class Marks(_Strict):
+    """`boxes` and `mask` are pneumonia's, and may also be sent as those of `findings.pneumonia`.
+
+    `boxes` is null while nobody has looked, and `mask` until a person has accepted or painted one. `rating`,
+    1 to 5, is for reader studies. `done` says that the person has finished with the film. A film that is
+    `set_aside` is not offered for review, and is left out of every export.
+    """
+
+    boxes: Boxes = None
     mask: Mask | None = None
     rating: int | None = Field(default=None, ge=1, le=5)
     done: bool = False
+    findings: dict[Name, FindingMarks] = Field(default={}, max_length=MOST_FINDINGS, exclude_if=is_default)
+    set_aside: bool = Field(default=False, exclude_if=is_default)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _pneumonia_in_one_place(cls, data: Any) -> Any:
+        findings = data.get("findings") if isinstance(data, dict) else None
+        if not (isinstance(findings, dict) and isinstance(own := findings.get(PNEUMONIA), dict)):
+            return data
+        located = {key: own[key] for key in ("boxes", "mask") if own.get(key) is not None}
+        rest = {key: value for key, value in own.items() if key not in located}
+        return data | located | {"findings": findings | {PNEUMONIA: rest}}

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
 
+_BEFORE = "(urgency, id) < (SELECT urgency, id FROM films WHERE id = ?)"
+
 
 class Order(Protocol):
     def __len__(self) -> int: ...
@@ -17,6 +19,9 @@ class Order(Protocol):
 
     def onward(self, start: int) -> Iterator[str]:
         """The keys from that index on."""
+
+    def new_before(self, key: str, since: float) -> Iterator[str]:
+        """The films that have taken a place before this one since that time."""
 
     def edition(self) -> Hashable:
         """Differs from that of an earlier order of the same cases if a film has come or gone."""
@@ -42,6 +47,9 @@ class Listed:
     def onward(self, start: int) -> Iterator[str]:
         return (self.keys[index] for index in range(start, len(self.keys)))
 
+    def new_before(self, key: str, since: float) -> Iterator[str]:
+        return iter(())
+
     def edition(self) -> Hashable:
         return None
 
@@ -61,12 +69,16 @@ class ByUrgency:
         return bool(self._count(one, key))
 
     def index(self, key: str) -> int:
-        before = "(urgency, id) < (SELECT urgency, id FROM films WHERE id = ?)"
-        return self._count(f"{self._films} AND {before}", key)
+        return self._count(f"{self._films} AND {_BEFORE}", key)
 
     def onward(self, start: int) -> Iterator[str]:
         query = f"SELECT CAST(id AS TEXT) FROM {self._films} ORDER BY urgency, id LIMIT -1 OFFSET ?"
         return (key for (key,) in self.connection.execute(query, (start,)))
+
+    def new_before(self, key: str, since: float) -> Iterator[str]:
+        new = f"films INDEXED BY films_by_reading WHERE read_at > ? AND outcome NOT IN {self.left_out}"
+        query = f"SELECT CAST(id AS TEXT) FROM {new} AND {_BEFORE} ORDER BY urgency, id"
+        return (each for (each,) in self.connection.execute(query, (since, key)))
 
     def edition(self) -> Hashable:
         """Ids only grow, so the last one and their number tell which films there are."""

@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from hilum.errors import HilumError, explain
 from hilum.reading import Reader
 from hilum.report import RESEARCH_ONLY
-from hilum.service.review.ledger import Overtaken
+from hilum.service.review.saved import AnswersFinal, VersionConflict
 from hilum.service.settings import MEGABYTE, Settings
 from hilum.service.store import Changed, NoRoom, NoSuchFilm, Store
 from hilum.service.web import films, monitoring, reviews, session, worklist
@@ -23,10 +23,10 @@ from hilum.service.web.login import Logins
 
 STATIC = Path(__file__).parent / "static"
 
-_STATUSES = {NoSuchFilm: 404, Changed: 409, Overtaken: 409, NoRoom: 507}
+_STATUSES = {AnswersFinal: 403, NoSuchFilm: 404, Changed: 409, VersionConflict: 409, NoRoom: 507}
 _ERRORS = {
     401: "A login is needed, or the secret or the password is wrong",
-    403: "The caller's role may not do this, or another site's page has asked",
+    403: "The caller's role may not do this, a rater's answers are final, or another site's page has asked",
     404: "There is no such film, or it has no such reading or layer",
     409: "The film or its marks have changed since the caller saw them; nothing was saved",
     413: "The body is too large",

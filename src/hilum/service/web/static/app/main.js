@@ -2,6 +2,7 @@
 
 import { patientScreen } from "../patient/screen.js";
 import { editorScreen } from "../review/editor.js";
+import { progressScreen } from "../review/progress.js";
 import { queueScreen } from "../review/queue.js";
 import { studyScreen } from "../review/study.js";
 import { filmScreen } from "../viewer/screen.js";
@@ -23,6 +24,7 @@ const OPEN = [
 const BLINDED = [
   [/^\/study$/, "Study", (context) => queueScreen(context, "study")],
   [/^\/study\/(\w+)$/, "Study", studyScreen],
+  [/^\/progress$/, "Progress", progressScreen],
   [/^\/api$/, "API", referenceScreen],
 ];
 
@@ -31,10 +33,11 @@ let showing = { hash: null, stop: new AbortController(), mayLeave: async () => t
 
 function routesFor({ blinded, role }) {
   if (role === "rater") return BLINDED.filter(([, place]) => place === "Study");
-  return blinded ? BLINDED : OPEN;
+  return blinded ? BLINDED.filter(([, place]) => place !== "Progress" || role === "admin") : OPEN;
 }
 
-function home({ blinded, role, manifest }) {
+function home({ blinded, role, user, manifest }) {
+  if (blinded && user && role === "admin") return "#/progress";
   return blinded || role === "rater" ? "#/study" : manifest ? "#/review" : "#/worklist";
 }
 

@@ -1,6 +1,6 @@
-// The boxes: their layer, and the tool that draws, moves and resizes them.
+// The findings' boxes: their layer, and the tool that draws, moves and resizes those of the finding in hand.
 
-import { colour, drawBox } from "../viewer/layers.js";
+import { drawBox } from "../viewer/layers.js";
 
 const GRIP = matchMedia("(pointer: coarse)").matches ? 18 : 8; // screen pixels
 const LEAST_DRAG = 4;
@@ -11,8 +11,9 @@ export class BoxEditor {
   onselect = () => {};
   #dragged = null;
 
-  constructor(stage, draft, type) {
-    Object.assign(this, { stage, draft, type });
+  /** `lesionTypes` are the types that a box of pneumonia may have. Any other has its finding's name. */
+  constructor(stage, findings, lesionTypes) {
+    Object.assign(this, { stage, findings, lesionTypes, lesionType: lesionTypes[0] });
     this.tool = {
       cursor: "crosshair",
       start: (point) => this.#start(point),
@@ -21,7 +22,17 @@ export class BoxEditor {
   }
 
   get boxes() {
-    return this.draft.marks.boxes ?? [];
+    return this.findings.marks().boxes ?? [];
+  }
+
+  /** Those to choose among, for the finding in hand. */
+  get types() {
+    return this.findings.current.name === "pneumonia" ? this.lesionTypes : [];
+  }
+
+  /** That of a new box. */
+  get type() {
+    return this.types.length ? this.lesionType : this.findings.current.name;
   }
 
   get current() {
@@ -33,9 +44,9 @@ export class BoxEditor {
     this.onselect();
   }
 
-  /** Whatever a person accepts or changes is theirs, and no longer has the model's score. */
+  /** A model's box becomes that of the person who accepts it. Any other stays with whoever drew it. */
   confirmed(box) {
-    return box.origin === "person" ? box : { ...box, origin: "person", score: null, rater: this.draft.rater };
+    return box.origin === "model" ? this.#own(box) : { ...box, origin: "person" };
   }
 
   /** Accept the selected box, or the first proposal, and select the next proposal. */
@@ -43,18 +54,19 @@ export class BoxEditor {
     const nextProposal = () => this.boxes.findIndex(({ origin }) => origin !== "person");
     if (!this.current) this.selected = nextProposal();
     if (this.current)
-      this.draft.change({ boxes: this.boxes.with(this.selected, this.confirmed(this.current)) });
+      this.findings.edit({ boxes: this.boxes.with(this.selected, this.confirmed(this.current)) });
     this.select(nextProposal());
   }
 
   retype(type) {
-    this.type = type;
+    if (!type) return;
+    this.lesionType = type;
     this.current ? this.#edit({ type }) : this.onselect();
   }
 
   remove() {
     if (!this.current) return;
-    this.draft.change({ boxes: this.boxes.toSpliced(this.selected, 1) });
+    this.findings.edit({ boxes: this.boxes.toSpliced(this.selected, 1) });
     this.select(-1);
   }
 
@@ -79,26 +91,40 @@ export class BoxEditor {
     if (this.#isSizeable(box)) this.#edit({ box });
   }
 
+  /** The finding in hand lies on top, with its boxes numbered as in the panel. A proposal is dashed. */
   draw(context) {
-    const drawOne = ({ box, type, origin }, index) => {
-      const [chosen, dashed] = [index === this.selected, origin !== "person"];
-      const style = { chosen, dashed, crowded: true, ink: dashed ? "boxes" : "confirmed" };
-      drawBox(context, this.stage, box, [index + 1, type], style);
-      if (chosen) drawGrips(context, this.stage.onScreen(box), style.ink);
+    const { findings, stage } = this;
+    const drawOne = ({ colour: ink, label, name }, { box, type, origin }, number, chosen) => {
+      const words = [number, name === "pneumonia" && number ? type : label].filter(Boolean);
+      drawBox(context, stage, box, words, { ink, chosen, dashed: origin !== "person", crowded: true });
+      if (chosen) drawGrips(context, stage.onScreen(box), ink);
     };
-    this.boxes.forEach((each, index) => index === this.selected || drawOne(each, index));
-    if (this.current) drawOne({ ...this.current, box: this.#dragged ?? this.current.box }, this.selected);
-    else if (this.#dragged) drawBox(context, this.stage, this.#dragged, [this.type], { ink: "confirmed" });
+    context.globalAlpha = 0.7;
+    for (const [finding, box] of this.#ofOthers()) drawOne(finding, box);
+    context.globalAlpha = 1;
+    this.boxes.forEach((box, index) => index === this.selected || drawOne(findings.current, box, index + 1));
+    const inHand = this.current ?? (this.#dragged && { type: this.type, origin: "person" });
+    const number = (this.current ? this.selected : this.boxes.length) + 1;
+    if (inHand) drawOne(findings.current, { ...inHand, box: this.#dragged ?? inHand.box }, number, true);
+  }
+
+  #ofOthers() {
+    const { findings } = this;
+    const others = findings.listed.filter((each) => each !== findings.current);
+    return others.flatMap((finding) => (findings.marks(finding).boxes ?? []).map((box) => [finding, box]));
+  }
+
+  #own({ box, type }) {
+    return { box, type, origin: "person", score: null, rater: this.findings.autosave.rater };
   }
 
   #edit(changes) {
-    const box = this.confirmed({ ...this.current, ...changes, origin: null });
-    this.draft.change({ boxes: this.boxes.with(this.selected, box) });
+    this.findings.edit({ boxes: this.boxes.with(this.selected, this.#own({ ...this.current, ...changes })) });
   }
 
   #add(box) {
     this.selected = this.boxes.length;
-    this.draft.change({ boxes: [...this.boxes, this.confirmed({ box, type: this.type })] });
+    this.findings.edit({ boxes: [...this.boxes, this.#own({ box, type: this.type })] });
   }
 
   /**
@@ -145,15 +171,19 @@ export class BoxEditor {
       const box = this.#dragged;
       cancel();
       if (box && this.#isSizeable(box)) hit ? this.current && this.#edit({ box }) : this.#add(box);
-      else if (!hit) this.select(this.#smallestAt(from));
+      else if (!hit) this.#selectAt(from);
     };
     return { move, end, cancel };
   }
 
-  #smallestAt({ x, y }) {
-    const area = ({ box }) => (box[2] - box[0]) * (box[3] - box[1]);
-    const around = this.boxes.filter(({ box }) => contains(box, x, y, 0));
-    return this.boxes.indexOf(around.sort((a, b) => area(a) - area(b))[0]);
+  /** Select the smallest box about a point, and take its finding in hand. */
+  #selectAt({ x, y }) {
+    const area = ([, { box }]) => (box[2] - box[0]) * (box[3] - box[1]);
+    const all = [...this.boxes.map((box) => [this.findings.current, box]), ...this.#ofOthers()];
+    const around = all.filter(([, { box }]) => contains(box, x, y, 0));
+    const [finding, box] = around.sort((a, b) => area(a) - area(b))[0] ?? [];
+    if (finding) this.findings.choose(finding);
+    this.select(this.boxes.indexOf(box));
   }
 
   #isSizeable([x0, y0, x1, y1]) {
@@ -183,7 +213,7 @@ function ordered([x0, y0, x1, y1]) {
 }
 
 function drawGrips(context, [x, y, width, height], ink) {
-  context.fillStyle = colour(ink);
+  context.fillStyle = ink;
   for (const across of [0, width])
     for (const down of [0, height]) context.fillRect(x + across - 3.5, y + down - 3.5, 7, 7);
 }

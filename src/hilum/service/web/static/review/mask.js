@@ -1,38 +1,51 @@
-// The opacity mask: its layer, the brush and the eraser.
-//
-// The server's form of a mask is `{width, height, runs}`: counts of pixels outside, inside, outside and so on.
+// The findings' masks: their layer, and the brush and the eraser for the finding in hand.
 
-import { colour } from "../viewer/layers.js";
+import { decode, encode, isPainted } from "./runs.js";
 
-const [LEAST_RADIUS, MOST_RADIUS] = [2, 160];
+export const [LEAST_RADIUS, MOST_RADIUS] = [2, 160];
 let radius = 22; // screen pixels, from film to film
 
-export function isEmpty(mask) {
-  return !mask.runs.some((length, index) => index % 2 && length);
-}
+/** One finding's mask as a canvas in its colour. */
+class MaskPicture {
+  shown;
 
-export class MaskEditor {
-  #shown;
-  #pointer = null;
-
-  constructor(stage, draft, { mask_size: [width, height], proposal }) {
-    Object.assign(this, { stage, draft, proposal, blank: { width, height, runs: [width * height] } });
+  constructor({ width, height }, colour) {
     this.image = new ImageData(width, height);
     this.pixels = new Uint32Array(this.image.data.buffer);
     this.canvas = Object.assign(document.createElement("canvas"), { width, height });
-    const bytes = colour("opacity")
-      .match(/\w\w/g)
-      .map((hex) => parseInt(hex, 16));
+    const bytes = colour.match(/\w\w/g).map((hex) => parseInt(hex, 16));
     [this.ink] = new Uint32Array(Uint8Array.of(...bytes, 255).buffer);
-    this.brush = this.#tool(this.ink);
-    this.eraser = this.#tool(0);
-    const run = () => draft.change({ mask: this.blank });
-    this.clear = { keys: ["X"], label: "Clear", does: "Clear the mask", run };
   }
 
-  /** The person's mask, or else the proposal; null if there is neither. */
-  get mask() {
-    return this.draft.marks.mask ?? this.proposal;
+  load(mask) {
+    if (this.shown === mask) return;
+    decode((this.shown = mask), this.pixels, this.ink);
+    this.paint();
+  }
+
+  paint() {
+    this.canvas.getContext("2d").putImageData(this.image, 0, 0);
+  }
+
+  /** Fill an ellipse about `x, y` whose half axes are `across` and `down`. */
+  dab(x, y, across, down, ink) {
+    const { width, height } = this.image;
+    const within = (value, most) => Math.min(Math.max(Math.round(value), 0), most);
+    for (let row = within(y - down, height); row < within(y + down, height); row++) {
+      const half = across * Math.sqrt(Math.max(1 - ((row + 0.5 - y) / down) ** 2, 0));
+      this.pixels.fill(ink, row * width + within(x - half, width), row * width + within(x + half, width));
+    }
+  }
+}
+
+export class MaskEditor {
+  #pictures = new Map();
+  #pointer = null;
+
+  constructor(stage, findings) {
+    Object.assign(this, { stage, findings, brush: this.#tool(true), eraser: this.#tool(false) });
+    const run = () => findings.mask() && findings.edit({ mask: findings.blank });
+    this.clear = { keys: ["X"], label: "Clear", does: "Clear the mask", run };
   }
 
   get radius() {
@@ -44,35 +57,26 @@ export class MaskEditor {
     this.stage.redraw();
   }
 
-  /** A proposal is fainter than what a person has accepted. */
+  /** A proposal is fainter than what a person has accepted, and so is a finding that is not in hand. */
   draw(context) {
-    this.#load();
-    this.stage.cover(context, this.canvas, this.draft.marks.mask ? 0.32 : 0.22);
-  }
-
-  #load() {
-    if (this.#shown === this.mask) return;
-    this.#shown = this.mask;
-    (this.mask ?? this.blank).runs.reduce((start, length, index) => {
-      this.pixels.fill(index % 2 ? this.ink : 0, start, start + length);
-      return start + length;
-    }, 0);
-    this.canvas.getContext("2d").putImageData(this.image, 0, 0);
-  }
-
-  #painted() {
-    const { pixels } = this;
-    const runs = [];
-    let start = 0;
-    for (let index = 0; index < pixels.length; index++) {
-      if (Boolean(pixels[index]) === Boolean(runs.length % 2)) continue;
-      runs.push(index - start);
-      start = index;
+    const { findings } = this;
+    for (const finding of findings.listed) {
+      const inHand = finding === findings.current;
+      if (!inHand && !isPainted(findings.mask(finding))) continue;
+      const alpha = (findings.marks(finding).mask ? 0.32 : 0.22) * (inHand ? 1 : 0.7);
+      this.stage.cover(context, this.#picture(finding).canvas, alpha);
     }
-    return { ...this.blank, runs: [...runs, pixels.length - start] };
   }
 
-  #tool(ink) {
+  #picture(finding) {
+    if (!this.#pictures.has(finding))
+      this.#pictures.set(finding, new MaskPicture(this.findings.blank, finding.colour));
+    const picture = this.#pictures.get(finding);
+    picture.load(this.findings.mask(finding));
+    return picture;
+  }
+
+  #tool(paints) {
     const hover = (point) => {
       this.#pointer = point;
       this.stage.redraw();
@@ -81,52 +85,41 @@ export class MaskEditor {
       cursor: "crosshair",
       hover,
       draw: (context) => this.#drawTip(context),
-      start: (point) => this.#stroke(point, ink),
+      start: (point) => this.#stroke(point, paints),
     };
   }
 
-  #stroke(from, ink) {
+  #stroke(from, paints) {
+    const { findings } = this;
+    const picture = this.#picture(findings.current);
     const move = (to) => {
       const steps = Math.ceil((4 * Math.hypot(to.x - from.x, to.y - from.y)) / radius) || 1;
-      for (let step = 1; step <= steps; step++) {
-        this.#dab(
-          { x: from.x + ((to.x - from.x) * step) / steps, y: from.y + ((to.y - from.y) * step) / steps },
-          ink,
-        );
-      }
+      const between = (axis, step) => from[axis] + ((to[axis] - from[axis]) * step) / steps;
+      for (let step = 1; step <= steps; step++)
+        this.#dab(picture, { x: between("x", step), y: between("y", step) }, paints ? picture.ink : 0);
       from = to;
-      this.canvas.getContext("2d").putImageData(this.image, 0, 0);
+      picture.paint();
       this.stage.redraw();
     };
     const cancel = () => {
-      this.#shown = undefined;
+      picture.shown = undefined;
       this.stage.redraw();
     };
     const end = () => {
-      const mask = this.#painted();
+      const mask = encode(picture.pixels, findings.blank);
       cancel();
-      // A stroke that changes no pixel neither accepts a proposal nor calls the film clear.
-      if (`${mask.runs}` !== `${(this.mask ?? this.blank).runs}`) this.draft.change({ mask });
+      // A stroke that changes no pixel does not accept a proposal.
+      if (`${mask.runs}` !== `${(findings.mask() ?? findings.blank).runs}`) findings.edit({ mask });
     };
-    this.#load();
     move(from);
     return { move, cancel, end };
   }
 
-  #dab(point, ink) {
-    const { width, height } = this.image;
-    const shrink = width / this.stage.width;
-    const centre = this.stage.onFilm(point);
-    const [x, y, reach] = [
-      centre.x * shrink,
-      centre.y * shrink,
-      Math.max((radius / this.stage.scale) * shrink, 0.75),
-    ];
-    const within = (value, most) => Math.min(Math.max(Math.round(value), 0), most);
-    for (let row = within(y - reach, height); row < within(y + reach, height); row++) {
-      const half = Math.sqrt(Math.max(reach ** 2 - (row + 0.5 - y) ** 2, 0));
-      this.pixels.fill(ink, row * width + within(x - half, width), row * width + within(x + half, width));
-    }
+  #dab(picture, point, ink) {
+    const { stage } = this;
+    const [shrink, { x, y }] = [picture.image.width / stage.width, stage.onFilm(point)];
+    const reach = (scale) => Math.max((radius / scale) * shrink, 0.75);
+    picture.dab(x * shrink, y * shrink, reach(stage.scale), reach(stage.scale * stage.picture.aspect), ink);
   }
 
   #drawTip(context) {

@@ -1,37 +1,46 @@
-// The films to review, or those of a reader study, and their export.
+// The films to review, or those of a rater's study.
 
-import { address, get } from "../app/api.js";
+import { get } from "../app/api.js";
 import { button, el, fill, meter } from "../app/dom.js";
 import { commandButton, useCommands } from "../app/keys.js";
+import { notify } from "../app/notices.js";
 import { PAGE, pager } from "../app/pager.js";
-import { capital, fileName, joined, plural } from "../app/words.js";
+import { capital, joined, plural, sentence } from "../app/words.js";
+import { exportButton } from "./export.js";
+import { Navigation, shortName } from "./navigation.js";
 import { changeRater, knownRater, rater } from "./rater.js";
 
-const STATES = { new: "To do", started: "Started", done: "Done" };
+const STATES = { new: "To do", started: "Started", done: "Done", set_aside: "Set aside" };
 
 export async function queueScreen({ session, signal }, source = session.manifest ? "manifest" : "worklist") {
   const study = source === "study";
+  if (study && !session.blinded) throw new Error("no reader study is running on this server");
   const base = study ? "study" : `review/${source}`;
   const screen = el(".page.queue");
+  const navigation = async () => new Navigation(base, await rater(session), signal);
+
+  async function start() {
+    const way = await navigation();
+    const key = await way.nextFree();
+    key ? way.go(key) : notify("no film is left that is free to be done");
+  }
 
   async function show(offset = 0) {
-    const name = study ? await rater() : knownRater();
-    const queue = await get(`${base}/films`, { offset, limit: PAGE, rater: study ? name : null });
-    const start = {
+    const name = study ? await rater(session) : knownRater(session);
+    const queue = await get(`${base}/films`, { offset, limit: PAGE, rater: name });
+    const onward = {
       keys: ["Enter"],
       label: queue.done ? "Continue" : "Start",
-      does: "Open the first film that is not done",
-      run: () => queue.next_open && (location.hash = `#/${base}/${queue.next_open}`),
+      does: "Open the first film that is not done, and that nobody else has open",
+      run: start,
     };
-    useCommands([start], signal);
-    const rename =
-      name != null &&
-      button(".quiet", { onclick: () => changeRater().then(() => show()) }, `Reading as ${name}`);
-    const progress = el(
-      ".measure",
-      meter(queue.done / (queue.total || 1)),
-      `${queue.done.toLocaleString()} of ${plural(queue.total, "film")} done`,
-    );
+    const isLeft = queue.total > queue.done + (queue.set_aside ?? 0) + (queue.unusable?.length ?? 0);
+    useCommands(isLeft ? [onward] : [], signal);
+    const rename = () => changeRater(session).then(() => show());
+    const setAside = async (film) => {
+      await (await navigation()).setAside(film.key, film.name);
+      await show(offset);
+    };
     fill(
       screen,
       el(
@@ -40,15 +49,18 @@ export async function queueScreen({ session, signal }, source = session.manifest
         study
           ? el("span.muted", "Blinded: nothing from the model is shown")
           : session.manifest && sources(source),
-        rename,
+        name && !session.user && button(".quiet", { onclick: rename }, `Reading as ${name}`),
       ),
       el(
         ".card.row",
-        progress,
-        exports(base, queue, study),
-        queue.next_open && commandButton(start, ".primary"),
+        progress(queue),
+        queue.final && el("p", "You have finished. Thank you. Your answers are final."),
+        !study && queue.done > 0 && exportButton("Export those done", base, { only_done: true }),
+        !study && queue.begun > 0 && exportButton("Export all", base),
+        isLeft && commandButton(onward, ".primary"),
       ),
-      queue.total ? table(base, queue.films, study) : el("p.empty", "There are no films yet."),
+      queue.unusable && unusableFilms(queue.unusable, setAside),
+      queue.total ? table(base, queue, study) : el("p.empty", "There are no films yet."),
       pager(offset, queue.total, show),
     );
   }
@@ -57,9 +69,21 @@ export async function queueScreen({ session, signal }, source = session.manifest
   return screen;
 }
 
-/** Only a manifest names its films by path. A patient's id may hold a slash too. */
-export function shortName(base, name) {
-  return base === "review/manifest" ? fileName(name) : name;
+export function progress({ done, total, set_aside = 0 }) {
+  const count = total - set_aside;
+  const words = `${done.toLocaleString()} of ${plural(count, "film")} done`;
+  return el(".measure", meter(done / (count || 1)), joined(words, set_aside && `${set_aside} set aside`));
+}
+
+/** `films` are `{name, problem}`. With `setAside`, each has a button for that. */
+export function unusableFilms(films, setAside) {
+  const line = (film) =>
+    el(
+      ".row",
+      el("p", film.name, el("small", sentence(film.problem))),
+      setAside && button("", { onclick: () => setAside(film) }, "Set aside"),
+    );
+  return el("section.card.unusable", el("h2", "Films that cannot be opened"), films.map(line));
 }
 
 function sources(current) {
@@ -68,22 +92,19 @@ function sources(current) {
   return el(".group", Object.entries({ manifest: "Manifest", worklist: "Worklist" }).map(link));
 }
 
-/** A study's export names the files and holds everyone's answers, so a rater is offered it only at the end. */
-function exports(base, { done, begun, total }, study) {
-  const link = (label, query) =>
-    el("a.button", { href: address(`${base}/export`, query), download: "" }, label);
-  if (study) return done > 0 && done === total && link("Export all ratings");
-  return [done > 0 && link("Export those done", { only_done: true }), begun > 0 && link("Export all")];
-}
-
-function table(base, films, study) {
-  const line = ({ key, name, note, state, rater }) => {
-    const href = `#/${base}/${key}`;
+function table(base, { films, final }, study) {
+  const line = ({ key, name, note, state, rater, problem, open_by }) => {
+    const href = final ? null : `#/${base}/${key}`;
     const short = shortName(base, name);
-    const about = joined(capital(note ?? ""), name.slice(0, -short.length));
+    const about = joined(
+      problem && "Cannot be opened",
+      open_by && `${open_by} has it open`,
+      capital(note ?? ""),
+      name.slice(0, -short.length),
+    );
     return el(
-      "tr",
-      { onclick: () => (location.hash = href) },
+      href ? "tr" : "tr.fixed",
+      { onclick: href && (() => (location.hash = href)) },
       el("td", el(`span.badge.${state}`, STATES[state])),
       el("td.name", el("a", { href }, short), el("small", about)),
       !study && el("td.muted", rater),

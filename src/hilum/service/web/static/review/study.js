@@ -3,19 +3,23 @@
 import { button, el, section } from "../app/dom.js";
 import { commandButton } from "../app/keys.js";
 import { ask, notify } from "../app/notices.js";
-import { deskScreen } from "./desk.js";
-import { isEmpty } from "./mask.js";
+import { isPainted } from "./runs.js";
+import { markingScreen } from "./screen.js";
 
 const LEAST_PNEUMONIA = 3;
 
 export function studyScreen(context, key) {
-  return deskScreen(context, "study", key, furnish);
+  return markingScreen(context, "study", key, studyParts);
 }
 
-function furnish({ sheet, draft, masks }) {
-  const rate = (rating) => draft.change({ rating: Number(rating) });
+function studyParts({ film, place, findings, masks }) {
+  const { autosave } = findings;
+  const rate = (rating) => autosave.change({ rating: Number(rating) });
   const choice = (words, index) => {
-    const attributes = { "aria-pressed": draft.marks.rating === index + 1, onclick: () => rate(index + 1) };
+    const attributes = {
+      "aria-pressed": autosave.marks.rating === index + 1,
+      onclick: () => rate(index + 1),
+    };
     return button(".choice", attributes, el("kbd", { "aria-hidden": true }, `${index + 1}`), words);
   };
   return {
@@ -23,25 +27,30 @@ function furnish({ sheet, draft, masks }) {
     layers: [],
     commands: [{ keys: [..."12345"], does: "Rate the film", run: rate }, masks.clear],
     finishing: { label: "Finish", does: "Finish, and open the next film" },
-    finished: async () => (await isComplete(draft.marks)) && { mask: masks.mask ?? masks.blank },
+    finished: () => completed(findings, film.choices),
+    caution: !place.remaining && "This is your last film. Once you finish it, all your answers are final.",
     sections: (brush) => [
-      section("Rating", el(".choices", sheet.choices.map(choice))),
+      section("Rating", el(".choices", film.choices.map(choice))),
       section(
         "Mask",
         el("p.muted", "Paint every region of pneumonia that you see."),
-        brush,
-        el(".buttons", commandButton(masks.clear)),
+        el(".buttons", brush, commandButton(masks.clear)),
       ),
     ],
   };
 }
 
-async function isComplete({ rating, mask }) {
+/** Resolves to the changes that finish the film, once the rating and the paint agree. */
+async function completed(findings, ratings) {
+  const { rating } = findings.autosave.marks;
   if (!rating) return notify("rate the film first, from 1 to 5");
-  if (rating < LEAST_PNEUMONIA || (mask && !isEmpty(mask))) return true;
-  const explanation = el(
-    "p",
-    "You rated this film as pneumonia. Without a mask it is left out of your Dice.",
-  );
-  return (await ask("Nothing is painted", explanation, ["Finish", "Go back"])) === "Finish";
+  const hasPneumonia = rating >= LEAST_PNEUMONIA;
+  const mask = (hasPneumonia && findings.mask()) || findings.blank;
+  const [heading, explanation, onward] = hasPneumonia
+    ? ["Nothing is painted", "Without a mask it is left out of your Dice.", "Finish"]
+    : ["Paint is left on the film", "Its mask will be empty.", "Remove the paint"];
+  const question = el("p", `You rated this film “${ratings[rating - 1]}”. ${explanation}`);
+  const agree = hasPneumonia === isPainted(findings.mask());
+  if (!agree && (await ask(heading, question, [onward, "Go back"])) !== onward) return null;
+  return { findings: { pneumonia: { ...findings.marks(), mask } } };
 }
