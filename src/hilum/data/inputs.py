@@ -5,8 +5,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
-from hilum.data.manifest import Manifest, read_manifest
+from hilum.data.coco_ids import has_known_boxes
+from hilum.data.manifest import Manifest, ManifestSource, read_manifest
 from hilum.data.row import Row
 from hilum.data.table import is_table
 from hilum.errors import HilumError
@@ -45,25 +47,28 @@ class InputFilm:
 class Inputs:
     """`strays` counts the other files in the folders, an earlier run's masks and overlays among them.
 
-    `roots` are the folders from which people are shown the films' sources.
+    `roots` are the folders from which people are shown the films' sources. `places` are the whole paths of
+    the folders that were named, or that hold what was.
     """
 
     films: list[InputFilm]
     strays: int
     roots: frozenset[str]
+    places: list[str]
     manifests: list[Manifest] = field(repr=False)
 
     def paths(self) -> Iterator[str | Path]:
         """Every file that no result may replace: the films, the manifests, and each file that those name."""
         yield from (film.file for film in self.films)
         for manifest in self.manifests:
-            yield manifest.path
-            columns = ["file", *(each for each in manifest.columns if each.lower().endswith("_mask"))]
-            yield from filter(None, (row.path_in(column) for row in manifest.rows for column in columns))
+            yield from manifest.files()
 
 
 def gather_inputs(
-    paths: Iterable[str | Path], *, split: str | None = None, progress: Progress = silent
+    paths: "ManifestSource | Iterable[ManifestSource]",
+    *,
+    split: str | None = None,
+    progress: Progress = silent,
 ) -> Inputs:
     """The films of files, folders (searched in depth) and manifests, in order and each once.
 
@@ -71,19 +76,17 @@ def gather_inputs(
     """
     films: dict[str, InputFilm] = {}
     manifests, folders, single_files = [], [], []
-    strays, paths = 0, list(paths)
-    for path in map(Path, paths):
-        if not path.exists():
-            raise HilumError(f"{path}: no such file or folder")
-        if _is_manifest(path):
-            manifests.append(read_manifest(path))
-            entries = _from_manifest(manifests[-1].select(split))
+    strays, given = 0, list(map(_opened, _each_of(paths)))
+    for path in given:
+        if isinstance(path, Manifest):
+            manifests.append(path)
+            entries = _from_manifest(path.select(split))
         elif split is not None:
             raise HilumError(f"{path} is not a manifest, so it has no split {split!r}")
         elif path.is_dir():
             files, skipped = _from_folder(path, progress)
             entries, strays = [InputFilm(printable(file), file) for file in files], strays + skipped
-            folders.append(printable(path if len(paths) == 1 else path.parent).rstrip(os.sep) + os.sep)
+            folders.append(printable(path if len(given) == 1 else path.parent).rstrip(os.sep) + os.sep)
         else:
             entries = [InputFilm(printable(path), str(path))]
             single_files.append(entries[0].source)
@@ -95,7 +98,8 @@ def gather_inputs(
     if not films:
         raise HilumError("found no films" + (f", only {strays} other file(s)" if strays else ""))
     distinct = _told_apart(list(films.values()))
-    return Inputs(distinct, strays, _roots(distinct, folders, single_files), manifests)
+    places = {_folder_of(each) for each in given}
+    return Inputs(distinct, strays, _roots(distinct, folders, single_files), sorted(places), manifests)
 
 
 def _roots(films: list[InputFilm], folders: list[str], single_files: list[str]) -> frozenset[str]:
@@ -107,8 +111,28 @@ def _roots(films: list[InputFilm], folders: list[str], single_files: list[str]) 
     return frozenset([common_folder(film.source for film in films)])
 
 
-def _is_manifest(path: Path) -> bool:
-    return not path.is_dir() and not is_film(path) and is_table(path)
+def _each_of(given: Any) -> Iterable[Any]:
+    """A DataFrame and a manifest can be iterated, but each is one input. Both have `columns`."""
+    return [given] if isinstance(given, str | os.PathLike) or hasattr(given, "columns") else given
+
+
+def _opened(given: Any) -> Path | Manifest:
+    """A manifest in any form, or else the path of a film or a folder."""
+    if hasattr(given, "columns"):
+        return read_manifest(given)
+    if not isinstance(given, str | os.PathLike):
+        raise HilumError(
+            f"give paths, a manifest or a DataFrame, not {type(given).__name__}; "
+            "hilum.read_many reads films in memory"
+        )
+    if not (path := Path(given)).exists():
+        raise HilumError(f"{path}: no such file or folder")
+    return read_manifest(path) if not path.is_dir() and not is_film(path) and is_table(path) else path
+
+
+def _folder_of(given: Path | Manifest) -> str:
+    path = given.path if isinstance(given, Manifest) else given
+    return str((path if path.is_dir() else path.parent).absolute())
 
 
 def _told_apart(films: list[InputFilm]) -> list[InputFilm]:
@@ -130,7 +154,7 @@ def _from_folder(folder: Path, progress: Progress) -> tuple[list[str], int]:
 def _from_manifest(manifest: Manifest) -> list[InputFilm]:
     by_file: dict[str, Row] = {}
     for row in manifest:
-        if row.file not in by_file or row.label("boxes"):  # of a film's rows, keep one that knows its boxes
+        if row.file not in by_file or has_known_boxes(row):  # of a film's rows, keep one that knows its boxes
             by_file[row.file] = row
     return [InputFilm(row.file, str(row.path), row) for row in by_file.values()]
 

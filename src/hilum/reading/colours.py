@@ -9,7 +9,7 @@ Colour = tuple[int, int, int]
 HEAT: Colour = (230, 40, 200)
 """Of a class activation map."""
 
-_ANATOMY: dict[str, Colour] = {LUNGS: (86, 180, 233), HEART: (240, 150, 185)}
+_ANATOMY: dict[str, Colour] = {LUNGS: (86, 180, 233), HEART: (250, 105, 170)}
 # Each is light enough for black lettering. The first few, which go to the urgent findings, stay apart for
 # colour-blind readers; the pictures also name every finding, so nothing rests on colour alone.
 _BUILT_IN: tuple[Colour, ...] = (

@@ -52,7 +52,7 @@ def overlay(reading: Reading, size: int = 1024, *, caption: bool = True) -> np.n
         return frame.take_boxes(np.array([box]))[0] * np.tile(picture.size, 2) + np.tile(origin, 2)
 
     if reading.status == "ok":
-        _Marks(ImageDraw.Draw(canvas), width, height, em, line).draw(reading, on_canvas)
+        _Marks(ImageDraw.Draw(canvas), width, height, em, max(line, em // 7)).draw(reading, on_canvas)
     canvas.paste(strip, (0, height))
     return np.array(canvas)
 
@@ -82,16 +82,6 @@ def legend(reading: Reading) -> dict[str, str]:
     drawn = {each.finding for each in labelled_lesions(reading)} | {*_finding_masks(reading)}
     findings = {name: reading.spec(name).label for name in _drawn_findings(reading) if name in drawn}
     return findings | {name: anatomy_spec(name).label for name in _organ_masks(reading)}
-
-
-def turns_to_upright(reading: Reading) -> int:
-    """The quarter turns, anticlockwise as for `np.rot90`, that set the stored film upright."""
-    return (reading.orientation or UPRIGHT).turns
-
-
-def was_mirrored(reading: Reading) -> bool:
-    """Whether left and right change places, after those turns, to show the film the usual way round."""
-    return (reading.orientation or UPRIGHT).mirrored
 
 
 def _drawn_findings(reading: Reading) -> list[str]:
@@ -164,7 +154,7 @@ class _Marks:
         for ends, rgb in zip(lines, (colour(LUNGS), colour(HEART)), strict=False):
             self._ruler(ends, rgb)
         for box, _, rgb in reversed(boxes):  # the first lies on top
-            self._pen.rectangle(tuple(box), outline=rgb, width=max(self._line, self._em // 7))
+            self._pen.rectangle(tuple(box), outline=rgb, width=self._line)
         self._letter("R", 1.3 * em)
         self._letter("L", self._width - 1.3 * em)
         if reading.explanation:

@@ -13,7 +13,7 @@ from hilum.model.card import Card
 from hilum.reading.priority import urgency
 from hilum.reading.reading import READINGS, Reading, load_readings
 from hilum.reading.wording import shown_findings
-from hilum.vocabulary import FindingSpec
+from hilum.vocabulary import ABNORMAL, FindingSpec
 
 
 class Tally(NamedTuple):
@@ -70,6 +70,13 @@ class Run:
         card = self.card
         deciding = (name for name in card.heads.findings if card.calibration.of(name).decides)
         return [card.findings[name] for name in deciding]
+
+    def suspected(self) -> dict[str, int]:
+        """`findings` by their names for people, the most frequent first."""
+        return {
+            f"{'other ' * (name == ABNORMAL)}{self.card.findings[name].label}": count
+            for name, count in self.findings.most_common()
+        }
 
     def count(self, tally: Tally) -> None:
         self.counts[tally.decision] += 1

@@ -9,6 +9,7 @@ from pathlib import Path
 from statistics import fmean
 
 from hilum.data import coco_ids, write_table
+from hilum.data.coco_ids import has_known_boxes
 from hilum.data.inputs import InputFilm
 from hilum.evaluation.siim import none_confidence, study_of
 from hilum.film.names import output_names
@@ -28,7 +29,7 @@ def write_coco(path: Path, run: Run, films: Sequence[InputFilm]) -> list[str]:
     Among films with known boxes, the export leaves the others out, and pycocotools refuses their results.
     It also ignores a category that the export lacks, so where the true boxes are untyped, so are these.
     """
-    known = [bool(film.row and film.row.label("boxes")) for film in films]
+    known = [bool(film.row and has_known_boxes(film.row)) for film in films]
     readings = compress(run, known) if any(known) else run
     true_types = {box.type for film in films if film.row for box in film.row.boxes or ()}
     results = (result for reading in readings for result in _coco_results(reading, true_types))

@@ -54,7 +54,7 @@ def _totals(run: Run) -> list[str]:
     strays = f" Skipped {plural(run.strays, 'other file')}." if run.strays else ""
     lines = [f"{plural(len(run), 'film')}: {', '.join(counts)}.{strays}"]
     if run.findings and len(run) > 1:
-        found = (f"{run.card.findings[name].label} {count:,}" for name, count in run.findings.most_common())
+        found = (f"{label} {count:,}" for label, count in run.suspected().items())
         lines.append(f"Suspected: {', '.join(found)}.")
     return [*lines, wording.looked_for(run.looked_for)] if run.priorities["routine"] else lines
 
@@ -85,7 +85,7 @@ def _table(run: Run, readings: list[Reading], width: int) -> tuple[Table, list[s
         priority = reading.priority or ""
         lead = [Text(priority, _STYLES.get(priority, "")), Text(_found(reading, room))] if is_ranked else []
         table.add_row(name, *lead, *(inert(row.get(column, "")) for column in columns))
-    return table, _footnotes(rows, columns, left_out)
+    return table, _footnotes(readings, rows, columns, left_out)
 
 
 def _found(reading: Reading, room: int) -> str:
@@ -113,8 +113,13 @@ def _cells(reading: Reading) -> dict[str, str]:
     return cells | wording.estimates(reading)
 
 
-def _footnotes(rows: list[dict[str, str]], columns: list[str], left_out: list[str]) -> list[str]:
+def _footnotes(
+    readings: list[Reading], rows: list[dict[str, str]], columns: list[str], left_out: list[str]
+) -> list[str]:
     notes = []
+    shown = (each for reading in readings for each in wording.shown_findings(reading).values())
+    if any(each.decision == "positive" and (each.probability or 1) < 0.5 for each in shown):
+        notes.append("Each finding has its own threshold, which can be far below 50%.")
     if "CTR" in columns and any("*" in row.get("CTR", "") for row in rows):
         notes.append("* An AP view, which magnifies the heart and so the cardiothoracic ratio.")
     if _PATTERN in columns:

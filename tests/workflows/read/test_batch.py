@@ -8,6 +8,7 @@ from html import unescape
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from PIL import Image
 from read_phantoms import PhantomReader, chest_reading, phantom_reading, save_film
@@ -58,6 +59,18 @@ def test_a_run_writes_a_line_for_each_film_and_masks_at_its_size():
         == list(run.files)
         == [Path("out/masks"), Path("out/readings.jsonl")]
     )
+
+
+def test_a_data_frame_reads_as_its_csv_does():
+    frame = pd.DataFrame(
+        {"file": ["ward/worst.png", "ward/mild.png", "ward/clear.png"], "age": [40, None, 7]}
+    )
+    frame.assign(split=["test", "test", "val"]).to_csv("films.csv", index=False)
+    hilum.read_batch("films.csv", "saved", split="test", formats="csv")
+    run = hilum.read_batch(frame.iloc[:2], "out", formats="csv")
+    assert len(run) == 2 and table("out/readings.csv") == table("saved/readings.csv")
+    with pytest.raises(HilumError, match="read_many"):
+        hilum.read_batch([np.zeros((9, 9))], "out")
 
 
 def test_wide_pneumonia_comes_before_likelier_pneumonia():

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from hilum.data.inputs import Inputs, gather_inputs
+from hilum.data.manifest import ManifestSource
 from hilum.errors import HilumError
 from hilum.model.card import Card
 from hilum.model.ensemble import Models
@@ -40,7 +41,7 @@ _FATAL = (HilumError, OSError, ImportError)  # these are no film's fault, and st
 
 
 def read_batch(
-    paths: str | Path | Iterable[str | Path],
+    paths: "ManifestSource | Iterable[ManifestSource]",
     out: str | Path,
     *,
     formats: str | Iterable[str] = (),
@@ -55,6 +56,7 @@ def read_batch(
 ) -> Run:
     """Read films, folders and manifests, and write `readings.jsonl`, masks and the `formats` into `out`.
 
+    A pandas DataFrame serves as a manifest, with paths from the working directory.
     Films are read in `workers` processes, by default one for each core, or on the dask scheduler at the
     address `cluster`. A film that is bad, crashes its process or takes over `timeout` seconds costs only its
     own line. Earlier results in `out` stay whole until this run is, and if it is stopped, the same call goes
@@ -63,8 +65,7 @@ def read_batch(
     """
     out, wanted = Path(out).expanduser(), _parse_formats(formats)
     _check_work(workers, timeout, cluster)
-    named = list(map(Path, [paths] if isinstance(paths, str | Path) else paths))
-    inputs = gather_inputs(named, split=split, progress=progress)
+    inputs = gather_inputs(paths, split=split, progress=progress)
     films = len(inputs.films)
     threads = min(workers or cores(), 4) if films == 1 else 1
     open_reader = partial(Reader, _absolute(model), threads=threads, **options)
@@ -83,11 +84,10 @@ def read_batch(
         else:
             processes = workers or min(cores(), math.ceil(films / _WORTH_A_PROCESS))
             spread = cast(Spread, partial(threaded, pool, threads=processes, ahead=_AHEAD, abort=pool.close))
-        places = sorted({str((path if path.is_dir() else path.parent).absolute()) for path in named})
         chosen = sorted(each for each in options.items() if each[1] is not None and each[1] is not False)
         earlier = recorded_results(outputs)
         names = claim_names(outputs, inputs.films, about.card, wanted)
-        with staged(out, (about.digest, chosen, sorted(wanted), places, split)) as staging:
+        with staged(out, (about.digest, chosen, sorted(wanted), inputs.places, split)) as staging:
             batch = Batch(staging, inputs.films, names, about, wanted)
             batch.read(spread, progress)
             pool.close()
