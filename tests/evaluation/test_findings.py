@@ -55,6 +55,14 @@ def test_each_finding_is_scored_on_its_own_labels_as_scikit_learn_scores_it(tmp_
     assert not any("Nodule" in kind for kind in worst_cases(result))
 
 
+@pytest.mark.parametrize(("ill", "has_interval"), [(4, False), (5, True)])
+def test_the_auc_of_very_few_patients_gets_no_interval(tmp_path, ill, has_interval):
+    rows, found = [{"pneumonia": int(n < ill)} for n in range(30)], [said(n * 7 % 30 / 30) for n in range(30)]
+    result = score(tmp_path, rows, found, resamples=100)
+    assert (result.overall.figures["pneumonia.auc"].low is not None) == has_interval
+    assert (compare(result, result).overall["pneumonia.auc"].p is not None) == has_interval
+
+
 def test_means_over_different_findings_are_not_compared(tmp_path, study):
     rows, found, _ = study
     fewer = [{"findings": {name: film["findings"][name] for name in NAMES[:2]}} for film in found]

@@ -23,7 +23,8 @@ class Measure:
 
     `patients` numbers each film's patient, and `answered` says whether the reader gave an answer for it.
     `figures` maps weights `(weightings, films)` to each figure's values. `details` gives curves and tables.
-    `shares` marks the films of each figure that is a mean, from 0 to 1, over some of them.
+    `shares` marks the films of each figure that is a mean, from 0 to 1, over some of them. `ranked` marks
+    the positive films of each AUC, which gets no interval if they or the others are of very few patients.
     """
 
     name: str
@@ -32,6 +33,7 @@ class Measure:
     figures: Callable[[np.ndarray], dict[str, np.ndarray]]
     details: Callable[[], dict[str, Any]] = dict
     shares: Mapping[str, np.ndarray] = field(default_factory=dict)
+    ranked: Mapping[str, np.ndarray] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,7 +76,7 @@ class Bootstrap:
         plain = measure.figures(np.array([np.ones(len(measure.patients)), measure.answered]))
         batches = [measure.figures(weights) for weights in self._weights(measure.patients)]
         return {
-            f"{measure.name}.{name}": _figure(measure, name, values, [batch[name] for batch in batches])
+            f"{measure.name}.{name}": _metric(measure, name, values, [batch[name] for batch in batches])
             for name, values in plain.items()
             if not np.isnan(values[0])
         }
@@ -92,9 +94,12 @@ class Bootstrap:
             yield times.take(patient_of, axis=1).astype(float)
 
 
-def _figure(measure: Measure, name: str, plain: np.ndarray, batches: list[np.ndarray]) -> Metric:
+def _metric(measure: Measure, name: str, plain: np.ndarray, batches: list[np.ndarray]) -> Metric:
     value, answered_only = plain.tolist()
     draws, films = np.concatenate([np.empty(0), *batches]), measure.shares.get(name, slice(None))
+    sides = (measure.ranked[name], ~measure.ranked[name]) if name in measure.ranked else ()
+    if any(len(np.unique(measure.patients[side])) < MIN_PATIENTS for side in sides):
+        draws = draws[:0]  # resamples of one or two patients vary far less than other patients would
     low, high = interval(draws)
     if low == high and low is not None:
         # Resamples that all agree prove no certainty. A share at either end has the exact binomial bound.

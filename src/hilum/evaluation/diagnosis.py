@@ -100,7 +100,8 @@ def classes_measure(
         f"{classes[i]}.{part}": of for i in present for part, of in decision_shares(truth[:, i]).items()
     }
     shares["accuracy"] = np.ones(len(films), bool)
-    return Measure(name, patients_of(films), answered, figures, details, shares)
+    ranked = {f"{classes[index]}.auc": truth[:, index] for index in present}
+    return Measure(name, patients_of(films), answered, figures, details, shares, ranked)
 
 
 def appearance_measure(cases: Sequence[Case]) -> Measure:

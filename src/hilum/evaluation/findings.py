@@ -66,7 +66,8 @@ def finding_measure(cases: Sequence[Case], name: str, decides: bool) -> Measure:
 
     shares = decision_shares(truth) | {"uncertain": np.ones(len(films), bool)}
     shares |= {f"{share}_if_sure": of & ~uncertain for share, of in decision_shares(truth).items()}
-    return Measure(name, patients_of(films), answered, figures, details, shares)
+    ranked = dict.fromkeys(("auc", "auc_worst_case"), truth)
+    return Measure(name, patients_of(films), answered, figures, details, shares, ranked)
 
 
 def mean_auc_measure(cases: Sequence[Case], names: Sequence[str]) -> Measure:
