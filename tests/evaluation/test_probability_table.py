@@ -1,3 +1,4 @@
+import pandas as pd
 import pytest
 from evaluation.scoring_phantoms import manifest
 
@@ -44,6 +45,13 @@ def test_any_findings_and_classes_are_scored_and_an_empty_cell_is_no_answer(tmp_
     assert [figures[name].value for name in names] == [1, 0.5, 1, 0.75]
     assert figures["effusion.auc"].unanswered == 1
     assert "chest_drain.sensitivity" not in figures
+
+
+def test_dataframes_serve_as_the_probabilities_and_as_the_truth():
+    found = pd.DataFrame({"file": list("abcd"), "effusion": [0.1, 0.6, 0.4, None]}).set_index("file")
+    truth = pd.DataFrame({"file": list("abcde"), "Pleural Effusion": [0, 0, 1, 1, None]})
+    auc = evaluate(found, truth).overall.figures["effusion.auc"]
+    assert (auc.value, auc.films, auc.unanswered) == (0.5, 4, 1)
 
 
 def test_labels_given_as_probabilities_are_pointed_out(tmp_path):

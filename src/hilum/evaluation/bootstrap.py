@@ -99,7 +99,7 @@ def _metric(measure: Measure, name: str, plain: np.ndarray, batches: list[np.nda
     draws, films = np.concatenate([np.empty(0), *batches]), measure.shares.get(name, slice(None))
     sides = (measure.ranked[name], ~measure.ranked[name]) if name in measure.ranked else ()
     if any(len(np.unique(measure.patients[side])) < MIN_PATIENTS for side in sides):
-        draws = draws[:0]  # resamples of one or two patients vary far less than other patients would
+        draws = draws * np.nan  # resamples of one or two patients vary far less than other patients would
     low, high = interval(draws)
     if low == high and low is not None:
         # Resamples that all agree prove no certainty. A share at either end has the exact binomial bound.

@@ -190,9 +190,7 @@ def _numbers(reading: Reading) -> dict[str, float]:
     severity, measurements = reading.severity, reading.measurements
     numbers = {"extent": severity.extent, "involved": severity.involved} if severity else {}
     numbers |= {"ctr": measurements.ctr} if measurements else {}
-    numbers |= {
-        f"{VALUES}{name.lower()}": value for name, value in (reading.values or {}).items()
-    }
+    numbers |= {f"{VALUES}{name.lower()}": value for name, value in (reading.values or {}).items()}
     return {name: number for name, number in numbers.items() if number is not None}
 
 

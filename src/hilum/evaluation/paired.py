@@ -5,17 +5,19 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hilum.data import Manifest
+from hilum.data.frame import table_of_frame
 from hilum.data.table import is_table
 from hilum.errors import HilumError
 from hilum.evaluation.cases import Case, with_reading
 from hilum.evaluation.pairing import FilmIndex, Likeness
-from hilum.evaluation.probability_table import table_readings
+from hilum.evaluation.probability_table import read_probabilities, table_readings
 from hilum.parallel import Progress, threaded
 from hilum.reading import Reading, load_readings
 from hilum.reading.reading import READINGS
+from hilum.reading.run import Run
 
 Readings = str | Path | Iterable[Reading]
-"""The path of a `readings.jsonl` or of a table of probabilities, or readings in memory."""
+"""The path of a `readings.jsonl`; a table of probabilities, as a file or a DataFrame; or `Reading`s."""
 
 
 @dataclass(frozen=True)
@@ -61,17 +63,22 @@ def pair(readings: Readings, manifest: Manifest, unread: dict[str, Case], progre
     return Paired(cases, strangers, loose, notes)
 
 
-def readings_file(readings: str | Path) -> Path:
+def readings_file(readings: str | Path | Run) -> Path:
     """The file itself, or the one in a run's folder."""
-    return Path(readings) / READINGS if Path(readings).is_dir() else Path(readings)
+    path = readings.folder if isinstance(readings, Run) else Path(readings)
+    return path / READINGS if path.is_dir() else path
 
 
 def _open(readings: Readings, truth: Manifest) -> tuple[Iterable[Reading], Path, list[str]]:
     """The readings, the folder to which their masks' paths are relative, and notes on a table's columns."""
-    if not isinstance(readings, str | Path):
-        return readings, Path(), []
+    if not isinstance(readings, str | Path | Run):
+        is_frame = hasattr(readings, "columns")
+        stream, notes = table_readings(table_of_frame(readings), truth) if is_frame else (readings, [])
+        return stream, Path(), notes
     path = readings_file(readings)
-    stream, notes = table_readings(path, truth) if is_table(path) else (load_readings(path), [])
+    stream, notes = (
+        table_readings(read_probabilities(path), truth) if is_table(path) else (load_readings(path), [])
+    )
     return stream, path.parent, notes
 
 

@@ -23,12 +23,16 @@ _PROBABILITY = re.compile(rf"(?:(?:{_WORDS})_(?P<before>.+)|(?:(?P<after>.+)_)?(
 _OPERATING_POINT = re.compile(r"(?:(.+)_)?(threshold|decision)")
 
 
-def table_readings(path: Path, truth: Manifest) -> tuple[list[Reading], list[str]]:
+def read_probabilities(path: Path) -> Table:
+    return read_table(path, [next((name for name in _FILE_COLUMNS if has_columns(path, [name])), "file")])
+
+
+def table_readings(table: Table, truth: Manifest) -> tuple[list[Reading], list[str]]:
     """The readings, and notes on how the columns were understood."""
-    usual = ["source"] if has_columns(path, ["source", "status", "model"]) else _FILE_COLUMNS  # readings.csv
-    file_column = next((name for name in usual if has_columns(path, [name])), "file")
-    table = read_table(path, [file_column])
-    names = list(map(identifier, table.columns))
+    path, names = table.path, list(map(identifier, table.columns))
+    usual = ["source"] if {"source", "status", "model"} <= {*names} else _FILE_COLUMNS  # as in readings.csv
+    if not (file_column := next((name for name in map(identifier, usual) if name in names), None)):
+        raise HilumError(f"{path} has no column 'file' that names each film")
     places = _finding_places(table, names, truth)
     places |= {index: place for index, place in _class_places(names, truth).items() if index not in places}
     if not places:
@@ -46,9 +50,7 @@ def table_readings(path: Path, truth: Manifest) -> tuple[list[Reading], list[str
                 problems.append(Problem(number, table.columns[index], str(error)))
         cells = dict(zip(names, row, strict=True))
         status = cells["status"] if cells.get("status") in ("unsuitable", "error") else "ok"
-        readings.append(
-            Reading.model_validate({"source": cells[identifier(file_column)], "status": status, **fields})
-        )
+        readings.append(Reading.model_validate({"source": cells[file_column], "status": status, **fields}))
     if problems:
         raise TableError(path, problems)
     return readings, list(_notes(table, places))

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from hilum.data import Manifest, read_manifest
+from hilum.data import Manifest, ManifestSource, read_manifest
 from hilum.data.row import positions_of
 from hilum.errors import HilumError
 from hilum.evaluation.best_box import best_box_measure
@@ -27,6 +27,7 @@ from hilum.evaluation.subgroups import DEFAULT_BY, DERIVED, SEEN, subgroups
 from hilum.evaluation.truth import require_agreement, rows_by_film, select_rows
 from hilum.model.folder import named_folder
 from hilum.parallel import Progress, silent, threaded
+from hilum.reading.run import Run
 from hilum.vocabulary import OPACITY, PNEUMONIA
 
 STATUSES = ("ok", "unsuitable", "error", "missing")
@@ -34,7 +35,7 @@ STATUSES = ("ok", "unsuitable", "error", "missing")
 
 def evaluate(
     readings: Readings | Mapping[str, Readings],
-    truth: Manifest | str | Path,
+    truth: ManifestSource,
     *,
     split: str | None = None,
     where: Mapping[str, str] | None = None,
@@ -46,15 +47,16 @@ def evaluate(
     seed: int = 0,
     progress: Progress = silent,
 ) -> Evaluation:
-    """Score readings against a manifest, on whatever labels both have.
+    """Score readings against a manifest or a DataFrame of labels, on whatever labels both have.
 
         result = evaluate(reader.read_many(paths), manifest, split="val", by=["source"], resamples=0)
         result.overall.values["pneumonia.auc"]
         result.by["source"]["siim"].figures["boxes.ap50"].low
 
-    `readings` is the path of a `readings.jsonl` or of a CSV of probabilities, or any iterable of `Reading`s.
-    They are taken one at a time, and no mask is kept. A reading's `source` is its row's `file`, or any path
-    to the same film. Several folds are a mapping from each fold's name to its readings.
+    `readings` is the path of a `readings.jsonl` or of a CSV of probabilities, such a DataFrame, or any
+    iterable of `Reading`s. They are taken one at a time, and no mask is kept. A reading's `source` is its
+    row's `file`, or any path to the same film. Several folds are a mapping from each fold's name to its
+    readings.
 
     Every film of `split` whose cells are as in `where` is scored. One that was refused, failed or has no
     reading counts as wrong in decisions, boxes and masks; each `Metric` also has its value without those.
@@ -69,7 +71,7 @@ def evaluate(
     bootstrap, chosen = Bootstrap(resamples, seed), [Grouping.parse(text) for text in groupings]
     if lesion_threshold is not None and not math.isfinite(lesion_threshold):
         raise HilumError("the lesion threshold must be a number")
-    manifest = truth if isinstance(truth, Manifest) else read_manifest(truth)
+    manifest = read_manifest(truth)
     manifest.require([column for column in by or () if column.lower() not in DERIVED])
     films = rows_by_film(select_rows(manifest, split, where or {}))
     unread = unread_cases(films)
@@ -98,7 +100,7 @@ def evaluate(
 def _places(readings: Readings | Mapping[str, Readings], manifest: Manifest) -> list[Path]:
     """The folders in which the model of saved readings may lie; none for readings in memory."""
     saved = readings.values() if isinstance(readings, Mapping) else [readings]
-    runs = [readings_file(each).absolute().parent for each in saved if isinstance(each, str | Path)]
+    runs = [readings_file(each).absolute().parent for each in saved if isinstance(each, str | Path | Run)]
     near = [Path.cwd(), manifest.path.absolute().parent, *runs, *(run.parent for run in runs)]
     return list(dict.fromkeys(near)) if runs else []
 

@@ -4,12 +4,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import combinations
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from hilum.data import Manifest, read_manifest
+from hilum.data import Manifest, ManifestSource, read_manifest
 from hilum.errors import HilumError
 from hilum.evaluation.bootstrap import Bootstrap, Measure, Metric
 from hilum.evaluation.cases import Case
@@ -68,7 +67,7 @@ class Study:
 
 def reader_study(
     evaluation: Evaluation,
-    ratings: Manifest | str | Path,
+    ratings: ManifestSource,
     *,
     target: str = PNEUMONIA,
     progress: Progress = silent,
@@ -78,7 +77,7 @@ def reader_study(
     `ratings` is a manifest with a row for each `file` and `rater`, and any of: `rating` (a number that rises
     with suspicion of `target`), labels, severities and masks. `target` is a finding or a grouping.
     """
-    ratings = ratings if isinstance(ratings, Manifest) else read_manifest(ratings)
+    ratings = read_manifest(ratings)
     cases = {film_key(case.row.file): case for case in evaluation.cases if case.row.label("frontal") != "0"}
     asked = _questions(target, ratings, list(cases.values()))
     aim, (raters, left_out) = asked.target, ratings_by_rater(ratings, cases, asked)
@@ -135,9 +134,7 @@ def _questions(target: str, ratings: Manifest, cases: list[Case]) -> Questions:
                 f"the target {target!r} is neither a finding nor a grouping such as triage=covid"
             )
         findings.append(aim.column)
-    stems = (
-        column.lower().removesuffix("_mask") for column in ratings.columns if column.lower().endswith("_mask")
-    )
+    stems = dict.fromkeys(column.lower().removesuffix("_mask") for row in ratings for column in row.masks)
     masks = [LUNGS if stem == "lung" else stem for stem in stems]
     return Questions(aim, tuple(dict.fromkeys(findings)), tuple(dict.fromkeys(heads)), tuple(masks))
 

@@ -11,8 +11,8 @@ from hilum.data import read_manifest, write_manifest
 from hilum.data.box import Box
 from hilum.errors import HilumError
 from hilum.evaluation.audit import audit, survey
-from hilum.evaluation.audit.leaks import without_leaks
 from hilum.model.seen_films import SeenFilms, hash_films
+from hilum.report.audit import write_audit
 from hilum.report.audit.verdicts import verdicts
 
 
@@ -166,5 +166,5 @@ def test_wrong_options_are_refused(tmp_path, options, message):
 @pytest.mark.parametrize("seen", ["train", "val"])
 def test_mending_a_leak_spares_a_test_set_of_any_name(tmp_path, seen):
     path = manifest_of(tmp_path, [{"patient": "p", "split": split} for split in (seen, "external")])
-    found = audit(path)
-    assert [row.split for row in without_leaks(read_manifest(found.manifest), found.leaks)] == ["external"]
+    found = audit(read_manifest(path).to_frame())
+    assert [row.split for row in read_manifest(write_audit(found, tmp_path)[-1])] == ["external"]

@@ -1,10 +1,11 @@
 """What an audit gives back."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from hilum.data import Row
 from hilum.evaluation.audit.boxes import Contradiction, StrayBox
 from hilum.evaluation.audit.leaks import CopyGroup, Leak, Member
 from hilum.evaluation.audit.shortcuts import LabelAudit, Shortcut
@@ -44,6 +45,7 @@ class Audit:
     stray_boxes: list[StrayBox] = field(repr=False)
     contradictions: list[Contradiction] = field(repr=False)
     seen: SeenByModel = field(repr=False)
+    rows: Sequence[Row] = field(repr=False)
     films: dict[str, Surveyed] = field(repr=False)
 
     @property

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from hilum.data import Manifest, Row, read_manifest
+from hilum.data import Manifest, ManifestSource, Row, read_manifest
 from hilum.data.copies import Copy, has_detail, linked_groups, match_fingerprints
 from hilum.data.patients import patient_key, patients_of
 from hilum.errors import HilumError
@@ -27,7 +27,7 @@ SAMPLE = 1500
 
 
 def audit(
-    manifest: Manifest | str | Path,
+    manifest: ManifestSource,
     *,
     labels: Sequence[str] = (),
     sample: int = SAMPLE,
@@ -40,7 +40,7 @@ def audit(
     lungs take `sample` films, for which `model` finds the lungs where the manifest has no mask. The films
     that it was trained on are named too.
     """
-    manifest = manifest if isinstance(manifest, Manifest) else read_manifest(manifest)
+    manifest = read_manifest(manifest)
     if not len(manifest):
         raise HilumError(f"{manifest.path} lists no films")
     if sample < 0:
@@ -72,6 +72,7 @@ def audit(
         stray_boxes=sorted((box for film in films for box in stray_boxes(film)), key=lambda box: box.inside),
         contradictions=[each for film in films for each in contradictions(film)],
         seen=_seen_by("the shipped model" if model is None else f"the model {model}", seen, films),
+        rows=manifest.rows,
         films={name: films[index] for name, index in by_name.items()},
     )
 

@@ -42,7 +42,7 @@ class Surveyed:
 def survey(rows: list[Row], find_lungs: FindLungs | None, hashed: bool) -> Surveyed:
     """Open a film and its masks. With `find_lungs`, the film is in the sample whose surroundings are kept."""
     found = Surveyed(rows, joined(rows))
-    for column in [name for name in map(str.lower, found.row.columns) if name.endswith("_mask")]:
+    for column in dict.fromkeys(column for row in rows for column in row.masks):
         if (masks := _read_masks(found, column)) and column == mask_column(LUNGS):
             found.hull = lung_hull(masks[0])
     try:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
-from hilum.data import read_manifest, write_manifest
+from hilum.data import write_manifest
 from hilum.evaluation.audit import Audit, boxes, rare_classes, shortcuts
 from hilum.evaluation.audit.labels import class_of
 from hilum.evaluation.audit.leaks import CopyGroup, without_leaks
@@ -30,7 +30,7 @@ def audit_outputs(folder: str | Path, manifest: Path, overwrite: bool) -> Iterat
     """Claim an audit's files. Enter it before a long audit, so that a file in the way stops it early."""
     with output_folder(folder, "audit", FILES, inputs=[manifest], overwrite=overwrite) as outputs:
         mended = outputs.folder / MENDED
-        if mended.exists() and mended.samefile(manifest):
+        if mended.exists() and manifest.exists() and mended.samefile(manifest):
             outputs.keep([MENDED])
         else:
             outputs.claim([MENDED])
@@ -63,7 +63,7 @@ def write_files(audit: Audit, outputs: Outputs) -> list[Path]:
     if not audit.leaks:
         return [outputs.folder / name for name in FILES]
     with outputs.writing(MENDED) as mended:
-        write_manifest(mended, without_leaks(read_manifest(audit.manifest), audit.leaks))
+        write_manifest(mended, without_leaks(audit.rows, audit.leaks))
     return [outputs.folder / name for name in (*FILES, MENDED)]
 
 
