@@ -58,9 +58,18 @@ def plan(recipe: Recipe, manifest: Manifest, start: Card | None, say: Callable[[
         raise HilumError(f"no training film has a label in the column {head}, to balance")
     counts = Counter(row.source or UNNAMED for row in train)
     own = [Source(name=name, films=films, terms=recipe.source(name).terms) for name, films in counts.items()]
-    sources = (*(start.sources if start else ()), *own)
+    sources = _all_sources(start.sources if start else (), own)
     calibration, specs = _first_calibration(heads, start), _specs(recipe, heads, start)
     return Plan(train, val, heads, sources, calibration, ignored=ignored, specs=specs)
+
+
+def _all_sources(earlier: Sequence[Source], own: Sequence[Source]) -> tuple[Source, ...]:
+    """A source that both runs name, under the same terms, is listed once."""
+    most: dict[tuple[str, str, int], Source] = {}
+    for place, source in enumerate((*earlier, *own)):
+        key = source.name, source.terms, place if source.name == UNNAMED else 0
+        most[key] = max(most.get(key, source), source, key=lambda each: each.films)
+    return tuple(most.values())
 
 
 def _first_calibration(heads: Heads, start: Card | None) -> Calibration:

@@ -225,8 +225,6 @@ class Recipe(Settings):
             "heads.numbers and network.branch need the decoder pyramid": (heads.numbers or network.branch)
             and (network.decoder != "pyramid" or network.encoder == UNET),
             "network.branch needs a network.width above 0": network.branch and not network.width,
-            "freeze needs a start_from, whose layers it keeps as they are": self.freeze
-            and not self.start_from,
             "mini-sets leave no place for unlabelled films: use teacher-student": self.balance == "mini-sets"
             and self.semi.method in MIXED,
             "annotation.rounds needs heads.boxes, and no folds": self.annotation.rounds
