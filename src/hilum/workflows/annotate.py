@@ -35,18 +35,12 @@ def annotate_manifest(
         raise HilumError(f"{path} is a folder, not a manifest; hilum data import makes one of it")
     manifest, out, settings = read_manifest(path), Path(out), settings or AnnotationSettings()
     refuse_workbook(out)
-    with output_file(out, "annotate", inputs=_files(manifest), overwrite=overwrite) as outputs:
+    with output_file(out, "annotate", inputs=manifest.files(), overwrite=overwrite) as outputs:
         with _drawing(manifest, settings, pictures, overwrite) as draw:
             result = annotate_rows(manifest, model, settings, progress, draw)
         with outputs.writing(out.name) as temporary:
             write_manifest(temporary, result.rows)
     return result
-
-
-def _files(manifest: Manifest) -> Iterator[Path | None]:
-    yield manifest.path
-    for row in manifest:
-        yield from (row.path, row.lung_mask, row.opacity_mask)
 
 
 @contextmanager
@@ -62,7 +56,7 @@ def _drawing(
     reasons = zip(manifest, reasons_to_leave(manifest, settings), strict=True)
     chosen = {row.path: names[row.path] for row, reason in reasons if reason is None}
     with output_folder(
-        folder, "annotate", chosen.values(), inputs=_files(manifest), overwrite=overwrite
+        folder, "annotate", chosen.values(), inputs=manifest.files(), overwrite=overwrite
     ) as outputs:
         outputs.keep(names[row.path] for row in manifest if row.label(TEACHER) and row.path not in chosen)
 
