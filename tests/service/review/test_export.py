@@ -192,6 +192,18 @@ def test_a_manifests_findings_are_corrected_in_its_own_columns_and_the_rest_are_
     assert row.label("reviewed_findings") == "effusion|hernia"
 
 
+def test_a_findings_proposed_mask_becomes_adjusted_in_the_manifests_own_column(ward):
+    cells = {
+        "mask": [LESION],
+        "PTX mask": "a.mask.png",
+        "pneumothorax_mask_origin": "model",
+        "has_mask": "yes",
+    }
+    row = reviewed(ward, cells, findings={"pneumothorax": {"mask": painted(OTHER_LESION)}}, done=True)
+    assert np.array_equal(load_mask(row.path_in("PTX mask")), region(OTHER_LESION))
+    assert (row.label("pneumothorax_mask_origin"), row.label("has_mask")) == ("adjusted", "yes")
+
+
 def test_a_program_that_knows_only_pneumonia_leaves_the_other_findings_alone(ward):
     client = ward.client(review=ward.manifest(a={}))
     key = keys(client)["a"]

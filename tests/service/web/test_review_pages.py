@@ -106,7 +106,7 @@ def test_any_finding_is_corrected_and_only_what_was_shown_is_confirmed(ward, ser
             pneumothorax="positive", cardiomegaly="positive", chest_drain="positive", mass="uncertain"
         )
     )
-    ward.admit(chest_reading())
+    ward.admit(chest_reading(pneumothorax="uncertain"))
     page = begin(visit(serve(), "#/review", viewport={"width": 1280, "height": 800}), "Ada")
     chips, others = page.locator(".chip"), page.get_by_label("Other findings")
     expect(chips).to_have_text(["Pneumothorax", "No pneumonia", "Mass?", "Cardiomegaly", "Chest drain"])
@@ -141,7 +141,12 @@ def test_any_finding_is_corrected_and_only_what_was_shown_is_confirmed(ward, ser
         True,
         False,
     )
-    assert [normal.finding(name) for name in ("hernia", "abnormal", "rib_fracture")] == [False, False, None]
+    assert [normal.finding(name) for name in ("hernia", "pneumothorax", "rib_fracture")] == [
+        False,
+        None,
+        None,
+    ]
+    assert (normal.finding_boxes, normal.finding("abnormal")) == ((), None)
 
 
 def test_confirming_accepts_no_hidden_layer_and_asks_when_boxes_and_mask_disagree(ward, serve, visit):
@@ -238,6 +243,26 @@ def test_two_people_get_different_films_and_on_one_film_both_keep_their_marks(wa
     expect(ada.locator(".choice")).to_contain_text("Confirmed by Ada")
     assert Mask(**saved(ada)["mask"]).pixels()[190, 100]
     expect(ben.locator(".panel")).to_contain_text("Ada has changed this film since")
+
+
+def test_a_merge_of_random_changes_keeps_every_box_and_stroke_that_either_added(serve, visit):
+    random = np.random.default_rng(0)
+
+    def marks(pixels, boxes):
+        mask = Mask.of(pixels, 6, 6).model_dump()
+        boxes = [{"box": [0, 0, 1, int(side)], "type": "ggo"} for side in np.flatnonzero(boxes) + 1]
+        return {"findings": {"mass": {"presence": None, "boxes": boxes, "mask": mask}}}
+
+    pixels, boxes = random.random((30, 3, 6, 6)) < 0.5, random.random((30, 3, 5)) < 0.5
+    trials = [[*map(marks, *each)] for each in zip(pixels, boxes, strict=True)]
+    merge = """async trials => {
+        const {merged} = await import("./static/review/marks.js");
+        return trials.map(each => merged(...each));
+    }"""
+    for result, *sides in zip(visit(serve(), "#/api").evaluate(merge, trials), pixels, boxes, strict=True):
+        expected = marks(*((mine & theirs) | (~base & (mine | theirs)) for base, mine, theirs in sides))
+        result["findings"]["mass"]["boxes"].sort(key=lambda each: each["box"])
+        assert result["findings"] == expected["findings"]
 
 
 def test_marks_made_while_the_server_is_away_are_kept_and_saved_when_it_is_back(ward, serve, visit):

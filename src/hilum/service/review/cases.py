@@ -113,7 +113,7 @@ class WorklistCases:
 
 
 def _pneumonia_cells(reading: Reading, folder: Path) -> dict[str, object]:
-    """Only for pneumonia can a manifest say that a mask is a model's, which nobody has checked."""
+    """Pneumonia's proposals are exported even if nobody checks them, with the model as their origin."""
     cells: dict[str, object] = {}
     if reading.lesions is not None:
         cells["boxes"] = [Box(*lesion.box, lesion.type, "model", lesion.score) for lesion in reading.lesions]
@@ -129,7 +129,7 @@ class ManifestCases:
     """
 
     def __init__(self, path: Path, blinded: bool = False) -> None:
-        manifest = read_manifest(path.absolute())
+        self.manifest = manifest = read_manifest(path.absolute())
         if not manifest.rows:
             raise HilumError(f"{path} lists no film to review")
         self.collection = str(path.resolve())

@@ -122,8 +122,9 @@ class _Archive:
     def add(self, labels: Labels) -> Row:
         """Add a row's files, and give the row with paths that hold wherever the archive is unpacked."""
         case, row = labels.case, labels.row
-        paths = (column for column in row.columns if column == "file" or column.lower().endswith("_mask"))
-        cells: dict[str, object] = {each: _absolute(row, cell) for each in paths if (cell := row.label(each))}
+        cells: dict[str, object] = {
+            each: _absolute(path) for each, path in {"file": row.path, **row.masks}.items()
+        }
         masks = {name: mask_png(mask.pixels()) for name, mask in labels.masks.items()}
         if case.film is not None:
             if case.film not in self._films:
@@ -131,13 +132,12 @@ class _Archive:
             cells |= self._films[case.film]
             if row.opacity_mask and OPACITY not in masks:
                 masks[OPACITY] = row.opacity_mask.read_bytes()
+        new = {}
         for name, png in masks.items():
             path = f"masks/{digest(case.key, row.label('rater'))}{'' if name == OPACITY else f'.{name}'}.png"
             self.zip_file.writestr(path, png)
-            cells[next((each for each in cells if each.lower() == mask_column(name)), mask_column(name))] = (
-                path
-            )
-        return row.updated(**cells)
+            new[mask_column(name)] = path
+        return row.updated(**cells).updated(**new)
 
     def _add_film(self, film: int) -> dict[str, object]:
         """The cells that describe the copy. Without its header, a film needs `aspect` for oblong pixels."""
@@ -157,7 +157,6 @@ class _Archive:
         return cells
 
 
-def _absolute(row: Row, cell: str) -> str:
+def _absolute(path: Path) -> str:
     """A file that is a link keeps its own name."""
-    path = row.manifest.parent / cell.replace("\\", "/")
     return str(path.parent.resolve() / path.name)

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Sequence
 from pydantic import BaseModel
 
 from hilum.annotation.rows import COARSE, NOTE, TEACHER
-from hilum.data import Box, Row
-from hilum.data.columns import COLUMNS, normalise
+from hilum.data import Box, Manifest
+from hilum.data.columns import COLUMNS, HEADER_COLUMNS, meaning_of
 from hilum.data.lesions import PNEUMONIA_LIKE
+from hilum.data.manifest import are_findings
 from hilum.errors import HilumError
 from hilum.model.card import Card
 from hilum.reading.colours import css_colour
@@ -22,11 +23,11 @@ from hilum.vocabulary import (
     FindingSpec,
     finding_name,
     finding_spec,
+    mask_column,
 )
 
-REVIEW_COLUMNS = ("review", "reviewer", "reviewed_findings")
-
-_TAKEN = {*COLUMNS, *REVIEW_COLUMNS, *ANATOMY, OPACITY, COARSE, NOTE, TEACHER, "finding_boxes", "lung"}
+_REVIEW_COLUMNS = ("review", "reviewer", "reviewed_findings")
+_TAKEN = {*COLUMNS, *HEADER_COLUMNS, *_REVIEW_COLUMNS, *ANATOMY, OPACITY, COARSE, NOTE, TEACHER, "lung"}
 _PNEUMONIA_COLUMNS = {PNEUMONIA, "grade", "boxes", "opacity_mask"}
 _LESION_TYPES = (OPACITY, "ggo", "consolidation")
 _MOST_ASKED = 3
@@ -48,19 +49,22 @@ class Findings:
     Those in `asked` are listed on every film. `box_types` are the types that the column `boxes` may hold.
     """
 
-    def __init__(self, card: Card | None = None, rows: Sequence[Row] = (), added: Iterable[str] = ()) -> None:
+    def __init__(
+        self, card: Card | None = None, manifest: Manifest | None = None, added: Iterable[str] = ()
+    ) -> None:
+        rows, labelled = (manifest.rows, manifest.findings) if manifest else ((), [])
+        columns = {meaning_of(column): column for column in manifest.columns} if manifest else {}
+        cells = {name: {row.label(column) or "" for row in rows} for name, column in columns.items()}
+        own = [name for name in [*labelled, *columns] if name in labelled or cells[name] == {""}]
+        boxed = {box.type for row in rows for box in row.finding_boxes}
         self._specs = FINDINGS | (card.findings if card else {})
-        columns = {finding_name(column): column for column in rows[0].columns} if rows else {}
-        cells = {name: {row.label(column) for row in rows} for name, column in columns.items()}
-        binary = [name for name in columns if _is_free(name) and cells[name] <= {None, "0", "1"}]
-        located = {finding_name(box.type) for row in rows for box in row.finding_boxes}
-        self._standard = {*self._specs, *located, *(name for name in binary if f"{name}_mask" in columns)}
-        self._other_columns = {name for name in columns if not _is_yes_or_no(cells[name])} - self._standard
-        names = dict.fromkeys([*self._specs, *binary, *sorted(located), *added])
+        self._standard = {*self._specs, *boxed, *(name for name in own if mask_column(name) in columns)}
+        self._other_columns = {name for name in columns if not are_findings(cells[name])}
+        names = dict.fromkeys([*self._specs, *filter(_is_free, own), *added])
         self.names = sorted(names, key=lambda name: name == ABNORMAL)
-        own = [name for name in columns if name in self._standard]
-        is_pneumonias = not own or _PNEUMONIA_COLUMNS & columns.keys()
-        self.asked = [PNEUMONIA] if is_pneumonias else own[:_MOST_ASKED]
+        in_columns = [name for name in columns if name in self._standard and name in names]
+        is_pneumonias = not in_columns or _PNEUMONIA_COLUMNS & columns.keys()
+        self.asked = [PNEUMONIA] if is_pneumonias else in_columns[:_MOST_ASKED]
         types = sorted({box.type for row in rows for box in row.boxes or ()})
         self.box_types = [*dict.fromkeys([*_LESION_TYPES, *(card.heads.box_types if card else ()), *types])]
 
@@ -118,7 +122,7 @@ class Findings:
             if each.boxes is None and each.presence in ("absent", "unknown"):
                 boxes: list[MarkedBox] | None = []
             elif name == PNEUMONIA:
-                boxes = typed if typed or mixed == [] else None
+                boxes = None if mixed is None else typed
             elif each.boxes is None:
                 moved = [box.model_copy(update={"type": name}) for box in typed]
                 boxes = [*(_marked(case.proposed_boxes(name)) or ()), *moved] or None
@@ -150,13 +154,4 @@ def _implied(case: Case, marks: Marks) -> Presence | None:
 
 
 def _is_free(name: str) -> bool:
-    return bool(name) and name not in _TAKEN and not name.endswith("_mask")
-
-
-def _is_yes_or_no(cells: Iterable[str | None]) -> bool:
-    try:
-        for cell in cells:
-            normalise(PNEUMONIA, cell or "")
-    except ValueError:
-        return False
-    return True
+    return bool(name) and name not in _TAKEN and not name.endswith(("_mask", "_mask_origin"))

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import cache
 
 from hilum.data import Row
-from hilum.data.columns import COLUMNS, LOOKALIKES
+from hilum.data.columns import COLUMNS, LOOKALIKES, names_file
 from hilum.data.row import positions_of
 from hilum.film.patient import PatientKey, holds_digest, possibly_same
 from hilum.service.store import Store
@@ -72,4 +72,4 @@ def _kept_places(columns: tuple[str, ...]) -> list[int]:
 
 
 def _is_digest(column: str, cell: str) -> bool:
-    return holds_digest(cell) and column != "file" and not column.endswith("_mask")
+    return holds_digest(cell) and not names_file(column, cell)

@@ -18,7 +18,6 @@ from hilum.vocabulary import (
     FINDINGS,
     OPACITY,
     PNEUMONIA,
-    finding_name,
     finding_spec,
     identifier,
     mask_column,
@@ -57,9 +56,10 @@ def reviewed(case: Case, review: Review, findings: Findings, versions: Callable[
         if len(marks[name].boxes or ()) == len(case.proposed_boxes(name) or ()):  # they are the row's own
             answers[name] = None
     is_abnormal = any(answers[name] == "present" for name in FINDINGS)
+    in_doubt = [name for name in FINDINGS if answers[name] == "unknown" or _is_proposed(case, name)]
     if is_abnormal and (answers[ABNORMAL] or case.label(ABNORMAL) is False):
         answers[ABNORMAL] = "present"
-    elif answers[ABNORMAL] == "absent" and any(answers[name] == "unknown" for name in FINDINGS):
+    elif answers[ABNORMAL] == "absent" and any(answers[name] != "absent" for name in in_doubt):
         answers[ABNORMAL] = "unknown"
     checked = [name for name, each in marks.items() if answers[name] and (review.marks.done or each.presence)]
     for name, answer in answers.items():
@@ -79,11 +79,14 @@ def reviewed(case: Case, review: Review, findings: Findings, versions: Callable[
     return labels
 
 
+def _is_proposed(case: Case, name: str) -> bool:
+    return name in case.reading.found() if case.reading else bool(case.label(name))
+
+
 def _set_presence(labels: Labels, name: str, has: bool | None) -> None:
-    """The manifest's own column is used, however it is spelt, and a cell that agrees is left as it is."""
-    column = next((each for each in labels.row.columns if finding_name(each) == name), name)
-    if has is None or not labels.row.label(column) or labels.case.label(name) != has:
-        labels.row = labels.row.updated(**{column: None if has is None else int(has)})
+    """A cell that agrees is left as the manifest spells it."""
+    if has is None or not labels.row.label(name) or labels.case.label(name) != has:
+        labels.row = labels.row.updated(**{name: None if has is None else int(has)})
 
 
 def _set_mask(labels: Labels, name: str, mask: Mask | None, answer: Presence | None) -> None:
@@ -94,7 +97,9 @@ def _set_mask(labels: Labels, name: str, mask: Mask | None, answer: Presence | N
         return
     own = _own_mask(case, name, mask) if had_mask else None
     is_empty = mask.empty if mask else bool(own and own.empty)
-    origin = "adjusted" if had_mask and case.row.mask_origin != "drawn" else "drawn"
+    origin_column = "mask_origin" if name == PNEUMONIA else f"{mask_column(mask_name)}_origin"
+    was_drawn = (case.row.label(origin_column) or "drawn").casefold() == "drawn"
+    origin = "adjusted" if had_mask and not was_drawn else "drawn"
     if answer == "unknown" or (is_empty and answer != "absent"):
         labels.set(**{mask_column(mask_name): None})
         origin = ""
@@ -104,8 +109,8 @@ def _set_mask(labels: Labels, name: str, mask: Mask | None, answer: Presence | N
         return
     elif mask and mask != own:
         labels.masks[mask_name] = mask
-    if name == PNEUMONIA:
-        labels.set(mask_origin=origin or None)
+    if name == PNEUMONIA or case.row.label(origin_column):
+        labels.set(**{origin_column: origin or None})
 
 
 def _own_mask(case: Case, name: str, like: Mask | None) -> Mask | None:
@@ -157,8 +162,12 @@ def _replaced(
 ) -> tuple[str, Callable[[FindingMarks], object]] | None:
     """A finding with a new mask or an overruled label, and a function that gives that part of its marks."""
     for name in marks:
-        if finding_spec(name).mask in labels.masks:
+        mask_name = finding_spec(name).mask
+        new = labels.masks.get(mask_name)
+        if new and (labels.case.row.mask(mask_name) or (name == PNEUMONIA and not new.empty)):
             return name, attrgetter("mask")
+    if any(labels.row.mask(finding_spec(name).mask) for name in marks):
+        return None  # the first rater's mask must keep their name
     after = replace(labels.case, row=labels.row)
     for name in marks:
         if labels.case.label(name) not in (None, after.label(name)):

@@ -84,11 +84,9 @@ def review_routes(store: Store, settings: Settings, reader: Reader) -> APIRouter
         sources["manifest"] = ManifestCases(settings.review)
     queues = {}
     for source, cases in sources.items():
-        saved, rows = (
-            SavedReviews(store, cases),
-            cases.rows.values() if isinstance(cases, ManifestCases) else (),
-        )
-        findings = Findings(reader.card, [*rows], saved.finding_names())
+        saved = SavedReviews(store, cases)
+        manifest = cases.manifest if isinstance(cases, ManifestCases) else None
+        findings = Findings(reader.card, manifest, saved.finding_names())
         queues[source] = Queue(saved, findings, UnusableFilms(cases))
 
     def queue_of(source: Literal["worklist", "manifest"]) -> Queue:

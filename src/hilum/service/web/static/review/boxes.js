@@ -99,9 +99,8 @@ export class BoxEditor {
       drawBox(context, stage, box, words, { ink, chosen, dashed: origin !== "person", crowded: true });
       if (chosen) drawGrips(context, stage.onScreen(box), ink);
     };
-    context.globalAlpha = 0.7;
+    Object.assign(context, { shadowColor: "#000", shadowBlur: 3 }); // a light colour is lost on dense tissue
     for (const [finding, box] of this.#ofOthers()) drawOne(finding, box);
-    context.globalAlpha = 1;
     this.boxes.forEach((box, index) => index === this.selected || drawOne(findings.current, box, index + 1));
     const inHand = this.current ?? (this.#dragged && { type: this.type, origin: "person" });
     const number = (this.current ? this.selected : this.boxes.length) + 1;

@@ -10,6 +10,8 @@ import { isPainted } from "./runs.js";
 export async function confirmAll(findings, boxes) {
   const accepted = {};
   for (const finding of findings.listed) {
+    const isUnchecked = !findings.answer(finding) && findings.proposed(finding) === "uncertain";
+    if (isUnchecked && finding.name !== "pneumonia") continue;
     const marks = { ...findings.marks(finding) };
     // A hidden layer is not accepted: nobody can vouch for what they do not see.
     if (isShown("boxes")) marks.boxes &&= marks.boxes.map((box) => boxes.confirmed(box));
@@ -26,7 +28,7 @@ async function settled(findings, finding, marks) {
     return (await agreesToKeep(finding, marks)) && { ...marks, presence: "present" };
   const answer = findings.answer(finding);
   if (answer) return { ...marks, presence: answer };
-  const proposed = finding.proposal.presence;
+  const proposed = findings.proposed(finding);
   const wasEmptied = findings.marks(finding).boxes || findings.marks(finding).mask;
   const isInDoubt = proposed !== "absent" && (finding.name === "pneumonia" || wasEmptied);
   if (findings.isLocated(finding) || !isInDoubt)

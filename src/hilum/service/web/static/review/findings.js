@@ -57,6 +57,14 @@ export class Findings {
     return finding.name === ABNORMAL && this.all.some(isNamed) ? "present" : this.#ownAnswer(finding);
   }
 
+  /** What is proposed, as it is now shown. Where the model is uncertain, only pneumonia's marks propose it. */
+  proposed(finding) {
+    const { presence } = finding.proposal;
+    if (presence === "uncertain" && finding.name !== "pneumonia") return presence;
+    const boxes = this.marks(finding).boxes?.map(({ type }) => ({ type }));
+    return this.isShownBy(finding, { boxes, mask: this.mask(finding) }) ? "present" : presence;
+  }
+
   /** Whether a person's box or mask among `marks` shows the finding. The server decides by the same rule. */
   isShownBy({ name }, { boxes, mask }) {
     const counts = ({ origin, type }) =>

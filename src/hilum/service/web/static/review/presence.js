@@ -73,7 +73,7 @@ export function findingsSection(findings, commands, base) {
 
 /** A proposal is dashed, as its boxes are. */
 function chip(findings, finding) {
-  const { label, colour, proposal } = finding;
+  const { label, colour } = finding;
   const answer = findings.answer(finding);
   const words = { present: label, absent: `no ${label}`, unknown: `${label}: cannot say` };
   const attributes = {
@@ -81,7 +81,7 @@ function chip(findings, finding) {
     "aria-pressed": finding === findings.current,
     onclick: () => findings.choose(finding),
   };
-  const state = answer ?? proposal.presence;
+  const state = answer ?? findings.proposed(finding);
   const selector = `.chip${answer ? "" : ".proposed"}${state === "absent" ? ".absent" : ""}`;
   return button(selector, attributes, el("i.swatch"), capital(words[state] ?? `${label}?`));
 }
