@@ -32,6 +32,11 @@ def choose(page, heading, answer):
     expect(page.get_by_role("dialog", name=heading)).to_have_count(0)
 
 
+def stop_clock(page):
+    page.clock.install()
+    page.clock.pause_at(page.evaluate("Date.now()") / 1000 + 600)
+
+
 def saved(page, source="manifest"):
     """The marks that the server has for the film on the page."""
     expect(page.locator(".status")).to_have_text("Saved")
@@ -186,8 +191,7 @@ def test_a_second_press_finishes_no_film_and_a_finish_is_told_and_undone(ward, s
     ward.admit(), ward.admit()
     page = begin(visit(serve(), "#/review"), "Ada")
     wait_until_seen(page)
-    page.clock.install()
-    page.clock.pause_at(page.evaluate("Date.now()") / 1000 + 1)
+    stop_clock(page)
     press(page, "Enter")
     expect(page.locator("main:not([inert]) .panel h1")).to_have_text("Film 2")
     page.clock.run_for(450)
@@ -316,6 +320,7 @@ def test_a_blinded_study_from_a_raters_login_to_the_organisers_export(ward, serv
 
 def test_a_save_whose_answer_is_lost_can_be_undone_and_is_no_conflict(ward, serve, visit):
     page = begin(visit(serve(review=ward.manifest(a={"boxes": [proposed()]}))), "Ada")
+    stop_clock(page)  # or the save would be tried again by itself
     for first, then, types in [("s Delete", "z", ["opacity"]), ("s 2", "3", ["consolidation"])]:
         page.route("**/films/*", lambda route: (route.fetch(), route.abort()), times=1)
         press(page, first)
@@ -326,7 +331,7 @@ def test_a_save_whose_answer_is_lost_can_be_undone_and_is_no_conflict(ward, serv
 
 def test_a_save_that_hangs_is_tried_again(ward, serve, visit):
     page = begin(visit(serve(review=ward.manifest(a={}))), "Ada")
-    page.clock.install()
+    stop_clock(page)
     page.route("**/films/*", lambda route: None, times=1)
     with page.expect_request("**/films/*"):
         press(page, "n")
