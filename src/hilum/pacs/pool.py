@@ -30,8 +30,7 @@ class ArchivePool:
         self.size, self._interval = size, 60 / rate if rate else 0
         self._all = [connect() for _ in range(size)]
         self._idle: LifoQueue[Archive] = LifoQueue()
-        for archive in self._all:
-            self._idle.put(archive)
+        self._idle.put(self._all[0])  # the others follow when the PACS has answered
         self._resting: list[tuple[float, Archive]] = []
         self._lock, self._stopped, self._why_stopped = Lock(), Event(), "the retrieval was stopped"
         self._next_turn, self._has_answered = 0.0, False
@@ -73,15 +72,21 @@ class ArchivePool:
                         raise Refused(f"{error}, {_TRIES} times") from None
                     pause = max(pause, error.pause)
                 except Unreachable as error:
-                    if self._rest(archive):
+                    if self._has_answered and self._rest(archive):
                         archive, pause = self._take(), 0
                     elif not self._has_answered or (waited := waited + pause) > PATIENCE:
                         self._give_up(error)
                 else:
-                    self._has_answered = True
+                    self._note_answer()
                     return result
         finally:
             self._idle.put(archive)
+
+    def _note_answer(self) -> None:
+        if not self._has_answered:  # until now, only one thread has had a connection
+            self._has_answered = True
+            for archive in self._all[1:]:
+                self._idle.put(archive)
 
     def _give_up(self, error: HilumError) -> NoReturn:
         self._why_stopped = str(error)

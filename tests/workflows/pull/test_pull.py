@@ -267,7 +267,7 @@ def test_c_get_and_c_move_over_tls_keep_a_compressed_film_as_it_is(tmp_path):
 
 @contextmanager
 def unreliable_node():
-    """It refuses study 2, and sends another study's film when it is asked for study 3."""
+    """It takes one association, refuses study 2, and sends another study's film for study 3."""
 
     def find(event):
         query = event.identifier
@@ -296,7 +296,7 @@ def unreliable_node():
 
 def test_a_refused_study_is_listed_and_a_film_that_was_not_asked_for_is_not_taken(tmp_path):
     with unreliable_node() as address:
-        pull(Pacs(address, connections=1), Selection(dates="20240304", modalities=["CR"]), tmp_path)
+        pull(Pacs(address), Selection(dates="20240304", modalities=["CR"]), tmp_path)
     assert_holds(tmp_path, CHESTS[:1])
     assert [(row["study_uid"], "A702" in row["reason"]) for row in table(tmp_path / "missed.csv")] == [
         ("1.2.2", True),
@@ -307,7 +307,7 @@ def test_a_refused_study_is_listed_and_a_film_that_was_not_asked_for_is_not_take
 def test_a_pacs_that_cannot_be_used_gives_its_cause_and_leaves_no_folder(orthanc, dcmtk, tmp_path):
     with closed_port() as port:
         for pacs, cause in (
-            (Pacs(f"PACS@{HOST}:{port}", connections=1), "Connection refused"),
+            (Pacs(f"PACS@{HOST}:{port}"), "Connection refused"),
             (Pacs(f"http://{HOST}:{port}"), "Connection refused"),
             (Pacs(orthanc.url + "/elsewhere"), "before /studies"),
             (Pacs(dcmtk.node.replace("DCMTK", "OTHER")), "Called AE title not recognised"),
