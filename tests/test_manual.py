@@ -22,6 +22,7 @@ SKIPPED = {
     "is a server, or talks to one": r"^(hilum serve|dask|curl|echoscu|dcmsend|unzip reviewed)\b|--cluster",
     "needs a PACS": r"^hilum pull ",
     "starts several processes": r"^torchrun ",
+    "asks for a password": r"^hilum users add ",
     "is a benchmark": r"^python benchmarks/",
     "is a synopsis": r"PATH\.\.\.",
     "needs a public data set": r"siim/|without-leaks\.csv",

@@ -17,6 +17,7 @@ from hilum.film import save_mask
 from hilum.reading import Reading
 from hilum.service import accounts
 from hilum.service.derived import reading_files
+from hilum.service.monitoring.observations import observe
 from hilum.service.review.marks import Mask
 from hilum.service.settings import Settings
 from hilum.service.store import Store
@@ -100,6 +101,22 @@ class Ward:
         self.store.keep(film, reading_files(found))
         with self.store.transaction() as connection:
             record_reading(connection, film, found)
+
+    def replay(self, scanner, count, *, sharpness=0.6, probability=0.3, model="phantom@1"):
+        """Let monitoring note readings, about those means, of films that have since been deleted."""
+        self.count += 1
+        film = {
+            "id": None,
+            "scanner": scanner,
+            "taken": "2020-04-01",
+            "outcome": "negative",
+            "priority": "routine",
+        }
+        with self.store.transaction() as connection:
+            for one, other in np.random.default_rng(self.count).uniform(-0.2, 0.2, (count, 2)):
+                pneumonia = {"probability": probability + one, "decision": "negative"}
+                found = Reading(source="film", model=model, findings={"pneumonia": pneumonia})
+                observe(connection, film, found, {"sharpness": sharpness + other})
 
     def enrol(self, **roles):
         """Add a user for each name. All have the same `PASSWORD`, under a hash that is quick to check."""

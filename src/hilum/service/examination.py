@@ -7,6 +7,7 @@ from pathlib import Path
 
 from hilum.reading import Reader, Reading
 from hilum.service.derived import reading_files, result_name
+from hilum.service.monitoring.image_quality import image_quality
 from hilum.service.settings import RESULT_KINDS
 from hilum.vocabulary import PNEUMONIA
 from hilum.workflows.worker import Result, Task, WorkerPool
@@ -17,11 +18,12 @@ _SECONDS = 120  # for one film
 
 @dataclass(frozen=True)
 class Examined:
-    """The reading without its arrays, files by name, and the kinds of the DICOM results among them."""
+    """The reading without its arrays, files by name, their kinds of DICOM result, and image quality."""
 
     reading: Reading
     files: dict[str, bytes]
-    kinds: tuple[str, ...] = ()
+    kinds: tuple[str, ...]
+    quality: dict[str, float]
 
 
 def open_reader(models: Sequence[str]) -> Reader:
@@ -39,4 +41,7 @@ def open_pool(models: Sequence[str], reader: Callable[[Sequence[str]], Reader]) 
 
 def store_files(task: Task, result: Result) -> Examined:
     files = reading_files(result.reading) | {result_name(kind): data for kind, data in result.dicom.items()}
-    return Examined(Reading.model_validate_json(result.reading.to_json()), files, tuple(result.dicom))
+    quality = image_quality(result.reading.film.pixels) if result.reading.film else {}
+    return Examined(
+        Reading.model_validate_json(result.reading.to_json()), files, tuple(result.dicom), quality
+    )

@@ -70,6 +70,12 @@ def find(connection: sqlite3.Connection, query: Query) -> Page:
     return Page(tuple(map(StoredFilm.of, rows)), query.offset + len(rows) + more)
 
 
+def matching_ids(connection: sqlite3.Connection, query: Query) -> list[int]:
+    """Of all the films that match, the earliest to arrive first."""
+    matches, values = _matches(query)
+    return [film for (film,) in connection.execute(f"SELECT id {matches} ORDER BY id", values)]
+
+
 def neighbour(connection: sqlite3.Connection, query: Query, film: int, *, forwards: bool) -> int | None:
     """The match that comes next after a film, or before it. The film itself need not match."""
     matches, values = _matches(query)

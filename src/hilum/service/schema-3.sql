@@ -6,7 +6,6 @@ ALTER TABLE films ADD verdict TEXT NOT NULL DEFAULT '';
 ALTER TABLE films ADD looked_for TEXT;
 ALTER TABLE films ADD found TEXT NOT NULL DEFAULT '';
 ALTER TABLE films ADD appearance TEXT;
-ALTER TABLE films ADD model TEXT;
 ALTER TABLE films ADD read_at REAL;
 
 -- `edition` grows whenever a film must be read again, so that a reading which is under way is not recorded.
@@ -35,6 +34,27 @@ CREATE INDEX films_by_urgency ON films (urgency, id, outcome, done, priority, fo
 
 -- Every finding that a stored reading has looked for.
 CREATE TABLE findings (name TEXT PRIMARY KEY, label TEXT NOT NULL) STRICT;
+
+-- What monitoring notes of each reading, in the order of reading. `week` is the date of its Monday, `highest` the
+-- highest of the `probabilities`, and those and `quality` are JSON.
+CREATE TABLE observations (
+    id INTEGER PRIMARY KEY,
+    film INTEGER UNIQUE REFERENCES films ON DELETE SET NULL,
+    scanner TEXT NOT NULL,
+    week TEXT NOT NULL,
+    model TEXT,
+    outcome TEXT NOT NULL,
+    priority TEXT,
+    highest REAL,
+    probabilities TEXT NOT NULL,
+    quality TEXT NOT NULL
+) STRICT;
+
+CREATE INDEX observations_by_scanner ON observations (scanner, id, model, priority, quality);
+CREATE INDEX observations_by_week ON observations (week, scanner, priority, outcome, highest);
+
+-- A scanner whose baseline was started anew, after the observation `after`.
+CREATE TABLE baselines (scanner TEXT PRIMARY KEY, after INTEGER NOT NULL) STRICT;
 
 -- `key` is the name without its case. `password` is an Argon2 hash.
 CREATE TABLE users (key TEXT PRIMARY KEY, name TEXT NOT NULL, role TEXT NOT NULL, password TEXT NOT NULL) STRICT;

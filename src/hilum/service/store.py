@@ -1,6 +1,5 @@
 """The films of a service, with all that is derived from them, in one private folder."""
 
-import filecmp
 import json
 import logging
 import shutil
@@ -186,13 +185,11 @@ class Store:
         """Take its corrections. It is read again if its header has changed, or if more is asked of it."""
         film, changes = known["id"], repeats.corrections(about, known)
         stored = self.path(film)
-        new_header = changes.keys() - {"name"} and not filecmp.cmp(new, stored, shallow=False)
+        new_header = about["instance_uid"] and changes.keys() - {"name"}
         if new_header:
-            earlier = stored.with_name(
-                f"{FILM}-{known['edition']}"
-            )  # the new one may be compressed with loss
-            with suppress(FileExistsError):
-                earlier.hardlink_to(stored)
+            earlier = stored.with_name(f"{FILM}-{known['edition']}")
+            if not earlier.exists():  # it is kept, since the new one may be compressed with loss
+                disk.sync(shutil.copyfile(stored, earlier))
             new.replace(stored)
             disk.sync(stored.parent)
         more = not about["reason"] and (known["outcome"] == "skipped" or about["answer"] > known["answer"])

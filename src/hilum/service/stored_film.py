@@ -3,12 +3,14 @@
 import json
 import sqlite3
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from datetime import UTC, datetime
 from typing import Any, Literal
 
 from hilum.reading import Reading, wording
 from hilum.reading import priority as ranking
+from hilum.service.monitoring.observations import observe
 from hilum.vocabulary import Priority
 
 Origin = Literal["upload", "dicom"]
@@ -97,11 +99,15 @@ def update_film(connection: sqlite3.Connection, film: int, columns: dict[str, An
     return connection.execute(update, [*columns.values(), film]).fetchone()
 
 
-def record_reading(connection: sqlite3.Connection, film: int, reading: Reading) -> sqlite3.Row:
-    """Put a reading into its film's row, and return the row."""
+def record_reading(
+    connection: sqlite3.Connection, film: int, reading: Reading, quality: Mapping[str, float] | None = None
+) -> sqlite3.Row:
+    """Put a reading into its film's row, and return that. Monitoring notes it, with the image `quality`."""
     specs = [(name, reading.spec(name).label) for name in reading.decided()]
     connection.executemany("INSERT OR REPLACE INTO findings VALUES (?, ?)", specs)
-    return update_film(connection, film, reading_columns(reading) | {"read_at": time.time()})
+    row = update_film(connection, film, reading_columns(reading) | {"read_at": time.time()})
+    observe(connection, row, reading, quality or {})
+    return row
 
 
 def reading_columns(reading: Reading) -> dict[str, Any]:
@@ -127,7 +133,6 @@ def reading_columns(reading: Reading) -> dict[str, Any]:
         "found": "".join(f" {name} " for name in reading.found()),
         "looked_for": wording.looked_for(map(reading.spec, reading.decided())) or None,
         "verdict": wording.headline(reading, _MOST_NAMED),
-        "model": reading.model,
         "probability": pneumonia.probability if pneumonia and pneumonia.decision else None,
         "grade": wording.likeliest(reading).get("grade"),
         "appearance": reading.appearance,

@@ -84,11 +84,11 @@ class _Worker:
         film = row["id"]
         self._store.keep(film, examined.files)
         with self._store.transaction() as connection:
-            if not connection.execute(
-                "SELECT 1 FROM films WHERE id = :id AND edition = :edition", dict(row)
-            ).fetchone():
+            unchanged = "SELECT 1 FROM films WHERE id = :id AND edition = :edition"
+            if not connection.execute(unchanged, dict(row)).fetchone():
                 return  # meanwhile it was deleted, corrected or skipped, or results were asked for
-            news = _decisions(record_reading(connection, film, examined.reading)) - _decisions(row)
+            recorded = record_reading(connection, film, examined.reading, examined.quality)
+            news = _decisions(recorded) - _decisions(row)
             if news:  # whoever marked it done had not seen this
                 update_film(connection, film, {"done": False})
             enqueue_results(connection, film, examined.kinds, self._settings.send_to)

@@ -353,3 +353,20 @@ def test_hilum_serve_reads_a_film_that_is_chosen_in_the_browser(visit, tmp_path_
         page.get_by_role("link", name="SYNTHETIC").click()
         expect(page.locator(".verdict")).to_have_text("Pneumothorax suspected")
         expect(page.locator(".controls .swatch")).to_have_count(4)  # heat, organs, ratio and boxes
+
+
+def test_monitoring_shows_a_shift_takes_a_new_baseline_and_exports_the_readings(ward, serve, visit):
+    ward.replay(MARKUP, 200)
+    ward.replay(MARKUP, 100, sharpness=0.3)
+    ward.admit()
+    page = visit(serve(), "#/monitoring")
+    expect(page.locator("details[open] summary")).to_have_text(f"{MARKUP}Shifted300 films · Sharpness fell")
+    expect(page.locator(".weeks tbody tr")).to_have_count(2)
+    page.get_by_label("Scanner").select_option(MARKUP)
+    expect(page.locator(".weeks td")).to_contain_text(["Mar 30, 2020", "300", "0%", "0%", "100%"])
+    page.get_by_role("button", name="Start a new baseline").click()
+    page.get_by_role("button", name="Accept").click()
+    expect(page.locator(".badge")).to_have_text(["Learning its baseline"] * 2)
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Export readings").click()
+    assert len(ward.unpacked(download.value.path().read_bytes()).rows) == 1

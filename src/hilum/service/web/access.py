@@ -15,7 +15,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from hilum.service.settings import MEGABYTE
 from hilum.service.web.login import client_of
-from hilum.service.web.monitoring import Metrics
+from hilum.service.web.metrics import Metrics
 
 _METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}
 _UNCHANGED = 304

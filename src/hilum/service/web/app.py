@@ -13,10 +13,11 @@ from pydantic import BaseModel
 from hilum.errors import HilumError, explain
 from hilum.reading import Reader
 from hilum.report import RESEARCH_ONLY
+from hilum.service.monitoring.overview import Monitor
 from hilum.service.review.saved import AnswersFinal, VersionConflict
 from hilum.service.settings import MEGABYTE, Settings
 from hilum.service.store import Changed, NoRoom, NoSuchFilm, Store
-from hilum.service.web import films, monitoring, reviews, session, worklist
+from hilum.service.web import films, metrics, monitoring, reviews, session, worklist
 from hilum.service.web.access import AccessLog
 from hilum.service.web.guard import Guard
 from hilum.service.web.login import Logins
@@ -59,18 +60,20 @@ def create_app(store: Store, settings: Settings, reader: Reader) -> FastAPI:
         max_body_size=_LONGEST_JSON,
         exception_handlers={HilumError: _refusal, RequestValidationError: _refusal},
     )
-    logins, metrics = Logins(store, settings), monitoring.Metrics(store, settings)
+    logins, monitor = Logins(store, settings), Monitor(store)
+    collector = metrics.Metrics(store, settings, monitor)
     if settings.blinded:
         app.include_router(reviews.study_routes(store, settings))
     else:
         app.include_router(worklist.routes(store, settings))
         app.include_router(films.routes(store))
+        app.include_router(monitoring.routes(store, monitor))
         app.include_router(reviews.review_routes(store, settings, reader))
     app.include_router(session.routes(settings, logins))
-    app.include_router(monitoring.routes(store, settings, metrics))
+    app.include_router(metrics.routes(store, settings, collector))
     _add_pages(app)
     app.add_middleware(Guard, settings=settings, logins=logins)
-    app.add_middleware(AccessLog, path=store.root / "access.log", metrics=metrics)
+    app.add_middleware(AccessLog, path=store.root / "access.log", metrics=collector)
     return app
 
 

@@ -1,100 +1,49 @@
-"""Health, and metrics for Prometheus."""
+"""Routes for those who look after a site's reader: monitoring, and the export of its readings."""
 
-import shutil
-import sqlite3
-from collections.abc import Iterator, Mapping
-from typing import Literal
+from typing import Annotated
 
-from fastapi import APIRouter, HTTPException, Response
-from prometheus_client import (
-    CONTENT_TYPE_LATEST,
-    CollectorRegistry,
-    Counter,
-    Histogram,
-    ProcessCollector,
-    generate_latest,
-)
-from prometheus_client.core import GaugeMetricFamily
-from prometheus_client.registry import Collector
-from pydantic import BaseModel
+from fastapi import APIRouter, Body, Query, Response
+from fastapi.responses import StreamingResponse
+from pydantic import Field
 
-from hilum.service.query import finding_counts
-from hilum.service.retention import overdue
-from hilum.service.settings import Settings
-from hilum.service.store import Store
+from hilum.service.export import export_readings
+from hilum.service.monitoring.observations import restart_baseline
+from hilum.service.monitoring.overview import Monitor, Overview
+from hilum.service.query import matching_ids
+from hilum.service.store import NoSuchFilm, Store
+from hilum.service.web.downloads import download
 from hilum.service.web.login import only
+from hilum.service.web.worklist import Filters
 
 
-class Metrics(Collector):
-    """Those of requests, of the process and of the store. A blinded server has none that readings move."""
+class ExportFilters(Filters):
+    identified: bool = Field(False, description="Put the films in the archive, with their headers")
 
-    def __init__(self, store: Store, settings: Settings) -> None:
-        self.store, self.settings, self.registry = store, settings, CollectorRegistry()
-        self.requests = Counter(
-            "hilum_http_requests", "Requests answered", ["method", "route", "status"], registry=self.registry
+
+def routes(store: Store, monitor: Monitor) -> APIRouter:
+    router = APIRouter(prefix="/api", tags=["Monitoring"], dependencies=[only("admin")])
+
+    @router.get("/monitoring")
+    def overview() -> Overview:
+        """Each scanner's latest films against its first, and the readings of each week."""
+        return monitor.overview(fresh=True)
+
+    @router.post("/monitoring/baseline", status_code=204)
+    def start_a_new_baseline(scanner: Annotated[str, Body(embed=True, examples=["unknown"])]) -> None:
+        """Accept a scanner's change: its next 200 films become what later ones are compared with."""
+        with store.transaction() as connection:
+            if not (scanner.isprintable() and restart_baseline(connection, scanner)):
+                raise NoSuchFilm("no film has come from such a scanner")
+
+    @router.get("/readings/export", response_class=StreamingResponse)
+    def export(filters: Annotated[ExportFilters, Query()]) -> Response:
+        """A ZIP archive with `readings.jsonl` and `films.csv`, which has reviewers' labels."""
+        with store.connection() as connection:
+            films = matching_ids(connection, filters.query(connection))
+        return download(
+            store,
+            "readings.zip",
+            lambda out: export_readings(store, films, out, identified=filters.identified),
         )
-        self.seconds = Histogram("hilum_http_seconds", "Time to answer", ["route"], registry=self.registry)
-        ProcessCollector(registry=self.registry)
-        self.registry.register(self)
-
-    def count(self, method: str, route: str, status: int, seconds: float) -> None:
-        self.requests.labels(method, route, status).inc()
-        self.seconds.labels(route).observe(seconds)
-
-    def collect(self) -> Iterator[GaugeMetricFamily]:
-        counts = self.store.counts()
-        yield GaugeMetricFamily("hilum_disk_free_bytes", "Room on the data folder's disk", counts.free)
-        if self.settings.blinded:
-            return
-        with self.store.connection() as connection:
-            found, kept = finding_counts(connection), overdue(connection, self.settings.keep_days)
-            queues = dict(
-                connection.execute("SELECT destination, count(*) FROM outbox GROUP BY 1").fetchall()
-            )
-        yield _gauge("hilum_films", "Films in the store", "outcome", counts.films)
-        yield _gauge("hilum_films_by_priority", "Films that were read", "priority", counts.priorities)
-        yield _gauge("hilum_films_by_finding", "Films with a positive or uncertain finding", "finding", found)
-        yield _gauge("hilum_overdue_films", "Films kept beyond the retention period", "cause", kept._asdict())
-        yield _gauge("hilum_queued", "Results and calls to deliver", "destination", queues)
-        yield GaugeMetricFamily("hilum_unsent_results", "DICOM results to deliver", counts.unsent_results)
-        yield GaugeMetricFamily("hilum_unsent_webhooks", "Webhook calls to make", counts.unsent_webhooks)
-
-
-def _gauge(name: str, meaning: str, label: str, values: Mapping[str, float]) -> GaugeMetricFamily:
-    gauge = GaugeMetricFamily(name, meaning, labels=[label])
-    for each, value in values.items():
-        gauge.add_metric([each], value)
-    return gauge
-
-
-class Health(BaseModel):
-    """`kept` counts the films that are past the retention period, by why they are not deleted yet."""
-
-    status: Literal["ok"] = "ok"
-    kept: dict[str, int] | None = None
-    note: str | None = None
-
-
-def routes(store: Store, settings: Settings, metrics: Metrics) -> APIRouter:
-    router = APIRouter(tags=["Service"])
-
-    @router.get("/health", response_model_exclude_none=True)
-    def health() -> Health:
-        """200 if the database answers and the disk has room for a film, otherwise 503. Needs no login."""
-        try:
-            with store.connection() as connection:
-                connection.execute("SELECT id FROM films LIMIT 1")
-                kept = overdue(connection, settings.keep_days)
-            if shutil.disk_usage(store.root).free < store.min_free:
-                raise HTTPException(503, "the disk is nearly full")
-        except (sqlite3.Error, OSError) as error:
-            raise HTTPException(503, "the database cannot be read") from error
-        note = "films past the retention period are kept until results are delivered and reviews exported"
-        return Health(kept=kept._asdict(), note=note) if any(kept) else Health()
-
-    @router.get("/metrics", response_class=Response, dependencies=[only("admin")])
-    def prometheus_metrics() -> Response:
-        """Films, undelivered results, free disk, requests and the process, for Prometheus."""
-        return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
     return router

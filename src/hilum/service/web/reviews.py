@@ -1,15 +1,11 @@
 """Routes of review and of a blinded reader study, which share all that is done with one film."""
 
-from collections.abc import AsyncIterator, Callable
-from contextlib import ExitStack
-from tempfile import TemporaryFile
+from collections.abc import Callable
 from typing import IO, Annotated, Literal
 
 from fastapi import APIRouter, Body, Depends, HTTPException, Query, Request, Response
-from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel
-from starlette.background import BackgroundTask
 
 from hilum.errors import HilumError
 from hilum.reading import Reader
@@ -32,7 +28,8 @@ from hilum.service.review.saved import SavedReviews, record_export
 from hilum.service.review.study import Progress, Study
 from hilum.service.review.unusable import UnusableFilms
 from hilum.service.settings import Settings
-from hilum.service.store import NoRoom, NoSuchFilm, Store
+from hilum.service.store import NoSuchFilm, Store
+from hilum.service.web.downloads import download
 from hilum.service.web.login import CurrentUser, only
 from hilum.service.web.pictures import grey_levels
 
@@ -252,27 +249,4 @@ def _add_marking(
 
 
 def _download(store: Store, cases: Cases, name: str, write: Callable[[IO[bytes]], Exported]) -> Response:
-    """The archive is first made whole, in a nameless file, so a failure is an error and leaves nothing.
-
-    Its reviews count as exported only when its last byte has been sent.
-    """
-    with ExitStack() as stack:
-        try:
-            exported = write(file := stack.enter_context(TemporaryFile(dir=store.incoming)))
-        except OSError as error:
-            raise NoRoom(f"the export cannot be written: {str(error.strerror).lower()}") from error
-        closing = stack.pop_all()
-    headers = {
-        "Content-Disposition": f'attachment; filename="{name}"',
-        "Content-Length": str(file.tell()),
-        "X-Left-Out": str(len(exported.left_out)),
-    }
-
-    async def chunks() -> AsyncIterator[bytes]:
-        size = file.tell()
-        file.seek(0)
-        while file.tell() < size:
-            yield await run_in_threadpool(file.read, 2**20)
-        closing.callback(record_export, store, cases, exported.versions)
-
-    return StreamingResponse(chunks(), 200, headers, "application/zip", BackgroundTask(closing.close))
+    return download(store, name, write, lambda exported: record_export(store, cases, exported.versions))

@@ -3,6 +3,7 @@
 import re
 import sqlite3
 import time
+from dataclasses import fields
 from datetime import datetime
 from functools import lru_cache
 from tempfile import TemporaryFile
@@ -24,6 +25,7 @@ from hilum.vocabulary import FINDINGS, Priority, finding_name
 
 Outcome = Literal[OUTCOMES]  # type: ignore[valid-type]
 
+_QUERY_FIELDS = {field.name for field in fields(queries.Query)} - {"finding"}
 _FILE = {"requestBody": {"content": {"application/octet-stream": {"schema": {"type": "string"}}}}}
 
 
@@ -69,7 +71,7 @@ class Filters(BaseModel, extra="forbid"):  # a mistyped filter would otherwise l
         finding = self.finding if self.finding in known else self.finding and finding_name(self.finding)
         if finding and finding not in known | FINDINGS:
             raise HilumError(f"finding: no reading has looked for it; there are {', '.join(known) or 'none'}")
-        return queries.Query(**self.model_dump(exclude={"read_after", "finding"}), finding=finding)
+        return queries.Query(**self.model_dump(include=_QUERY_FIELDS), finding=finding)
 
 
 class PageFilters(Filters):

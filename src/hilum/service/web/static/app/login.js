@@ -20,12 +20,13 @@ async function askUntilRight() {
   for (let problem = "", name = ""; !session.signed_in;) {
     document.body.classList.add("locked");
     const given = await askOnce(session, name, problem);
-    if (!given) continue;
-    name = given.name;
     try {
-      await call("login", { method: "POST", json: given });
-      session = await get("session");
-      tabs.postMessage({ user: session.user });
+      if (given) {
+        name = given.name;
+        await call("login", { method: "POST", json: given });
+      }
+      session = await get("session"); // another tab may have signed in
+      if (given) tabs.postMessage({ user: session.user });
     } catch (error) {
       problem = sentence(error.message);
     }
@@ -83,6 +84,7 @@ function startAfresh() {
 
 tabs.onmessage = ({ data }) => {
   if (data.signedOut || data.user !== signedIn?.user) startAfresh();
+  else document.querySelector("dialog[aria-label='Sign in']")?.close();
 };
 
 // A tab that slept may have missed the end of its session.

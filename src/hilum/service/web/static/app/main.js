@@ -1,5 +1,6 @@
 // Chooses the screen for the address. A screen is `async ({session, signal, beforeLeaving}, ...parts) => element`.
 
+import { monitoringScreen } from "../monitoring/screen.js";
 import { patientScreen } from "../patient/screen.js";
 import { editorScreen } from "../review/editor.js";
 import { progressScreen } from "../review/progress.js";
@@ -19,6 +20,7 @@ const OPEN = [
   [/^\/patient\/(\w+)$/, "Worklist", patientScreen],
   [/^\/review(?:\/(worklist|manifest))?$/, "Review", queueScreen],
   [/^\/review\/(worklist|manifest)\/(\w+)$/, "Review", editorScreen],
+  [/^\/monitoring$/, "Monitoring", monitoringScreen],
   [/^\/api$/, "API", referenceScreen],
 ];
 const BLINDED = [
@@ -27,13 +29,14 @@ const BLINDED = [
   [/^\/progress$/, "Progress", progressScreen],
   [/^\/api$/, "API", referenceScreen],
 ];
+const FOR_ADMINS = ["Monitoring", "Progress"];
 
 const main = document.getElementById("screen");
 let showing = { hash: null, stop: new AbortController(), mayLeave: async () => true };
 
 function routesFor({ blinded, role }) {
   if (role === "rater") return BLINDED.filter(([, place]) => place === "Study");
-  return blinded ? BLINDED.filter(([, place]) => place !== "Progress" || role === "admin") : OPEN;
+  return (blinded ? BLINDED : OPEN).filter(([, place]) => role === "admin" || !FOR_ADMINS.includes(place));
 }
 
 function home({ blinded, role, user, manifest }) {
