@@ -3,6 +3,7 @@
 import glob
 import sqlite3
 import unicodedata
+from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal, get_args
@@ -121,7 +122,7 @@ def known_findings(connection: sqlite3.Connection) -> dict[str, str]:
 
 def finding_counts(connection: sqlite3.Connection) -> dict[str, int]:
     """On how many films each finding is positive or uncertain."""
-    counts = dict.fromkeys(known_findings(connection), 0)
+    counts = Counter(dict.fromkeys(known_findings(connection), 0))
     for found, count in connection.execute("SELECT found, count(*) FROM films WHERE found != '' GROUP BY 1"):
         for name in found.split():
             counts[name] += count
