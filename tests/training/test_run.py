@@ -88,7 +88,7 @@ def test_the_card_has_thresholds_and_figures_from_val_and_the_logs_have_losses(t
         True,
     )
     assert min(card.results["val"]["all"][f"{name}.auc"] for name in ("pneumonia", "disc")) > 0.95
-    assert {"pneumonia", "disc", "lungs", "opacity", "boxes"} <= {note.split()[0] for note in notes}
+    assert {"pneumonia", "disc", "number", "lungs", "opacity", "boxes"} <= {note.split()[0] for note in notes}
     assert not any("chance" in note for note in notes)
     assert len(SeenFilms.of(trained).trained) == 40
     logs = EventAccumulator(str(trained / "training/model/logs")).Reload()

@@ -73,7 +73,9 @@ def detect(outputs: Outputs, box_types: Sequence[str] = (), finding: str = PNEUM
     areas = box_area(boxes) + 1e-9
     nested = np.tril(box_intersection(boxes, boxes) / np.minimum.outer(areas, areas), -1).max(1)
     scores = (strengths[kept] * (1 - _NESTED * nested**2)).clip(0, 1)
-    return Detections(boxes, scores, {name: votes @ each for name, each in found.types.items()}).ranked()
+    voted = Detections(boxes, scores, {name: votes @ each for name, each in found.types.items()})
+    # Radiologists nest pneumonia's boxes now and then, but one effusion is not drawn inside another.
+    return (voted if finding == PNEUMONIA else voted.picked(nested < _SAME)).ranked()
 
 
 def pooled(each: Sequence[Detections]) -> Detections:

@@ -11,7 +11,9 @@ def inherit(recipe: Recipe) -> tuple[Recipe, Card | None]:
     """The recipe as it will run, and the card of the model that it goes on from, if any."""
     start = None
     if recipe.freeze and not recipe.start_from:
-        raise HilumError("freeze keeps a model's layers as they are, so the recipe needs that model as start_from")
+        raise HilumError(
+            "freeze keeps a model's layers as they are, so the recipe needs that model as start_from"
+        )
     if recipe.start_from:
         folder = model_folder(recipe.start_from)
         start = load_card(folder)

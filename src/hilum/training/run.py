@@ -4,11 +4,10 @@ import shutil
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from hilum.data import Manifest, read_manifest
+from hilum.data import Manifest, ManifestSource, read_manifest
 from hilum.errors import HilumError
 from hilum.model.card import Card
 from hilum.model.folder import MEMBERS, WEIGHTS, copy_model
@@ -30,7 +29,7 @@ Say = Callable[[str], None]
 
 def train(
     recipe: Recipe,
-    manifest: Manifest | str | Path | Any,
+    manifest: ManifestSource,
     out: str | Path,
     progress: Progress = silent,
     say: Say = lambda note: None,
@@ -42,7 +41,7 @@ def train(
     `manifest` may also be its path or a DataFrame. Called again after a kill, it goes on where it was.
     Another run's model in `out` is replaced only with `overwrite`. Under torchrun, every process calls it.
     """
-    manifest = manifest if isinstance(manifest, Manifest) else read_manifest(manifest)
+    manifest = read_manifest(manifest)
     with joined(), opened(Path(out).expanduser(), recipe, [manifest.path], overwrite) as destination:
         return _train_all(recipe, manifest, destination, progress, say)
 

@@ -6,6 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from hilum.calibration.fitting import LEAST_AUC, LEAST_FILMS
 from hilum.calibration.observations import Observation
 from hilum.evaluation import Evaluation, Metric
+from hilum.evaluation.cases import VALUES
+from hilum.evaluation.numbers import numbers_among
 from hilum.model.card import Card
 
 _CHANCE = {"auc": 0.5, "pearson": 0.0}
@@ -26,7 +28,8 @@ def summary(card: Card, val: Sequence[Observation], scored: Evaluation | None) -
     names = dict.fromkeys(
         [*heads.findings, *card.classes, *heads.numbers, *heads.masks, *["boxes"] * heads.boxes]
     )
-    lines = {name: _figures(name, metrics) for name in names}
+    keys = {each.column: each.name for each in numbers_among([VALUES + name for name in heads.numbers])}
+    lines = {name: _figures(keys.get(name, name), metrics) for name in names}
     if any(lines.values()):
         yield f"{card.name} on val, with 95% intervals:"
         width = max(len(name) for name, line in lines.items() if line)

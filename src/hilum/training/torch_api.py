@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from hilum.data import Manifest, read_manifest
+from hilum.data import ManifestSource, read_manifest
 from hilum.errors import HilumError
 from hilum.film import FilmError
 from hilum.model.card import CHECKS, Card, load_card
@@ -77,7 +77,7 @@ class FilmDataset(torch.utils.data.Dataset[dict[str, Any]]):
 
     def __init__(
         self,
-        manifest: Manifest | str | Path | Any,
+        manifest: ManifestSource,
         split: str | None = None,
         *,
         model: str | Path | None = None,
@@ -89,9 +89,7 @@ class FilmDataset(torch.utils.data.Dataset[dict[str, Any]]):
         self._guide: Model | None = None
         card = load_card(self._folder)
         self.input, self.masks, self.transform = card.input, tuple(masks), transform
-        self.rows = (
-            (manifest if isinstance(manifest, Manifest) else read_manifest(manifest)).select(split).rows
-        )
+        self.rows = read_manifest(manifest).select(split).rows
         self.findings = card.heads.findings if findings is None else tuple(map(finding_name, findings))
         given = np.array([[row.finding(name) for name in self.findings] for row in self.rows], np.float32)
         given = given.reshape(len(self.rows), len(self.findings))
