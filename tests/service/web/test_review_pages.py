@@ -414,7 +414,9 @@ def test_after_a_session_ends_work_goes_on_and_signing_out_still_forgets_the_rat
     with page.expect_event("load"):
         page.get_by_role("button", name="Sign out").click()
     answer(page, "Sign in", SECRET)
-    expect(page.get_by_role("dialog", name="Who is reading?")).to_be_visible()
+    answer(page, "Who is reading?", "Dr Ada")
+    choose(page, "another name", "Go on as Ada")
+    expect(page.locator("tbody .badge")).to_have_text(["Started", "To do"])
 
 
 def test_a_film_that_does_not_come_is_named_and_set_aside_and_a_failed_export_is_told(ward, serve, visit):
