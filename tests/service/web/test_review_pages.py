@@ -416,7 +416,7 @@ def test_after_a_session_ends_work_goes_on_and_signing_out_still_forgets_the_rat
     answer(page, "Sign in", SECRET)
     answer(page, "Who is reading?", "Dr Ada")
     choose(page, "another name", "Go on as Ada")
-    expect(page.locator("tbody .badge")).to_have_text(["Started", "To do"])
+    expect(page.locator(".panel")).to_contain_text("reading as Ada")
 
 
 def test_a_film_that_does_not_come_is_named_and_set_aside_and_a_failed_export_is_told(ward, serve, visit):
