@@ -1,4 +1,5 @@
 import csv
+import json
 
 import numpy as np
 import pydicom
@@ -41,7 +42,7 @@ def manifest(tmp_path, picture):
 @pytest.mark.parametrize("format", ["coco", "via", "yolo"])
 def test_a_round_trip_keeps_every_box_and_what_is_unknown(manifest, imported, tmp_path, format, png):
     outcome = export_manifest(
-        manifest, tmp_path / "out", ExportOptions(format=format, png=png, unlabelled=True)
+        manifest, tmp_path / "out", ExportOptions(format=format, png=png, unlabelled=True, columns=["ward"])
     )
     rows = {row.split: row for row in imported(outcome.files[0])[0]}
     assert rows["train"].boxes == (tuple(Box(*box[:5]) for box in BOXES) if format == "yolo" else BOXES)
@@ -56,7 +57,7 @@ def test_films_whose_boxes_are_unknown_are_not_exported_as_healthy(manifest, tmp
         "in/a/1.png",
         "in/b/1.jpg",
     ]
-    assert "left out unless --unlabelled: 1" in outcome.notes[0]
+    assert "left out unless `unlabelled`: 1" in outcome.notes[0]
 
 
 @pytest.mark.parametrize(("false_alarm_on", "ap"), [("c.tif", 1), ("b/1.jpg", 0.75)])
@@ -113,11 +114,11 @@ def test_unreadable_films_are_all_named_and_nothing_is_written(manifest, tmp_pat
     (tmp_path / "in/a/1.png").unlink(), (tmp_path / "in/b/1.jpg").write_text("no picture")
     with pytest.raises(TableError, match=r"(?s)row 2, column file: a/1.png.*row 3, column file: b/1.jpg"):
         export_manifest(manifest, tmp_path / "out", ExportOptions(png=png))
-    assert not any((tmp_path / "out").iterdir())
+    assert not (tmp_path / "out").exists()
 
 
 def test_an_export_overwrites_no_films_and_holds_no_key(manifest, tmp_path):
-    with pytest.raises(HilumError, match=r"films\.csv exists"):
+    with pytest.raises(HilumError, match=r"films\.csv is an input"):
         export_manifest(manifest, manifest.parent, ExportOptions(png=True))
     with pytest.raises(HilumError, match="outside the export"):
         export_manifest(
@@ -147,3 +148,78 @@ def test_copies_keep_together_the_patient_that_only_headers_named(shared, tmp_pa
     patients = {row.number("age"): row.patient for row in read_manifest(tmp_path / "out/films.csv")}
     assert patients[1] == patients[2] != patients[3]
     assert "MRN" not in (tmp_path / "out/films.csv").read_text()
+
+
+@pytest.mark.parametrize("format", ["coco", "via", "yolo"])
+def test_findings_and_their_boxes_make_the_round_trip(picture, imported, tmp_path, format):
+    names = ("effusion", "consolidation", "chest_drain")
+    boxes = [Box(10, 10, 20 + 10 * n, 40, name) for n, name in enumerate(names)]
+    present, absent = dict.fromkeys(names, 1), dict.fromkeys(names, 0)
+    rows = [
+        Row.of(picture("a.png"), boxes=[Box(50, 8, 60, 16, "consolidation")], finding_boxes=boxes, **present),
+        Row.of(picture("b.png"), boxes=[], **absent),
+        Row.of(picture("c.png"), finding_boxes=boxes[:1], effusion=1, chest_drain=1, mass=0),
+    ]
+    write_manifest(tmp_path / "m.csv", rows)
+    outcome = export_manifest(tmp_path / "m.csv", tmp_path / "out", ExportOptions(format=format))
+
+    def labels(row):
+        return [(row.finding(name), row.boxes_of(name)) for name in (*names, "mass")], row.boxes
+
+    known = rows[:2] if format == "yolo" else rows  # YOLO cannot say that a finding is not located
+    assert [*map(labels, imported(outcome.files[0])[0])] == [*map(labels, known)]
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"format": "via", "png": True}, {"format": "yolo"}, {"pseudonyms": True}]
+)
+def test_an_export_holds_labels_and_nothing_that_names_a_patient(
+    dicom, imported, text_file, picture, tmp_path, options
+):
+    for name in "abc":
+        dicom(
+            f"{name}.dcm",
+            PatientID="MRN2" if name == "c" else "MRN1",
+            AccessionNumber="ACC1",
+            StationName="XR9",
+        )
+    picture("rib.png")
+    lines = ["a.dcm,MRN1,Jane,1950-01-02,[],1,rib.png", "b.dcm,,Jane,,[],0,", "c.dcm,,Joe,,[],0,"]
+    rows, _ = imported(
+        text_file("s.csv", "file,patient,Name,DOB,boxes,Oedema,rib_mask", *lines), headers=True
+    )
+    assert rows[1].patient.startswith("dicom-") and rows[1].label("station") == "XR9"
+    outcome = export_manifest(rows[0].manifest, tmp_path / "out", ExportOptions(**options))
+    texts = "".join(path.read_text() for path in (tmp_path / "out").rglob("*.*") if path.suffix != ".png")
+    assert not [word for word in ("Jane", "1950-", "MRN", "dicom-", "ACC1", "XR9") if word in texts]
+    assert "Name, DOB, accession" in "".join(outcome.notes)
+    a, *others = sorted(
+        imported(tmp_path / ("out/films.csv" if options else "out"))[0],
+        key=lambda row: not row.finding("edema"),
+    )
+    assert a.finding("edema") and sorted(row.patient == a.patient for row in others) == [False, True]
+    assert not options or a.mask("rib").is_file()
+
+
+def test_named_columns_are_exported_but_never_a_digest(picture, tmp_path):
+    digest = "dicom-0123456789abcdef"
+    rows = [
+        Row.of(picture(f"{n}.png"), boxes=[], patient=patient, was=digest)
+        for n, patient in enumerate(["p1", digest])
+    ]
+    write_manifest(tmp_path / "m.csv", rows)
+    export_manifest(tmp_path / "m.csv", tmp_path / "x.json", ExportOptions(columns=["patient", "was"]))
+    first, second = (image["attributes"] for image in json.loads((tmp_path / "x.json").read_text())["images"])
+    assert first["patient"] == "p1" and first["was"] == second["was"]
+    assert digest not in (tmp_path / "x.json").read_text()
+
+
+def test_an_export_replaces_only_its_own_files_and_leaves_no_old_film(manifest, text_file, tmp_path):
+    mine = text_file("out/via.json", "my project")
+    with pytest.raises(HilumError, match="in the way"):
+        export_manifest(manifest, mine.parent, ExportOptions(format="via"))
+    assert mine.read_text() == "my project\n"
+    export_manifest(manifest, mine.parent, ExportOptions(format="via"), overwrite=True)
+    for split in (None, "val"):
+        export_manifest(manifest, tmp_path / "yolo", ExportOptions(format="yolo", split=split))
+    assert [path.parent.name for path in (tmp_path / "yolo/images").rglob("*.*")] == ["val"]

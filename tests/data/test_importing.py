@@ -1,10 +1,13 @@
 import shutil
 
+import pandas as pd
 import pydicom
 import pytest
 
 from hilum.data import Box, read_manifest
+from hilum.data.patients import patient_key, patients_of
 from hilum.errors import HilumError
+from hilum.film.patient import surely_same
 
 MAPPING = {
     "file": "Bild",
@@ -47,7 +50,7 @@ def test_usual_column_names_need_no_mapping(text_file, picture, imported):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({}, "--column file=NAME"),
+        ({}, "`column=file=NAME`"),
         ({"columns": {"file": "Bild", "age": "Alter"}}, "no column 'alter'. It has: Bild, X"),
         ({"columns": {"file": "Bild", "x": "X"}}, "a box needs the columns"),
         ({"columns": {"file": "Bild"}, "rename": {"nodule": "x"}}, "no box has the type 'nodule'"),
@@ -158,7 +161,7 @@ def test_headers_are_known_as_people_type_them(picture, text_file, imported, pat
     rows, notes = imported(sheet)
     known = [[row.label(column) for column in ("patient", "pneumonia", "age", "sex")] for row in rows]
     assert known == [["007", "1", "40", "M"], ["007", None, "41", "F"]]
-    assert "your own, unless --column maps them: Age (months), Patient moved?" in notes
+    assert "your own, unless `column` maps them: Age (months), Patient moved?" in notes
     assert [row.patient for row in read_manifest(text_file("own.csv", f"file,{patient}", "a.png,7"))] == ["7"]
 
 
@@ -199,3 +202,81 @@ def test_a_footer_is_left_out_even_if_no_film_is_at_hand(text_file, imported):
     rows, notes = imported(text_file("t.csv", "Filename,Age", "a.png,40", "Total: 1"))
     assert [row.path.name for row in rows] == ["a.png"]
     assert "'Total: 1', left out" in notes
+
+
+def test_a_list_of_findings_becomes_a_column_for_each(text_file, imported):
+    labels = [
+        "Cardiomegaly|Pleural effusion",
+        "No Finding",
+        "Chest drain|Pneumonia",
+        "small loculated effusion",
+        "",
+    ]
+    rows, _ = imported(
+        text_file("s.csv", "file,Findings", *(f"{n}.png,{text}" for n, text in enumerate(labels)))
+    )
+    names = ("cardiomegaly", "effusion", "chest_drain", "pneumonia")
+    assert ["".join(row.label(name) or "?" for name in names) for row in rows] == [
+        "1100",
+        "0000",
+        "0011",
+        "0?00",
+        "????",
+    ]
+
+
+def test_a_class_says_nothing_of_another_finding(picture, imported, tmp_path):
+    for name in ("Effusion", "Nodule", "Normal", "no_effusion"):
+        picture(f"set/{name}/a.png")
+    rows, _ = imported(tmp_path / "set")
+    assert [(row.label("effusion"), row.label("nodule")) for row in rows] == [
+        ("1", None),
+        (None, "1"),
+        ("0", "0"),
+        ("0", None),
+    ]
+
+
+def test_a_sheets_findings_get_hilums_names_and_its_boxes_their_class(text_file, imported):
+    header = "Filename,Pleural Effusion,Mass,Luft,class,xmin,ymin,xmax,ymax"
+    sheet = text_file(
+        "s.csv", header, "a.png,yes,81,no,Cardiomegaly,1,1,5,5", "b.png,No,70,yes,opacity,1,1,5,5"
+    )
+    rows, _ = imported(sheet, columns={"pneumothorax": "Luft"})
+    assert [
+        [row.cells[name] for name in ("effusion", "Mass", "pneumothorax", "cardiomegaly")] for row in rows
+    ] == [["1", "81", "0", "1"], ["0", "70", "1", "0"]]
+    assert [len(row.boxes) for row in rows] == [0, 1]
+
+
+def test_headers_fill_a_row_that_has_a_patient_and_a_placeholder_is_none(dicom, text_file, imported):
+    for name in "ab":
+        dicom(f"{name}.dcm", PatientID="ANONYMOUS", PatientAge="040Y", PatientSex="F", ViewPosition="PA")
+    rows, _ = imported(text_file("s.csv", "file,patient,age", "a.dcm,p1,0", "b.dcm,,"))
+    assert [[row.label(name) for name in ("patient", "age", "sex", "view")] for row in rows] == [
+        ["p1", "0", "F", "PA"],
+        [None, "40", "F", "PA"],
+    ]
+
+
+def test_two_hospitals_that_number_from_1_are_split_together_and_charted_apart(text_file, imported):
+    rows, notes = imported(
+        *(text_file(f"{name}.csv", "file,patient", f"{name}.png,1") for name in ("north", "south"))
+    )
+    assert patients_of(rows).groups == [[0, 1]]
+    assert surely_same([*map(patient_key, rows)]).groups == [[0], [1]]
+    assert "a split joins and a trend keeps apart: 1" in notes
+
+
+def test_an_import_replaces_only_its_own_manifest(text_file, hilum_command):
+    sheet, mine = text_file("s.csv", "file", "a.png"), text_file("out/films.csv", "my notes")
+    refused = hilum_command("data", "import", sheet, "--out", mine)
+    assert (refused.returncode, "--overwrite" in refused.stderr, mine.read_text()) == (2, True, "my notes\n")
+    for flags in (["--overwrite"], []):
+        assert hilum_command("data", "import", sheet, "--out", mine, *flags).returncode == 0
+
+
+def test_a_dataframe_is_imported_as_a_sheet_is(picture, imported):
+    film = picture("a.png")
+    (row,), _ = imported(pd.DataFrame({"Filename": [film], "Oedema": [True]}))
+    assert (row.path.resolve(), row.label("edema")) == (film, "1")

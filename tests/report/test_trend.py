@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from pydicom import Dataset
 from read_phantoms import PhantomReader, phantom_reading, save_film
 
+from hilum.data.dates import parse_dates
 from hilum.film.taken import taken_at
 from hilum.reading import Reading, Severity
 from hilum.report import patients
-from hilum.report.dates import parse_dates
 from hilum.report.trend import change_in_words, chart_line, day_ticks, summary, trend
 from hilum.workflows.read.batch import read_batch
 

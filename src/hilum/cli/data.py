@@ -28,6 +28,17 @@ class Raters(StrEnum):
     consensus = "consensus"
 
 
+class Uncertain(StrEnum):
+    unknown = "unknown"
+    positive = "positive"
+    negative = "negative"
+
+
+class DrawnOn(StrEnum):
+    upright = "upright"
+    stored = "stored"
+
+
 class Format(StrEnum):
     coco = "coco"
     via = "via"
@@ -50,23 +61,34 @@ def import_(
         list[str] | None, Option(help="Map a value: triage:PCR+=covid.", metavar="COLUMN:OLD=NEW")
     ] = None,
     keep: Annotated[
-        list[str] | None, Option(help="The lesion types to keep, or all.", metavar="TYPE,...")
+        list[str] | None, Option(help="The types of box to keep, or all.", metavar="TYPE,...")
     ] = None,
-    rename: Annotated[list[str] | None, Option(help="Rename a lesion type.", metavar="OLD=NEW")] = None,
+    rename: Annotated[list[str] | None, Option(help="Rename a type of box.", metavar="OLD=NEW")] = None,
     merge_types: Annotated[
-        str | None, Option(help="Merge the lesion types into this one.", metavar="TYPE")
+        str | None, Option(help="Merge pneumonia's lesion types into this one.", metavar="TYPE")
     ] = None,
     raters: Annotated[
         Raters | None, Option(help="Keep raters apart, or fuse them (VinDr's default).")
     ] = None,
     min_raters: Annotated[int, Option(help="The raters that a fused box needs.", min=1)] = 1,
     unmarked_negative: Annotated[
-        bool, Option("--unmarked-negative", help="A film without boxes has no lesion.")
+        bool, Option("--unmarked-negative", help="What is not marked or mentioned is absent.")
     ] = False,
+    uncertain: Annotated[
+        Uncertain, Option(help="What CheXpert's and MIMIC's uncertain labels become.")
+    ] = Uncertain.unknown,
+    headers: Annotated[
+        bool, Option("--headers", help="Add the accession number, UIDs, date and scanner from DICOM headers.")
+    ] = False,
+    drawn_on: Annotated[
+        DrawnOn | None, Option(help="How the labelling tool showed pictures that EXIF turns.")
+    ] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Make a manifest from a download, from annotations or from your own spreadsheet.
 
-    Recognises SIIM, RSNA, NIH, VinDr-CXR, Cohen, COVID-QU-Ex, a folder for each class, COCO, VIA and YOLO.
+    Recognises NIH, CheXpert, MIMIC-CXR-JPG, PadChest, VinDr-CXR, RSNA, both SIIM sets, Cohen, COVID-QU-Ex,
+    a folder for each class, COCO, VIA and YOLO. A sheet may name its films by accession number or UID.
     """
     from hilum.data.importing import ImportOptions, import_labels
 
@@ -81,9 +103,12 @@ def import_(
         raters=raters.value if raters else None,
         min_raters=min_raters,
         unmarked_negative=unmarked_negative,
+        uncertain=uncertain.value,
+        headers=headers,
+        drawn_on=drawn_on.value if drawn_on else None,
     )
     with progress_bar() as progress:
-        outcome = import_labels(sources, out, options, progress)
+        outcome = import_labels(sources, out, options, progress, overwrite=overwrite)
     _tell(outcome)
 
 
@@ -101,15 +126,29 @@ def export(
     unlabelled: Annotated[
         bool, Option("--unlabelled", help="Include films whose boxes are unknown.")
     ] = False,
+    findings: Annotated[
+        list[str] | None, Option(help="Export only these findings' boxes.", metavar="FINDING,...")
+    ] = None,
+    columns: Annotated[
+        list[str] | None, Option(help="Export these columns as well as the labels.", metavar="COLUMN,...")
+    ] = None,
+    overwrite: Overwrite = False,
 ) -> None:
-    """Write a manifest's boxes as COCO, a VIA 2 project or a YOLO data set."""
+    """Write a manifest's labels as COCO, a VIA 2 project or a YOLO data set."""
     from hilum.data.exporting import ExportOptions, export_manifest
 
     options = ExportOptions(
-        format=format.value, split=split, png=png, pseudonyms=pseudonyms, key=key, unlabelled=unlabelled
+        format=format.value,
+        split=split,
+        png=png,
+        pseudonyms=pseudonyms,
+        key=key,
+        unlabelled=unlabelled,
+        findings=_words(findings),
+        columns=_words(columns),
     )
     with progress_bar() as progress:
-        outcome = export_manifest(manifest, out, options, progress)
+        outcome = export_manifest(manifest, out, options, progress, overwrite=overwrite)
     _tell(outcome)
 
 

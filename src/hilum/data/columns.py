@@ -41,6 +41,8 @@ LOOKALIKES = {
         *("accession #", "accession id", "acc no", "acc number", "acc num", "acc #"),
     ),
     "study_uid": ("study uid", "study instance uid", "study iuid"),
+    "series_uid": ("series uid", "series instance uid"),
+    "instance_uid": ("instance uid", "sop instance uid", "sop uid", "image uid"),
     "pneumonia": ("pneumonia",),
     "age": ("age", "age years"),
     "sex": ("gender", "sex"),
@@ -142,8 +144,13 @@ def presence(cell: str) -> bool | None:
 
 def lookalike(column: str, names: Iterable[str]) -> str | None:
     """The one of a table's lower-case `names` that most likely means hilum's `column`."""
+    return first_alike(LOOKALIKES[column], names)
+
+
+def first_alike(usual_names: Iterable[str], names: Iterable[str]) -> str | None:
+    """The first of the `usual_names` that is among a table's lower-case `names`, as the table spells it."""
     plain = {_DECORATION.sub("", name): name for name in reversed([*names])}
-    return next(filter(None, (plain.get(_DECORATION.sub("", usual)) for usual in LOOKALIKES[column])), None)
+    return next(filter(None, (plain.get(_DECORATION.sub("", usual)) for usual in usual_names)), None)
 
 
 def split_named(name: str) -> str | None:

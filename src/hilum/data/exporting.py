@@ -5,29 +5,31 @@ import math
 import os
 import shutil
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-from hilum.data.coco_ids import coco_ids
-from hilum.data.columns import PATH_COLUMNS, parse_number, split_named
+from hilum.data.box import Box
+from hilum.data.coco_ids import coco_ids, has_known_boxes
+from hilum.data.columns import names_file, parse_number, split_named
 from hilum.data.formats import coco, via, yolo
-from hilum.data.formats.picture import Picture
-from hilum.data.header import header_cells, is_dicom
-from hilum.data.manifest import read_manifest, write_manifest
-from hilum.data.outcome import Outcome, spare_inputs
-from hilum.data.pseudonyms import pseudonym, pseudonymised
-from hilum.data.row import Row
+from hilum.data.formats.picture import Picture, classes_of
+from hilum.data.header import is_dicom
+from hilum.data.manifest import Manifest, ManifestSource, read_manifest, write_manifest
+from hilum.data.outcome import Outcome
+from hilum.data.pseudonyms import label_columns, pseudonym, shareable
+from hilum.data.row import Row, positions_of
 from hilum.data.table import Problem, TableError, refuse_workbook, write_table
 from hilum.errors import HilumError
 from hilum.film import FilmError, film_size, load, load_mask, save_image, save_mask
+from hilum.film.patient import holds_digest
+from hilum.outputs import Outputs, output_file
 from hilum.parallel import Progress, silent, threaded
 from hilum.parallel.threads import Result
+from hilum.vocabulary import PNEUMONIA, finding_name, identifier
 
 _DOCUMENTS = {"coco": coco.document, "via": via.document}
-_COPIED = ("images", "labels", "masks", "films.csv", "data.yaml")
 _WEB_PICTURES = (".png", ".jpg", ".jpeg")
 
 Rows = Sequence[Row]
@@ -44,12 +46,14 @@ class ExportOptions:
     pseudonyms: bool = False
     key: Path | None = None
     unlabelled: bool = False
+    findings: Collection[str] = ()
+    columns: Collection[str] = ()
 
     def __post_init__(self) -> None:
         if self.format not in ("coco", "via", "yolo"):
-            raise HilumError(f"--format is coco, via or yolo, not {self.format!r}")
+            raise HilumError(f"`format` is coco, via or yolo, not {self.format!r}")
         if self.key and not self.pseudonyms:
-            raise HilumError("--key needs --pseudonyms")
+            raise HilumError("`key` needs `pseudonyms`")
         if self.key:
             refuse_workbook(self.key)
 
@@ -59,31 +63,50 @@ class ExportOptions:
 
 
 def export_manifest(
-    path: str | Path, out: str | Path, options: ExportOptions | None = None, progress: Progress = silent
+    path: ManifestSource,
+    out: str | Path,
+    options: ExportOptions | None = None,
+    progress: Progress = silent,
+    *,
+    overwrite: bool = False,
 ) -> Outcome:
-    """Write a manifest's boxes into the folder `out`, or to `out` itself if that names a JSON file."""
+    """Write a manifest's labels into the folder `out`, or to `out` itself if that names a JSON file."""
     options = options or ExportOptions()
-    manifest = read_manifest(path).select(options.split)
-    target = _target(Path(out), manifest.path, options)
-    films, notes = _choose_films(manifest.rows, options)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=target.parent, prefix=".export-") as name:
-        draft = Path(name)
+    whole = read_manifest(path)
+    manifest = whole.select(options.split)
+    target = _target(Path(out).expanduser(), options)
+    columns, notes = _choose_columns(whole, options)
+    findings = _boxed_findings(whole, options)
+    films = _choose_films(
+        shareable(manifest.rows, columns, anonymous=options.pseudonyms), findings, options, notes
+    )
+    with output_file(target, "export", inputs=whole.files(), overwrite=overwrite) as outputs:
         if options.copies_films:
-            pictures = _copy_films(films, draft, options, progress)
+            names = _new_names(films, options)
+            outputs.claim(["films.csv", *names])
+            if options.format == "yolo":
+                _refuse_strangers(outputs, names)
+            pictures = _copy_films(films, names, findings, outputs.staging, options.pseudonyms, progress)
         else:
-            pictures = _point_at_films(films, target.parent.resolve(), progress)
+            pictures = _point_at_films(films, findings, target.parent.resolve(), progress)
         if options.format == "via":
             pictures.sort(key=_review_priority, reverse=True)
         if options.format == "yolo":
-            yolo.write(draft, pictures)
+            yolo.write(outputs.staging, pictures)
         else:
-            (draft / target.name).write_text(json.dumps(_DOCUMENTS[options.format](pictures)))
-        for made in list(draft.iterdir()):
-            made.replace(target.parent / made.name)
-    boxes = sum(len(picture.boxes or ()) for picture in pictures)
+            (outputs.staging / target.name).write_text(json.dumps(_DOCUMENTS[options.format](pictures)))
+        made = {
+            file: file.relative_to(outputs.staging) for file in outputs.staging.rglob("*") if file.is_file()
+        }
+        outputs.claim(made.values())
+        if options.key:
+            _write_key(options.key, manifest, films, names)
+        for file, name in made.items():
+            outputs.put(file, name)
+    classes = classes_of(pictures)
+    boxes = sum(len(picture.drawn(classes)) for picture in pictures)
     summary = f"wrote {target}, films: {len(pictures):,}, boxes: {boxes:,}"
-    return Outcome([target], [*notes, *_cautions(films, options), summary])
+    return Outcome([target], [*notes, *_cautions(films, options), *outputs.notes, summary])
 
 
 def _review_priority(picture: Picture) -> float:
@@ -93,60 +116,107 @@ def _review_priority(picture: Picture) -> float:
         return -math.inf
 
 
-def _target(out: Path, manifest: Path, options: ExportOptions) -> Path:
-    """The main file to write, once it is clear that the export harms nothing."""
+def _target(out: Path, options: ExportOptions) -> Path:
+    """The main file to write."""
     if options.format == "yolo" and out.suffix.lower() == ".json":
-        raise HilumError("YOLO's labels are many files; give a folder as --out")
+        raise HilumError("YOLO's labels are many files; give a folder as `out`")
     name = "data.yaml" if options.format == "yolo" else f"{options.format}.json"
     target = out if out.suffix.lower() == ".json" else out / name
-    spare_inputs(target, [manifest])
-    if options.copies_films and (taken := [name for name in _COPIED if (target.parent / name).exists()]):
-        raise HilumError(
-            f"{target.parent / taken[0]} exists and is not overwritten; export into a new folder"
-        )
     if options.key and (
         options.key.exists() or options.key.resolve().is_relative_to(target.parent.resolve())
     ):
-        raise HilumError(f"--key {options.key} must be a new file outside the export, which is for sharing")
+        raise HilumError(
+            f"`key` must be a new file outside the export, which is for sharing: not {options.key}"
+        )
     return target
 
 
-def _choose_films(rows: Rows, options: ExportOptions) -> tuple[list[Rows], list[str]]:
-    """COCO and YOLO take a film without boxes as healthy, so those whose boxes are unknown stay out."""
+def _refuse_strangers(outputs: Outputs, names: Collection[str]) -> None:
+    """YOLO's trainers take every film in a split's folder, so no other may lie there."""
+    own = {*outputs.earlier(), *names}
+    for film in outputs.folder.glob("images/*/[!.]*"):
+        if film.relative_to(outputs.folder).as_posix() not in own and film.suffix != ".npy":
+            raise HilumError(
+                f"{film} is not of this export, and would be trained on; export into a new folder"
+            )
+
+
+def _choose_columns(manifest: Manifest, options: ExportOptions) -> tuple[set[str], list[str]]:
+    manifest.require(options.columns)
+    positions = positions_of(manifest.columns)
+    named = {manifest.columns[positions[column.lower()]] for column in options.columns}
+    columns = {*label_columns(manifest, strict=options.pseudonyms), *named}
+    left_out = [column for column in manifest.columns if column not in columns and column != "patient"]
+    notes = [f"columns left out unless `columns` names them: {', '.join(left_out)}"] if left_out else []
+    if "patient" in manifest.columns and "patient" not in named:
+        notes.append("patients have random names in the export, unless `columns=patient`")
+    return columns, notes
+
+
+def _boxed_findings(manifest: Manifest, options: ExportOptions) -> list[str]:
+    """The findings whose boxes are exported. They are the same for every split of a manifest."""
+    others = sorted({box.type for row in manifest for box in row.finding_boxes})
+    present = [PNEUMONIA] * (not others or any(row.label("boxes") for row in manifest)) + others
+    asked = [*dict.fromkeys(map(finding_name, options.findings))]
+    if unknown := [name for name in asked if name not in present]:
+        raise HilumError(
+            f"{manifest.path} has no boxes of {unknown[0]}. It has those of: {', '.join(present)}"
+        )
+    return asked or present
+
+
+def _choose_films(
+    rows: Rows, findings: Sequence[str], options: ExportOptions, notes: list[str]
+) -> list[Rows]:
+    """A film without boxes would be taken as healthy, so those whose boxes are unknown stay out.
+
+    COCO can mark one finding's boxes as unknown. YOLO cannot, so it needs those of every finding.
+    """
     by_file: dict[str, list[Row]] = defaultdict(list)
     for row in rows:
         by_file[row.file].append(row)
-    every = options.unlabelled or options.format == "via"
+
+    def is_known(film: Rows) -> bool:
+        if options.format == "yolo":
+            return all(_boxes_of(film, name) is not None for name in findings)
+        return any(map(has_known_boxes, film))
+
     films: list[Rows] = [
-        film for film in by_file.values() if every or any(row.label("boxes") for row in film)
+        film for film in by_file.values() if options.unlabelled or options.format == "via" or is_known(film)
     ]
+    fewer = "; `findings` chooses fewer findings" if options.format == "yolo" and len(findings) > 1 else ""
     if not films:
-        raise HilumError("no film has known boxes; --unlabelled exports the others too")
-    left_out = len(by_file) - len(films)
-    return films, [
-        f"films whose boxes are unknown, left out unless --unlabelled: {left_out:,}"
-    ] if left_out else []
+        raise HilumError(f"no film has known boxes; `unlabelled` exports the others too{fewer}")
+    if left_out := len(by_file) - len(films):
+        notes.insert(0, f"films whose boxes are unknown, left out unless `unlabelled`: {left_out:,}{fewer}")
+    return films
 
 
 def _cautions(films: Sequence[Rows], options: ExportOptions) -> Iterable[str]:
     if options.pseudonyms:
         yield "names that are burned into the pixels are still there: look through the films"
     if options.format == "via" and not options.copies_films and any(is_dicom(film[0].path) for film in films):
-        yield "VIA cannot show the DICOM films; --png converts them"
-    boxes = (box for film in films for row in film for box in row.boxes or ())
+        yield "VIA cannot show the DICOM films; `png` converts them"
+    boxes = (box for film in films for row in film for box in (*(row.boxes or ()), *row.finding_boxes))
     if options.format == "yolo" and any(box.origin == "model" for box in boxes):
         yield "YOLO's labels cannot say which boxes a model proposed; films.csv beside them does"
     if options.format == "yolo" and not any(film[0].split == "val" for film in films):
         yield "YOLO's trainers need a val split, and there is none; hilum data split makes one"
 
 
-def _point_at_films(films: Sequence[Rows], home: Path, progress: Progress) -> list[Picture]:
+def _point_at_films(
+    films: Sequence[Rows], findings: Sequence[str], home: Path, progress: Progress
+) -> list[Picture]:
     way_to = cache(lambda folder: Path(os.path.relpath(folder.resolve(), home)))
 
     def point(film: Rows) -> Picture | Problem:
         path = film[0].path
+        if holds_digest(name := (way_to(path.parent) / path.name).as_posix()):
+            return Problem(
+                film[0].line, "file", "its path holds the digest of a patient's id; `png` copies it"
+            )
         try:
-            return _picture(film, film[0].file, (way_to(path.parent) / path.name).as_posix(), path)
+            return _picture(film, findings, film[0].file, name, path)
         except FilmError as error:
             return Problem(film[0].line, "file", f"{film[0].file}: {error}")
 
@@ -154,28 +224,29 @@ def _point_at_films(films: Sequence[Rows], home: Path, progress: Progress) -> li
 
 
 def _copy_films(
-    films: Sequence[Rows], draft: Path, options: ExportOptions, progress: Progress
+    films: Sequence[Rows],
+    names: Sequence[str],
+    findings: Sequence[str],
+    folder: Path,
+    anonymous: bool,
+    progress: Progress,
 ) -> list[Picture]:
-    """Copy films and masks into `draft`, with a manifest of them."""
-    films = [list(map(_with_patient, film)) for film in films]
-    names = _new_names(films, options)
-    shared = pseudonymised(films) if options.pseudonyms else films
-    jobs = list(zip(names, shared, strict=True))
+    """Copy films and masks into `folder`, with a manifest of them."""
+    jobs = list(zip(names, films, strict=True))
     # Even the order of the films would tell who is who.
-    jobs = sorted(jobs, key=lambda job: job[0]) if options.pseudonyms else jobs
-    copies = _all_of(threaded(partial(_copy_film, draft, options.pseudonyms), jobs), films, progress)
-    write_manifest(draft / "films.csv", (row for _, rows in copies for row in rows))
-    if options.key:
-        trios = zip(films, names, shared, strict=True)
-        rows = ([old[0].file, old[0].patient, name, new[0].patient] for old, name, new in trios)
-        write_table(options.key, ["file", "patient", "new_file", "new_patient"], rows)
+    jobs = sorted(jobs, key=lambda job: job[0]) if anonymous else jobs
+    copies = _all_of(threaded(partial(_copy_film, folder, anonymous, findings), jobs), films, progress)
+    write_manifest(folder / "films.csv", (row for _, rows in copies for row in rows))
     return [picture for picture, _ in copies]
 
 
-def _with_patient(row: Row) -> Row:
-    """A PNG has no header, so the row must name the patient, or a later split would part their films."""
-    patient = None if row.patient else header_cells(row.path).get("patient")
-    return row.updated(patient=patient) if patient else row
+def _write_key(path: Path, manifest: Manifest, films: Sequence[Rows], names: Sequence[str]) -> None:
+    patients = {row.file: row.patient for row in manifest}
+    rows = (
+        [film[0].file, patients[film[0].file], name, film[0].patient]
+        for film, name in zip(films, names, strict=True)
+    )
+    write_table(path, ["file", "patient", "new_file", "new_patient"], rows)
 
 
 def _new_names(films: Sequence[Rows], options: ExportOptions) -> list[str]:
@@ -186,6 +257,8 @@ def _new_names(films: Sequence[Rows], options: ExportOptions) -> list[str]:
         stem, suffix = row.path.stem, row.path.suffix if row.path.suffix.lower() in _WEB_PICTURES else ".png"
         if options.pseudonyms:
             stem, suffix = pseudonym("film"), ".png"
+        elif holds_digest(stem):
+            stem = pseudonym("film")
         elif stems[stem.casefold()] > 1:
             stem = f"{stem}-{coco_ids(row.file)[0]:x}"
         split = f"{split_named(row.split or 'train') or 'other'}/" if options.format == "yolo" else ""
@@ -193,46 +266,53 @@ def _new_names(films: Sequence[Rows], options: ExportOptions) -> list[str]:
     return names
 
 
-def _copy_film(draft: Path, anonymous: bool, job: tuple[str, Rows]) -> tuple[Picture, Rows] | Problem:
+def _copy_film(
+    folder: Path, anonymous: bool, findings: Sequence[str], job: tuple[str, Rows]
+) -> tuple[Picture, Rows] | Problem:
     """An `anonymous` film is always encoded anew, which leaves its metadata behind."""
     name, film = job
-    path, copy, column = film[0].path, draft / name, "file"
+    path, copy, column = film[0].path, folder / name, "file"
     try:
         if anonymous or path.suffix != copy.suffix or not path.is_file():
             save_image(copy, load(path).pixels)
         else:
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(path, copy)
-        picture = _picture(film, name if anonymous else film[0].file, name, copy)
+        picture = _picture(film, findings, name if anonymous else film[0].file, name, copy)
         rows = []
         for number, row in enumerate(film, 1):
             cells = {"file": copy}
-            for column in PATH_COLUMNS[1:]:
-                if mask := row.path_in(column):
-                    cells[column] = draft / "masks" / f"{copy.stem}.{number}.{column}.png"
-                    save_mask(cells[column], load_mask(mask))
-                    if column == "depth_mask":  # checked like a mask, but its grey levels must stay
-                        shutil.copyfile(mask, cells[column])
+            for column, mask in row.masks.items():
+                cells[column] = folder / "masks" / f"{copy.stem}.{number}.{identifier(column)}.png"
+                save_mask(cells[column], load_mask(mask))
+                if column == "depth_mask":  # checked like a mask, but its grey levels must stay
+                    shutil.copyfile(mask, cells[column])
             rows.append(row.updated(**cells))
     except FilmError as error:
         return Problem(film[0].line, column, f"{film[0].label(column)}: {error}")
     return picture, rows
 
 
-def _picture(film: Rows, key: str, name: str, path: Path) -> Picture:
+def _picture(film: Rows, findings: Sequence[str], key: str, name: str, path: Path) -> Picture:
     """A film with the boxes of all its rows, and the labels on which they agree."""
-    known = [(boxes, row.label("rater")) for row in film if (boxes := row.boxes) is not None]
-    boxes = tuple(box._replace(rater=box.rater or rater) for some, rater in known for box in some)
-    if len(film) > 1:
-        boxes = tuple(dict.fromkeys(boxes))
+    boxes = {finding: _boxes_of(film, finding) for finding in findings}
     attributes = {
         column: cell
         for column, cell in film[0].cells.items()
         if cell
-        and column not in (*PATH_COLUMNS, "boxes")
+        and column not in ("boxes", "finding_boxes")
+        and not names_file(column, cell)
         and all(row.label(column) == cell for row in film[1:])
     }
-    return Picture(key, name, film_size(path), path.stat().st_size, boxes if known else None, attributes)
+    return Picture(
+        key, name, film_size(path), path.stat().st_size, boxes.pop(PNEUMONIA, None), boxes, attributes
+    )
+
+
+def _boxes_of(film: Rows, finding: str) -> tuple[Box, ...] | None:
+    known = [(boxes, row.label("rater")) for row in film if (boxes := row.boxes_of(finding)) is not None]
+    boxes = tuple(box._replace(rater=box.rater or rater) for some, rater in known for box in some)
+    return None if not known else tuple(dict.fromkeys(boxes)) if len(film) > 1 else boxes
 
 
 def _all_of(results: Iterable[Result | Problem], films: Sequence[Rows], progress: Progress) -> list[Result]:

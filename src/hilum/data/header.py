@@ -1,6 +1,5 @@
 """The cells that a DICOM header gives to a manifest."""
 
-import re
 from collections.abc import Collection
 from contextlib import suppress
 from datetime import time
@@ -20,7 +19,6 @@ PICTURES = (".png", ".jpg", ".jpeg")
 USUAL_COLUMNS = ("patient", "view", "age", "sex")
 """The columns that an import always takes from a header; `HEADER_COLUMNS` are taken on request."""
 
-_YEARS = {"Y": 1, "M": 1 / 12, "W": 7 / 365.25, "D": 1 / 365.25, "": 1}
 _KEYWORDS = {"view": "ViewPosition", "sex": "PatientSex", **HEADER_COLUMNS}
 
 
@@ -69,8 +67,10 @@ def _read(path: Path, version: object) -> HeaderSummary:
 
 
 def _summary(header: "Dataset") -> HeaderSummary:
+    from hilum.film.formats.dicom.header import age
+
     key = PatientKey.of(header)
-    cells = {"patient": key.header_id if key else "", "age": age_in_years(header_text(header, "PatientAge"))}
+    cells = {"patient": key.header_id if key else "", "age": age_cell(age(header))}
     cells |= {column: header_text(header, keyword) for column, keyword in _KEYWORDS.items()}
     cells["date"] = _date(header)
     return HeaderSummary({column: cell for column, cell in cells.items() if cell}, key)
@@ -83,7 +83,5 @@ def _date(header: "Dataset") -> str:
     return ""
 
 
-def age_in_years(age: str) -> str:
-    """An age as DICOM writes it, such as `058Y` or `006M`; blank if it is anything else."""
-    match = re.fullmatch(r"(\d+)([YMWD]?)", age.upper())
-    return f"{int(match[1]) * _YEARS[match[2]]:.3g}" if match else ""
+def age_cell(years: float | None) -> str:
+    return "" if years is None else f"{years:.3g}"

@@ -1,7 +1,7 @@
-"""Renaming lesion types, and the consensus of several raters."""
+"""The consensus of several raters."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from statistics import fmean
 
@@ -10,17 +10,13 @@ import numpy as np
 from hilum.data.box import Box
 from hilum.data.row import Row
 from hilum.geometry import fuse_boxes
+from hilum.vocabulary import ABNORMAL
 
 PNEUMONIA_LIKE = frozenset({"opacity", "ggo", "consolidation", "infiltration", "pneumonia"})
 """The lesion types that count as pneumonia in a set that also marks other diseases."""
 
 _SCALES = ("extent", "brixia", "brixia_second")
 _RATER_IOU = 0.4
-
-
-def renamed(box: Box, names: Mapping[str, str]) -> Box:
-    """The box under its type's new name; `names` is keyed in lower case, and `*` stands for all others."""
-    return box._replace(type=names.get(box.type.lower()) or names.get("*") or box.type)
 
 
 def consensus(rows: Iterable[Row], min_raters: int = 1) -> list[Row]:
@@ -36,28 +32,37 @@ def consensus(rows: Iterable[Row], min_raters: int = 1) -> list[Row]:
 
 
 def _agree(rows: Sequence[Row], min_raters: int) -> Row:
-    drawn = _boxes_by_rater(rows)
-    if len(rows) == 1 and len(drawn) < 2:
+    drawn = _boxes_by_rater(rows, [row.boxes for row in rows])
+    others = _boxes_by_rater(rows, [row.finding_boxes or (None if row.boxes is None else ()) for row in rows])
+    if len(rows) == 1 and max(len(drawn), len(others)) < 2:
         return rows[0]
     columns = dict.fromkeys(
-        column for row in rows for column in row.columns if column not in ("file", "boxes")
+        column for row in rows for column in row.columns if column not in ("file", "boxes", "finding_boxes")
     )
     cells: dict[str, object] = {
         column: _vote(column, [cell for row in rows if (cell := row.label(column))]) for column in columns
     }
-    boxes = _fuse(drawn, min_raters) if len(drawn) > 1 else drawn[0] if drawn else None
+    boxes, finding_boxes = (
+        _fuse(each, min_raters) if len(each) > 1 else each[0] if each else None for each in (drawn, others)
+    )
     # Where the vote and the boxes disagree, neither is passed on as a known negative.
-    if boxes and cells.get("pneumonia") == "0" and any(box.type in PNEUMONIA_LIKE for box in boxes):
-        cells["pneumonia"] = None
+    boxed = {box.type for box in finding_boxes or ()}
+    if any(box.type in PNEUMONIA_LIKE for box in boxes or ()):
+        boxed.add("pneumonia")
+    cells |= {name: None for name in boxed if cells.get(name) == "0"}
+    if finding_boxes and cells.get(ABNORMAL) == "0":
+        cells[ABNORMAL] = None
     if not boxes and cells.get("pneumonia") == "1":
         boxes = None
+    if any(others):
+        cells["finding_boxes"] = finding_boxes or None
     return rows[0].updated(**cells | {"boxes": boxes, "rater": None})
 
 
-def _boxes_by_rater(rows: Sequence[Row]) -> list[list[Box]]:
+def _boxes_by_rater(rows: Sequence[Row], cells: Sequence[Sequence[Box] | None]) -> list[list[Box]]:
     drawn: dict[object, list[Box]] = {}
-    for index, row in enumerate(rows):
-        boxes, rater = row.boxes, row.label("rater") or index
+    for index, (row, boxes) in enumerate(zip(rows, cells, strict=True)):
+        rater = row.label("rater") or index
         if boxes == ():
             drawn.setdefault(rater, [])
         for box in boxes or ():
@@ -68,6 +73,8 @@ def _boxes_by_rater(rows: Sequence[Row]) -> list[list[Box]]:
 def _vote(column: str, cells: list[str]) -> object:
     if not cells:
         return None
+    if column in ("patient", "source"):  # without them, a split could part the film from its patient's others
+        return cells[0]
     if column in _SCALES:
         return round(fmean(map(float, cells)), 3)
     if column == "finding":

@@ -5,13 +5,18 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from pathlib import Path
+from urllib.parse import unquote
 
 from hilum.data.columns import composed
 from hilum.data.header import is_dicom
 from hilum.errors import HilumError
 from hilum.film import find_films
+from hilum.film.find import SUFFIXES
 
-_SUFFIX = re.compile(r"(_image)?(\.(dcm|dicom|png|jpe?g|tiff?))?$")
+_SUFFIXES = "|".join(suffix[1:] for suffixes in SUFFIXES.values() for suffix in suffixes)
+_SUFFIX = re.compile(rf"(_image)?(\.({_SUFFIXES}))?$")
+_UPLOAD_PREFIX = re.compile(r"^(?:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}[-_]|[0-9a-f]{8}(?:-|__))(?=.)")
+_ROBOFLOW = re.compile(rf"_({_SUFFIXES})\.rf\.[0-9a-z]{{20,}}(?=\.|$)", re.IGNORECASE)
 _MASK_FOLDER = re.compile(r"(.*[\W_])?masks?")
 
 
@@ -31,17 +36,17 @@ def locate(names: Collection[str], folder: Path) -> dict[str, Path]:
     if len(found) == len(paths):
         return found
     films = _by_ending(set(find_films(folder)[0]) - set(found.values()), folder)
-    endings = {name: _endings(name) for name in names}
-    shared = Counter(ending for ends in endings.values() for ending in ends)
+    all_endings = {name: endings(name) for name in names}
+    shared = Counter(ending for ends in all_endings.values() for ending in ends)
     dropped = {_folder_of(name): 0 for name in found}
     matches = {}
-    for name, ends in endings.items():
+    for name, ends in all_endings.items():
         start = next((start for start, end in enumerate(ends) if end in films and shared[end] == 1), None)
         if start is not None and name not in found:
             matches[name] = start
             dropped[_folder_of(name)] = min(start, dropped.get(_folder_of(name), start))
     fits = {
-        name: _best(name, films[endings[name][start]])
+        name: _best(name, films[all_endings[name][start]])
         for name, start in matches.items()
         if start == dropped[_folder_of(name)]
     }
@@ -49,16 +54,48 @@ def locate(names: Collection[str], folder: Path) -> dict[str, Path]:
     return found | {name: fitting[0] for name, fitting in fits.items()}
 
 
+def original_name(name: str) -> str:
+    """A film's name without the folders, and without what Label Studio or Roboflow added to it."""
+    last = _last_part(unquote(name)).rpartition("?d=")[2]
+    return _ROBOFLOW.sub("", _UPLOAD_PREFIX.sub("", last))
+
+
+def locate_renamed(names: Collection[str], folder: Path, taken: Collection[Path]) -> dict[str, Path]:
+    """The films that a labelling tool gave these names to, where only one film and one name fit.
+
+    Such tools also put `_` for a space. Prefixes that are all digits are dates or ids, and no tool's.
+    """
+    originals = {name: original for name in names if (original := original_name(name)) != _last_part(name)}
+    if all(re.match(r"\d{8}[-_]", _last_part(name)) for name in originals):
+        return {}
+    films, wanted = defaultdict(list), defaultdict(list)
+    for film in find_films(folder)[0]:
+        if not any(map(is_mask_folder, film.parts[len(folder.parts) : -1])):
+            films[_as_uploaded(film.name)].append(film)
+    for name, original in originals.items():
+        wanted[_as_uploaded(original)].append(name)
+    single = ((some[0], films[key][0]) for key, some in wanted.items() if len(some) == len(films[key]) == 1)
+    return {name: film for name, film in single if film not in taken}
+
+
+def _last_part(name: str) -> str:
+    return name.replace("\\", "/").rpartition("/")[2]
+
+
+def _as_uploaded(name: str) -> str:
+    return re.sub(r"[\W_]+", "_", bare_name(name)).strip("_")
+
+
 def bare_name(name: str) -> str:
     """A film's name without its folders, suffix and letter case."""
-    return _endings(name)[-1]
+    return endings(name)[-1]
 
 
 def _folder_of(name: str) -> str:
     return name.replace("\\", "/").rpartition("/")[0]
 
 
-def _endings(name: str) -> list[str]:
+def endings(name: str) -> list[str]:
     """`a/b/c`, `b/c` and `c` for `a/b/c.png`."""
     parts = _SUFFIX.sub("", composed(name).lower()).replace("\\", "/").split("/")
     return ["/".join(parts[start:]) for start in range(len(parts))]
@@ -69,7 +106,7 @@ def _by_ending(films: Iterable[Path], folder: Path) -> dict[str, list[Path]]:
     for film in films:
         parts = film.parts[len(folder.parts) :]
         if not any(map(is_mask_folder, parts[:-1])):
-            for ending in _endings("/".join(parts)):
+            for ending in endings("/".join(parts)):
                 index[ending].append(film)
     return index
 
@@ -91,5 +128,5 @@ def _refuse_ties(fits: Iterable[tuple[str, list[Path]]]) -> None:
         name, (first, second, *_) = ties[0]
         raise HilumError(
             f"{name} could be {first} or {second} (names with several films: {len(ties):,}). "
-            "Give the one folder that holds the films with --images"
+            "Give the one folder that holds the films as `images`"
         )

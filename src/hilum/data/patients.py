@@ -53,6 +53,29 @@ def patients_across_splits(rows: Iterable[Row]) -> dict[str, list[Row]]:
     return named
 
 
+def with_joined_ids(rows: Sequence[Row]) -> tuple[list[Row], int]:
+    """The rows with one id for all those under which one film is listed, and a count of such patients."""
+    from hilum.film.groups import equal_pairs, linked_groups
+    from hilum.film.patient import one_spelling
+
+    named = [(index, row) for index, row in enumerate(rows) if row.patient not in (None, UNKNOWN_PATIENT)]
+    links = [*equal_pairs((index, os.path.abspath(row.file)) for index, row in named)]  # noqa: PTH100
+    if links:
+        links += equal_pairs((index, (row.source, one_spelling(row.patient or ""))) for index, row in named)
+    joined, count = list(rows), 0
+    for group in linked_groups(links):
+        ids = [*dict.fromkeys(one_spelling(rows[index].patient or "") for index in group)]
+        if len(ids) > 1:
+            # One source's id may be someone else's in another, so only a new id is safe there.
+            patient = (
+                rows[group[0]].patient if len({rows[index].source for index in group}) == 1 else "+".join(ids)
+            )
+            count += 1
+            for index in group:
+                joined[index] = rows[index].updated(patient=patient)
+    return joined, count
+
+
 def _header_keys(rows: Sequence[Row]) -> list["PatientKey"]:
     from hilum.data.header import PICTURES, HeaderSummary, summarise_header
 

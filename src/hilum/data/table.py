@@ -110,6 +110,12 @@ def has_columns(path: Path, columns: Collection[str]) -> bool:
         return False
 
 
+def top_rows(path: Path) -> list[list[str]]:
+    """The lower-case cells of each row that could be a table's header."""
+    with _open(path, errors="replace") as stream:
+        return [max((_names(line, mark) for mark in _SEPARATORS), key=len) for line in _top(path, stream)]
+
+
 def refuse_workbook(out: Path) -> None:
     """Refuse a name under which a CSV would not open. Call it before long work, too."""
     if _is_workbook(out):
@@ -177,20 +183,18 @@ def _top(path: Path, stream: TextIO) -> list[str]:
 def _find_header(lines: Sequence[str], required: Collection[str]) -> tuple[int, str] | None:
     wanted = {column.lower() for column in required}
     for index, line in enumerate(lines):
-        names = {
-            mark: [name.strip().strip('"').strip().lower() for name in _split(line, mark)]
-            for mark in _SEPARATORS
-        }
+        names = {mark: _names(line, mark) for mark in _SEPARATORS}
         if fitting := [mark for mark in _SEPARATORS if wanted <= set(names[mark])]:
             return index, max(fitting, key=lambda mark: len(names[mark]))
     return None
 
 
-def _split(line: str, separator: str) -> list[str]:
+def _names(line: str, separator: str) -> list[str]:
     try:
-        return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+        names = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
     except csv.Error:
         return []
+    return [name.strip().strip('"').strip().lower() for name in names]
 
 
 def _no_header(path: Path, lines: Sequence[str], required: Collection[str]) -> HilumError:

@@ -25,7 +25,7 @@ _NO_ID = re.compile(
 _NO_NUMBER = re.compile(r"[\W_0]*")
 _WHOLE_NUMBER = re.compile(r"(\d+)[.,]0+")
 _SEPARATORS = re.compile(r"[\s_-]+")
-_DIGEST = re.compile(r"\bdicom-[0-9a-f]{16}\b")
+DIGEST = re.compile(r"dicom-[0-9a-f]{16}")
 _FEW_IDS, _MANY_IDS = 3, 20
 _MOST_COMPARED = 200
 
@@ -56,7 +56,7 @@ class PatientKey(NamedTuple):
         birth_date = re.sub(r"\D", "", header_text(header, "PatientBirthDate"))[:8]
         return cls(
             header_id=id_digest(given),
-            header_alias="" if names_nobody(given) else id_digest(_any_spelling(given)),
+            header_alias="" if names_nobody(given) else id_digest(any_spelling(given)),
             issuer=id_digest(header_text(header, "IssuerOfPatientID").casefold()),
             institution=id_digest(_name(header_text(header, "InstitutionName"))),
             name="" if name == _name(given) else id_digest(name),
@@ -89,7 +89,7 @@ class PatientKey(NamedTuple):
     def doubt(self, other: "PatientKey") -> str | None:
         """Why the two films may be of different people, in words; None if they are surely of one."""
         if set(self._sure_ids()).isdisjoint(other._sure_ids()):
-            alike = not set(self._possible_ids()).isdisjoint(other._possible_ids())
+            alike = not set(self.possible_ids()).isdisjoint(other.possible_ids())
             return "their ids are alike but not the same" if alike else "they share no id"
         if _differ(self._own_cell(), other._own_cell()):
             return "the manifest gives them different patients"
@@ -120,12 +120,13 @@ class PatientKey(NamedTuple):
     def _cell_ids(self) -> tuple[str, ...]:
         if not self.cell or holds_digest(self.cell):
             return (self.cell.casefold(),) if self.cell else ()
-        return tuple(map(id_digest, {self.cell, _any_spelling(self.cell)}))
+        return tuple(map(id_digest, {self.cell, any_spelling(self.cell)}))
 
     def _header_ids(self) -> tuple[str, ...]:
         return (self.header_id, self.header_alias) if self.header_alias else ()
 
-    def _possible_ids(self) -> tuple[str, ...]:
+    def possible_ids(self) -> tuple[str, ...]:
+        """Digests of its ids. Two keys share one if their ids may be the same."""
         return self._cell_ids() + self._header_ids()
 
 
@@ -218,7 +219,7 @@ def id_digest(text: str) -> str:
 
 def holds_digest(text: str) -> bool:
     """Whether text holds an `id_digest`, from which the id can be found by trying all likely ones."""
-    return "dicom-" in text and bool(_DIGEST.search(text))
+    return "dicom-" in text and bool(DIGEST.search(text))
 
 
 def one_spelling(patient: str) -> str:
@@ -234,7 +235,7 @@ def header_text(header: "Dataset | None", keyword: str) -> str:
     return ""
 
 
-def _any_spelling(patient: str) -> str:
+def any_spelling(patient: str) -> str:
     """The same also for ids that differ in their separators, or in a number's leading zeros."""
     plain = one_spelling(patient)
     return (plain.lstrip("0") or "0") if plain.isdigit() else _SEPARATORS.sub("-", plain)

@@ -11,13 +11,13 @@ from typing import Any, NamedTuple
 
 from hilum.data import Row
 from hilum.data.columns import is_unknown
+from hilum.data.dates import parse_dates
 from hilum.data.header import is_dicom
 from hilum.data.inputs import InputFilm
 from hilum.film.patient import PatientKey, header_text, holds_digest, surely_same
 from hilum.film.taken import on_one_clock, taken_with_offset
 from hilum.reading.priority import urgency
 from hilum.reading.run import Run
-from hilum.report.dates import parse_dates
 from hilum.report.trend import Point, When, trend
 
 Facts = dict[str, Any]

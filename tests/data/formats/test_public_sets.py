@@ -47,7 +47,7 @@ def test_siim_joins_its_two_tables_and_has_the_published_counts(shared, imported
 
 def test_resized_siim_films_need_their_original_sizes(shared, imported, picture, text_file):
     images = picture("small/train/000a312787f2_image.png", 256, 256).parent
-    with pytest.raises(HilumError, match="--sizes"):
+    with pytest.raises(HilumError, match="`sizes`"):
         imported(shared / "formats/siim", images=images)
     text_file("small/meta.csv", "image_id,dim0,dim1,split", "000a312787f2,3488,4256,train")
     (row,), _ = imported(shared / "formats/siim", images=images)
@@ -87,12 +87,32 @@ def test_nih_scales_boxes_and_leaves_films_with_other_diseases_unknown(nih, impo
         80,
     )
     assert other.boxes is other.label("pneumonia") is None
-    assert "left out unless --keep names them: 741" in notes
+    assert [other.finding(name) for name in ("atelectasis", "hernia")] == [True, False]
+    assert [box.type for box in other.finding_boxes] == ["atelectasis"] and normal.boxes_of("mass") == ()
+    assert "other findings' boxes: 1 atelectasis" in notes
 
 
-def test_the_boxes_of_other_diseases_are_kept_on_request(nih, imported, tmp_path):
-    rows, _ = imported(tmp_path, keep=["all"])
-    assert "atelectasis" in {box.type for row in rows for box in row.boxes or ()}
+def test_vindr_keeps_each_finding_with_its_fused_boxes(text_file, imported):
+    more = [
+        "c,Nodule/Mass,8,R1,5,5,9,9",
+        "c,Pleural effusion,10,R1,0,0,20,20",
+        "c,Pleural effusion,10,R2,2,0,22,20",
+    ]
+    (sick, doubtful, other), _ = imported(text_file("train.csv", *VINDR, *more), rename={"*": "pneumonia"})
+    assert [box.type for box in sick.boxes] == ["pneumonia"] and sick.boxes_of("consolidation")
+    assert (doubtful.boxes, doubtful.finding("cardiomegaly"), doubtful.finding("mass")) == ((), None, False)
+    assert other.boxes_of("effusion") == (Box(1, 0, 21, 20, "effusion", "person", 1),)
+    assert [other.finding(name) for name in ("effusion", "abnormal", "pneumonia")] == [True, True, False]
+
+
+@pytest.mark.parametrize("raters", [None, "consensus"])
+def test_one_film_under_two_ids_makes_them_one_patient(text_file, imported, raters):
+    lines = [f"{patient},0,Pneumonia,PA,X-ray,{film}.jpg" for patient, film in ("1a", "2a", "2b", "1c", "3d")]
+    rows, notes = imported(
+        text_file("m.csv", "patientid,offset,finding,view,modality,filename", *lines), raters=raters
+    )
+    assert [row.patient for row in rows] == ["cohen-1"] * 3 + ["cohen-3"]
+    assert "given one id: 1" in notes
 
 
 def test_vindr_raters_stay_apart_including_one_who_found_nothing(text_file, imported):

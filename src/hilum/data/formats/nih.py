@@ -1,15 +1,21 @@
 """NIH ChestX-ray14: findings mined from reports, and a radiologist's boxes on a few films."""
 
+from functools import lru_cache
 from pathlib import Path
 
+from hilum.data.finding_lists import finding_cells, terms_of
 from hilum.data.formats.labels import Entry, Labels
 from hilum.data.formats.records import Record, records
-from hilum.data.header import age_in_years
+from hilum.data.header import age_cell
 from hilum.data.lesions import PNEUMONIA_LIKE
 
 # NIH's header is "Bbox [x,y,w,h]" without quotation marks, so it names four columns.
 _BOX = ("bbox [x", "y", "w", "h]")
 _SIZE = (1024, 1024)
+_FINDINGS = terms_of(
+    "Atelectasis|Cardiomegaly|Consolidation|Edema|Effusion|Emphysema|Fibrosis|Hernia|Infiltration|Mass|Nodule"
+    "|Pleural_Thickening|Pneumothorax"
+)
 _LISTS = {"train_val_list.txt": "train", "test_list.txt": "test"}
 TABLES = {
     "entries": ("image index", "finding labels", "patient id"),
@@ -41,6 +47,8 @@ def read(tables: dict[str, Path]) -> Labels:
         source="nih",
         other_diseases=True,
         exhaustive=False,
+        states_findings=True,
+        types=["opacity"],
     )
 
 
@@ -49,16 +57,27 @@ def _identity(patient: str) -> dict[str, object]:
 
 
 def _entry(record: Record) -> Entry:
+    from hilum.film.formats.dicom.header import years
+
     finding = record["finding labels"].lower()
     normal = finding == "no finding"
-    cells = _identity(record["patient id"]) | {
-        "pneumonia": 0 if normal else 1 if "pneumonia" in finding.split("|") else None,
-        "finding": finding,
-        "view": record["view position"],
-        "age": age_in_years(record["patient age"]) or record.label("patient age", "age"),
-        "sex": record["patient gender"] or record["patient sex"],
-    }
+    cells = (
+        _identity(record["patient id"])
+        | _finding_cells(finding)
+        | {
+            "pneumonia": 0 if normal else 1 if "pneumonia" in finding.split("|") else None,
+            "finding": finding,
+            "view": record["view position"],
+            "age": age_cell(years(record["patient age"])) or record.label("patient age", "age"),
+            "sex": record["patient gender"] or record["patient sex"],
+        }
+    )
     return Entry(record.name("image index"), cells, [] if normal else None, _SIZE)
+
+
+@lru_cache(maxsize=1024)
+def _finding_cells(label: str) -> dict[str, object]:
+    return finding_cells(terms_of(label), _FINDINGS, complete=True)
 
 
 def _add_box(entry: Entry, record: Record) -> None:

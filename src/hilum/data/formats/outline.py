@@ -66,8 +66,13 @@ class Runs:
             raise ValueError(f"its run lengths do not fill {self.width} × {self.height} pixels")
 
     def bounds(self) -> tuple[float, float, float, float]:
-        x, y, width, height = cv2.boundingRect(self._pixels())
-        return x, y, x + width, y + height
+        ends, lengths = np.cumsum(self.counts)[1::2], np.array(self.counts[1::2])
+        ends, lengths = ends[lengths > 0], lengths[lengths > 0]
+        if not len(ends):
+            return 0, 0, 0, 0
+        (left, top), (right, bottom) = (np.divmod(place, self.height) for place in (ends - lengths, ends - 1))
+        rows = (0, self.height) if (left != right).any() else (int(top.min()), int(bottom.max()) + 1)
+        return int(left[0]), rows[0], int(right[-1]) + 1, rows[1]
 
     def draw(self, mask: np.ndarray, scale: tuple[float, float]) -> None:
         mask |= cv2.resize(self._pixels(), mask.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)

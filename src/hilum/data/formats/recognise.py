@@ -1,39 +1,91 @@
 """Telling a source's format from its contents."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from types import ModuleType
 
 from hilum.data.columns import split_of
-from hilum.data.formats import coco, cohen, folders, nih, rsna, siim, spreadsheet, via, vindr, yolo
+from hilum.data.formats import (
+    chexpert,
+    coco,
+    cohen,
+    folders,
+    keyed,
+    mimic,
+    nih,
+    padchest,
+    rsna,
+    siim,
+    siim_acr,
+    spreadsheet,
+    via,
+    vindr,
+    yolo,
+)
 from hilum.data.formats.labels import Labels, read_json
-from hilum.data.table import has_columns, is_table
+from hilum.data.formats.spreadsheet import Mapped
+from hilum.data.table import Table, has_columns, is_table
 from hilum.errors import HilumError
+from hilum.parallel import Progress
 
-_PUBLIC = (siim, rsna, nih, vindr, cohen)
+_PUBLIC = (siim, rsna, nih, vindr, cohen, chexpert, mimic, padchest, siim_acr)
 
 
 def read_labels(
-    sources: Sequence[Path], columns: Mapping[str, str], values: Mapping[str, Mapping[str, str]]
+    sources: Sequence[Path | Table], mapping: Mapped, images: Path | None, progress: Progress
 ) -> Iterator[Labels]:
-    """The labels in these files and folders. A public set is read once, even if both its tables are named."""
+    """The labels in these files and folders. A public set is read once, even if both its tables are named.
+
+    A sheet that names no files finds its films in `images`, or in the one other source, or beside itself.
+    """
+    if absent := [source for source in sources if isinstance(source, Path) and not source.exists()]:
+        raise HilumError(f"{absent[0]} does not exist")
+    sheets = [source for source in sources if _is_keyed(source, mapping)]
+    others = [source for source in sources if source not in sheets]
+    if (
+        sheets
+        and images is None
+        and len(others) == 1
+        and isinstance(others[0], Path)
+        and _holds_films(others[0])
+    ):
+        images, others = others[0], []
+    for sheet in sheets:
+        yield keyed.read(sheet, mapping, images, progress)
     done: set[Path] = set()
-    for source in sources:
-        if not source.exists():
-            raise HilumError(f"{source} does not exist")
-        for path in _label_files(source, columns) if source.is_dir() else [source]:
+    for source in others:
+        if isinstance(source, Table):
+            yield spreadsheet.read(source, mapping)
+            continue
+        for path in _label_files(source, mapping.columns) if source.is_dir() else [source]:
             if path.resolve() not in done:
-                labels = _read(path, columns, values)
+                labels = _read(path, mapping)
                 done |= {path.resolve(), *(file.resolve() for file in labels.inputs if is_table(file))}
                 yield labels
 
 
-def _read(path: Path, columns: Mapping[str, str], values: Mapping[str, Mapping[str, str]]) -> Labels:
+def _is_keyed(source: Path | Table, mapping: Mapped) -> bool:
+    if isinstance(source, Path) and not (is_table(source) and keyed.fits(source, mapping)):
+        return False
+    return (
+        keyed.fits(source, mapping)
+        if isinstance(source, Table)
+        else not (_public_set(source) or has_columns(source, via.COLUMNS))
+    )
+
+
+def _holds_films(path: Path) -> bool:
+    return path.is_dir() or (is_table(path) and has_columns(path, ["file"]))
+
+
+def _read(path: Path, mapping: Mapped) -> Labels:
+    columns = mapping.columns
     if path.is_dir():
         is_yolo = yolo.fits(path) or (path.name == "labels" and yolo.fits(path.parent))
         return yolo.read(path) if is_yolo else folders.read(path)
-    if path.suffix.lower() in (".yaml", ".yml", ".names") or path.name.lower() == "classes.txt":
+    if path.suffix.lower() in (".yaml", ".yml", ".names", ".data") or path.name.lower() == "classes.txt":
         return yolo.read(path)
     if path.suffix.lower() == ".json":
         document = read_json(path)
@@ -50,7 +102,7 @@ def _read(path: Path, columns: Mapping[str, str], values: Mapping[str, Mapping[s
         return via.read_csv(path, columns.get("type"))
     if "file" not in columns and (public := _public_set(path)):
         return public[0].read(public[1])
-    return spreadsheet.read(path, columns, values)
+    return spreadsheet.read(path, mapping)
 
 
 def _public_set(path: Path) -> tuple[ModuleType, dict[str, Path]] | None:
@@ -61,6 +113,7 @@ def _public_set(path: Path) -> tuple[ModuleType, dict[str, Path]] | None:
         role = next((role for role, header in module.TABLES.items() if has_columns(path, header)), None)
         if role:
             beside = sorted(filter(is_table, path.parent.iterdir()), reverse=True)
+            beside.sort(key=lambda table: "negbio" in table.name)  # MIMIC's labels come in two versions
             others = {
                 other: next(filter(partial(has_columns, columns=header), beside), None)
                 for other, header in module.TABLES.items()
@@ -77,7 +130,7 @@ def _label_files(folder: Path, columns: Mapping[str, str]) -> list[Path]:
     for pattern in ("*", "*/*"):
         kinds = {path: _kind(path, columns) for path in sorted(folder.glob(pattern))}
         if public := [path for path, kind in kinds.items() if kind == "public"]:
-            return public
+            return _one_of_each(public)
         for wanted in (["manifest"], ["COCO", "VIA"]):
             found = [path for path, kind in kinds.items() if kind in wanted]
             if len(found) > 1 and not _are_splits(found, kinds):
@@ -89,6 +142,16 @@ def _label_files(folder: Path, columns: Mapping[str, str]) -> list[Path]:
         if len(sheets) == 1 and pattern == "*":
             return sheets
     return [folder]
+
+
+def _one_of_each(tables: list[Path]) -> list[Path]:
+    """A set of several tables is read once, from its first. One table for each split is read for each."""
+    firsts: dict[object, Path] = {}
+    for path in tables:
+        if public := _public_set(path):
+            variant = re.sub(r"(?i)_(visual)?chexbert", "", path.name)  # CheXpert's labels by other labellers
+            firsts.setdefault((public[0], path.parent, len(public[0].TABLES) == 1 and variant), path)
+    return list(firsts.values())
 
 
 def _are_splits(files: list[Path], kinds: Mapping[Path, str | None]) -> bool:

@@ -5,6 +5,7 @@ from pathlib import Path
 from hilum.data.formats.labels import Entry, Labels
 from hilum.data.formats.records import records
 from hilum.errors import HilumError
+from hilum.vocabulary import ABNORMAL
 
 _BOX = ("x", "y", "width", "height")
 _FINDINGS = {"lung opacity": "opacity", "no lung opacity / not normal": "other abnormality"}
@@ -26,6 +27,7 @@ def read(tables: dict[str, Path]) -> Labels:
         for record in records(tables["classes"], TABLES["classes"]):
             if entry := entries.get(record["patientid"]):
                 entry.cells["finding"] = _FINDINGS.get(record["class"].lower(), record["class"].lower())
+                entry.cells[ABNORMAL] = int(entry.cells["finding"] != "normal") if record["class"] else None
     notes = ["RSNA's patientId names a film, not a person: films of one person may still fall in two splits"]
     return Labels(
         "RSNA pneumonia",

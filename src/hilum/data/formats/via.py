@@ -10,13 +10,15 @@ from pydantic_core import from_json
 from hilum.data.box import box_notes, corner_and_size, parse_box
 from hilum.data.formats.labels import Entry, Labels, checking
 from hilum.data.formats.outline import Polygons, check_points, polygons
-from hilum.data.formats.picture import Picture
+from hilum.data.formats.picture import Classes, Picture, classes_of, declare_type
 from hilum.data.formats.records import Record, records
 
 COLUMNS = ("file_attributes", "region_shape_attributes", "region_attributes")
 _NOTES = ("origin", "score", "rater")
 _TYPE_ATTRIBUTES = ("type", "label", "class", "name", "category", "lesion", "finding")
 _NO_LESION = "no_lesion"
+_GROUP = "box_class"
+"""What an exported region's type is, as `scar: lesion`. It names the type, as a person may choose another."""
 
 
 def fits(document: Any) -> bool:
@@ -54,22 +56,29 @@ def _object(record: Record, column: str) -> Any:
 def _read(path: Path, images: Iterable[tuple[str, Any]], type_attribute: str | None) -> Labels:
     """A film without regions may not have been looked at yet, so its boxes are unknown."""
     labels, flat = Labels("VIA", path.parent, [path], []), 0
-    with checking(path) as at:
+    with checking(path, labels) as checks:
         for key, image in images:
-            with at(f"image {key}"):
+            with checks.required(f"image {key}"):
                 if not isinstance(image["filename"], str):
                     raise ValueError("its filename is not text")
                 attributes = dict(image.get("file_attributes") or {})
-                entry = Entry(
-                    image["filename"], boxes=[] if attributes.pop(_NO_LESION, "") == "yes" else None
-                )
+                entry = Entry(image["filename"])
+                if attributes.pop(_NO_LESION, "") == "yes":
+                    entry.boxes, entry.lesion_free = [], True
                 entry.describe({name: _text(value) for name, value in attributes.items()})
                 regions = image["regions"]
-                for region in regions.values() if isinstance(regions, dict) else regions:
-                    flat += not _mark(entry, region, type_attribute)
+                for number, region in enumerate(
+                    regions.values() if isinstance(regions, dict) else regions, 1
+                ):
+                    with checks.annotation(f"image {key}, region {number}", entry):
+                        flat += not _mark(labels, entry, region, type_attribute)
                 labels.entries.append(entry)
+    labels.states_findings = bool(labels.lesion_types or labels.finding_types)
+    if labels.states_findings:  # a film with only another finding's regions has not been cleared of pneumonia
+        for entry in labels.entries:
+            entry.lesion_free = bool(entry.lesion_free)
     bare = sum(entry.boxes is None for entry in labels.entries)
-    labels.note(bare, "films without a lesion's region, whose boxes are unknown unless --unmarked-negative")
+    labels.note(bare, "films without a region, whose boxes are unknown unless `unmarked_negative`")
     labels.note(flat, "points and other regions without area, left out")
     return labels
 
@@ -81,7 +90,7 @@ def _text(value: Any) -> str:
     return "" if value is None else str(value).strip()
 
 
-def _mark(entry: Entry, region: dict[str, Any], type_attribute: str | None) -> bool:
+def _mark(labels: Labels, entry: Entry, region: dict[str, Any], type_attribute: str | None) -> bool:
     shape = region["shape_attributes"]
     outline = _outline(shape)
     if shape["name"] == "rect":
@@ -90,18 +99,22 @@ def _mark(entry: Entry, region: dict[str, Any], type_attribute: str | None) -> b
     else:
         corners = outline.bounds() if outline else (0, 0, 0, 0)
     if corners[0] == corners[2] or corners[1] == corners[3]:
+        entry.incomplete = True
         return False
     given = {
         name.lower(): text
         for name, value in region.get("region_attributes", {}).items()
         if (text := _text(value))
     }
-    notes = _take_notes(given)
+    notes, group = _take_notes(given), given.pop(_GROUP, None)
     if type_attribute:
         kind = given.get(type_attribute.lower(), "opacity")
     else:
         kind = next((given[name] for name in (*_TYPE_ATTRIBUTES, *given) if name in given), "opacity")
-    return entry.mark(parse_box([*corners, kind, notes]), outline)
+    entry.mark(parse_box([*corners, kind, notes]), outline)
+    if group == f"{kind}: finding" or group == f"{kind}: lesion":
+        declare_type(labels, kind, is_finding=group.endswith("finding"))
+    return True
 
 
 def _take_notes(attributes: dict[str, str]) -> dict[str, object]:
@@ -123,9 +136,9 @@ def _outline(shape: dict[str, Any]) -> Polygons | None:
 
 
 def document(pictures: Sequence[Picture]) -> dict[str, Any]:
-    """A VIA 2 project, in which a region's `type` is a menu of the lesion types."""
-    images = {f"{picture.name}{picture.bytes}": _image(picture) for picture in pictures}
-    types = sorted({box.type for picture in pictures for box in picture.boxes or ()}) or ["opacity"]
+    """A VIA 2 project, in which a region's `type` is a menu of the lesion types and the findings."""
+    classes = classes_of(pictures)
+    images = {f"{picture.name}{picture.bytes}": _image(picture, classes) for picture in pictures}
     text = {"type": "text", "description": "", "default_value": ""}
     columns = dict.fromkeys(name for picture in pictures for name in picture.attributes)
     return {
@@ -136,7 +149,7 @@ def document(pictures: Sequence[Picture]) -> dict[str, Any]:
         },
         "_via_img_metadata": images,
         "_via_attributes": {
-            "region": {"type": _menu(types)} | {f"box_{name}": text for name in _NOTES},
+            "region": {"type": _menu([*classes]), _GROUP: text} | {f"box_{name}": text for name in _NOTES},
             "file": {_NO_LESION: _menu(["yes", "no"])} | dict.fromkeys(columns, text),
         },
         "_via_data_format_version": "2.0.10",
@@ -153,15 +166,18 @@ def _menu(options: Sequence[str]) -> dict[str, Any]:
     }
 
 
-def _image(picture: Picture) -> dict[str, Any]:
+def _image(picture: Picture, classes: Classes) -> dict[str, Any]:
     regions = [
         {
             "shape_attributes": {"name": "rect"}
             | dict(zip(("x", "y", "width", "height"), corner_and_size(box), strict=True)),
-            "region_attributes": {"type": box.type}
+            "region_attributes": {
+                "type": box.type,
+                _GROUP: f"{box.type}: {'finding' if classes[box.type] else 'lesion'}",
+            }
             | {f"box_{key}": str(note) for key, note in box_notes(box).items()},
         }
-        for box in picture.boxes or ()
+        for box in picture.drawn(classes)
     ]
     attributes = picture.attributes | ({_NO_LESION: "yes"} if picture.boxes == () else {})
     return {

@@ -2,9 +2,11 @@
 
 from pathlib import Path
 
+from hilum.data.finding_lists import finding_cells, terms_of
 from hilum.data.formats.labels import Entry, Labels
 from hilum.data.formats.records import records
 from hilum.data.lesions import PNEUMONIA_LIKE
+from hilum.vocabulary import ABNORMAL, OPACITY, PNEUMONIA
 
 _BOX = ("x_min", "y_min", "x_max", "y_max")
 TABLES = {"boxes": ("image_id", "class_name", *_BOX)}
@@ -35,7 +37,19 @@ def read(tables: dict[str, Path]) -> Labels:
             entry.mark(box._replace(origin="person", rater=rater or None))
             if kind in PNEUMONIA_LIKE:
                 entry.cells["pneumonia"] = 1
+    _set_findings([*entries.values()])
     home = path.parent.parent if path.parent.name == "annotations" else path.parent
-    return Labels(
-        "VinDr-CXR", home, [path], [*entries.values()], source="vindr", suffix=".dicom", other_diseases=True
-    )
+    labels = Labels("VinDr-CXR", home, [path], [*entries.values()], source="vindr", suffix=".dicom")
+    labels.other_diseases, labels.states_findings, labels.types = True, True, ["opacity"]
+    return labels
+
+
+def _set_findings(entries: list[Entry]) -> None:
+    """`Nodule/Mass` does not say which of the two it is, but a film without it has neither."""
+    listed = {label: terms_of(label) for label in {str(entry.cells["finding"]) for entry in entries}}
+    named = {term for terms in listed.values() for term in terms} - {"no_finding", OPACITY, PNEUMONIA}
+    named |= {part for term in named if term == "nodule_mass" for part in term.split("_")}
+    cells = {label: finding_cells(terms, sorted(named), complete=True) for label, terms in listed.items()}
+    for entry in entries:
+        label = str(entry.cells["finding"])
+        entry.cells |= cells[label] | {ABNORMAL: int(label != "no finding")}

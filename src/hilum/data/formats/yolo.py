@@ -1,19 +1,26 @@
 """YOLO's text files, with boxes or polygons as fractions of the film, and its list of classes."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import yaml
 
-from hilum.data.box import Box
+from hilum.data.box import Box, parse_box
 from hilum.data.columns import split_named
 from hilum.data.formats.labels import FRACTIONS, Entry, Labels, checking, type_named
 from hilum.data.formats.outline import polygons
-from hilum.data.formats.picture import Picture
+from hilum.data.formats.picture import Picture, classes_of, declare_type
+from hilum.data.formats.yolo_splits import set_splits, split_places
+from hilum.data.locate import original_name
 from hilum.errors import HilumError
 from hilum.film import find_films
 
 _CLASS_LISTS = ("*.yaml", "*.yml", "classes.txt", "labels/classes.txt", "*.names")
+_FINDINGS = "hilum_findings"
+"""The classes of an export that are not types of pneumonia's lesions."""
 _OTHER_TEXT = ("readme", "license", "train", "val", "valid", "test")
 
 
@@ -39,14 +46,21 @@ def fits(folder: Path) -> bool:
 
 
 def read(path: Path) -> Labels:
-    """Read a data set's folder, its `labels` folder, or the file that names its classes."""
+    """Read a data set's folder, its `labels` folder, or the file that names its classes or its splits."""
     home = path if path.is_dir() else path.parent
     home = home.parent if home.name == "labels" else home
-    classes = class_list(home) if path.is_dir() else path
-    types = _types(classes) if classes else None
-    files = _label_files(home)
-    labels = Labels("YOLO", home, [*files, *filter(None, [classes])], [])
-    with checking(home) as at:
+    classes = class_list(home) if path.is_dir() or path.suffix.lower() == ".data" else path
+    settings = _settings(classes) if classes else {}
+    types = settings.get("names")
+    lists, places = split_places(home, settings)
+    files = [file for file in _label_files(home) if file not in lists]
+    labels = Labels(
+        "YOLO", home, [*files, *lists, *filter(None, [classes])], [], types=[*(types or {}).values()]
+    )
+    if isinstance(findings := settings.get(_FINDINGS), list):
+        for kind in labels.types:
+            declare_type(labels, kind, is_finding=kind in findings)
+    with checking(home, labels) as checks:
         for file in files:
             relative = file.relative_to(home)
             entry = _entry(relative.with_suffix(""))
@@ -54,15 +68,26 @@ def read(path: Path) -> Labels:
             for number, line in enumerate(
                 file.read_text(encoding="utf-8-sig", errors="replace").splitlines(), 1
             ):
-                with at(f"{relative}, line {number}"):
-                    _mark(entry, line.split(), types)
-            entry.boxes = None if entry.lung_outlines and not entry.boxes else entry.boxes
+                if words := line.split():
+                    with checks.annotation(f"{relative}, line {number}", entry):
+                        _mark(entry, words, settings)
+                    if _in_pixels(words):
+                        checks.fatal.append(
+                            f"{relative}, line {number}: it is in pixels, and not from 0 to 1"
+                        )
             labels.entries.append(entry)
-    named = {entry.name for entry in labels.entries}
+    named = {name for entry in labels.entries for name in (entry.name, original_name(entry.name))}
+    folders = {Path(name).parent for name in named}
     films = [film.relative_to(home) for film in find_films(home)[0]]
-    bare = [film for film in films if "images" in film.parts and film.with_suffix("").as_posix() not in named]
+    bare = [
+        film
+        for film in films
+        if ("images" in film.parts or film.parent in folders)
+        and named.isdisjoint([film.with_suffix("").as_posix(), film.stem])
+    ]
     labels.entries += map(_entry, bare)
-    labels.note(len(bare), "films without a label file, whose boxes are unknown unless --unmarked-negative")
+    labels.note(len(bare), "films without a label file, whose boxes are unknown unless `unmarked_negative`")
+    set_splits(labels, places)
     return labels
 
 
@@ -80,47 +105,66 @@ def _entry(relative: Path) -> Entry:
     )
 
 
-def _types(path: Path) -> dict[int, str]:
+def _settings(path: Path) -> dict[str, Any]:
+    """A YAML file's settings, with its `names` by number. A plain list of names has no others."""
     try:
         text = path.read_text(encoding="utf-8-sig")
-        names = yaml.safe_load(text)["names"] if _is_yaml(path) else text.strip().splitlines()
+        settings = yaml.safe_load(text) if _is_yaml(path) else {"names": text.strip().splitlines()}
+        names = settings["names"]
         named = names if isinstance(names, dict) else dict(enumerate(names))
-        return {int(key): type_named(name) for key, name in named.items()}
+        return settings | {"names": {int(key): type_named(name) for key, name in named.items()}}
     except (yaml.YAMLError, KeyError, TypeError, ValueError, OverflowError, RecursionError) as error:
         raise HilumError(f"{path} does not list YOLO's classes under 'names': {error}") from error
 
 
-def _mark(entry: Entry, words: Sequence[str], types: dict[int, str] | None) -> None:
-    if not words:
-        return
+def _in_pixels(words: Sequence[str]) -> bool:
+    """Such a line is no slip, so the other lines cannot be trusted either."""
+    with suppress(ValueError):
+        return len(words) > 4 and min(map(float, words[3:5])) > 2
+    return False
+
+
+def _mark(entry: Entry, words: Sequence[str], settings: Mapping[str, Any]) -> None:
+    types = settings.get("names")
     index, *numbers = map(float, words)
     if types is not None and index not in types:
         raise ValueError(f"class {words[0]} is not among the {len(types)} that are named")
     kind = f"class {index:g}" if types is None else types[int(index)]
+    if shape := settings.get("kpt_shape"):  # key points follow the box
+        del numbers[4 : 4 + math.prod(map(int, shape))]
     if len(numbers) < 4 or not all(-0.01 <= number <= 1.01 for number in numbers):
         raise ValueError("a line is a class and then x, y, width and height, or a polygon, from 0 to 1")
-    if len(numbers) > 5 and (outline := polygons([numbers])):
-        marked = entry.mark(Box(*outline.bounds(), kind), None if outline.is_rectangle() else outline)
+    notes = {"origin": "model", "score": numbers.pop()} if len(numbers) % 2 else {}
+    if outline := polygons([numbers]):
+        is_box = outline.is_rectangle() or settings.get("task") == "obb"
+        entry.mark(parse_box([*outline.bounds(), kind, notes]), None if is_box else outline)
     else:
-        x, y, width, height, *score = numbers
-        box = Box(x - width / 2, y - height / 2, x + width / 2, y + height / 2, kind)
-        marked = entry.mark(box._replace(origin="model", score=score[0]) if score else box)
-    if not marked:
-        raise ValueError("the box has no area")
+        x, y, width, height = numbers
+        if min(width, height) <= 0:
+            raise ValueError("the box has no area")
+        entry.mark(parse_box([x - width / 2, y - height / 2, x + width / 2, y + height / 2, kind, notes]))
 
 
 def write(folder: Path, pictures: Sequence[Picture]) -> None:
     """Write `data.yaml` and `labels/` for films that lie in `images/SPLIT/`."""
-    types = sorted({box.type for picture in pictures for box in picture.boxes or ()}) or ["opacity"]
+    classes = classes_of(pictures)
+    names = [*classes]
     for picture in pictures:
-        if picture.boxes is not None:
+        if (boxes := picture.drawn(classes)) or not picture.unknown(classes):
             path = folder / "labels" / Path(picture.name).relative_to("images").with_suffix(".txt")
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text("".join(_line(box, types.index(box.type), picture.size) for box in picture.boxes))
+            path.write_text("".join(_line(box, names.index(box.type), picture.size) for box in boxes))
     present = {Path(picture.name).parent.name for picture in pictures}
-    splits = {split: f"images/{split}" for split in ("train", "val", "test") if split in present}
-    settings = yaml.safe_dump(splits | {"names": dict(enumerate(types))}, sort_keys=False, allow_unicode=True)
-    (folder / "data.yaml").write_text(settings, encoding="utf-8")
+    splits: dict[str, str] = {
+        split: f"images/{split}" for split in ("train", "val", "test") if split in present
+    }
+    settings: dict[str, object] = {
+        **splits,
+        "names": dict(enumerate(names)),
+        _FINDINGS: [name for name in names if classes[name]],
+    }
+    text = yaml.safe_dump(settings, sort_keys=False, allow_unicode=True)
+    (folder / "data.yaml").write_text(text, encoding="utf-8")
 
 
 def _line(box: Box, index: int, size: tuple[int, int]) -> str:
