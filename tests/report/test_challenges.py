@@ -6,7 +6,7 @@ import pydicom
 import pytest
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
-from read_phantoms import PhantomReader, phantom_reading, save_film
+from read_phantoms import PhantomReader, chest_reading, phantom_reading, save_film
 
 import hilum
 from hilum.data import Box, Row, write_manifest
@@ -45,6 +45,19 @@ def test_coco_results_score_against_the_exported_manifest(hilum_command):
     scoring = COCOeval(truth, truth.loadRes("out/coco-results.json"), "bbox")
     scoring.evaluate(), scoring.accumulate(), scoring.summarize()
     assert scoring.stats[0] == pytest.approx(1)
+
+
+def test_each_findings_boxes_score_against_the_export_under_its_own_category(monkeypatch, hilum_command):
+    monkeypatch.setattr(PhantomReader, "read", lambda *_, **__: chest_reading(mass=0.9, pneumonia=0.9))
+    others = [Box(130, 32, 180, 64, "pneumothorax"), Box(40, 48, 60, 72, "mass")]
+    boxed = Row.of(save_film(Path("a.png")), boxes=[Box(30, 96, 70, 128, "opacity")], finding_boxes=others)
+    write_manifest("films.csv", [boxed, Row.of(save_film(Path("unboxed.png")))])
+    assert hilum_command("data", "export", "films.csv", "--out", "truth.json").returncode == 0
+    hilum.read_batch("films.csv", "out", formats="coco")
+    truth = COCO("truth.json")
+    scoring = COCOeval(truth, truth.loadRes("out/coco-results.json"), "bbox")
+    scoring.evaluate(), scoring.accumulate(), scoring.summarize()
+    assert len(truth.anns) == 3 and scoring.stats[0] == pytest.approx(1)
 
 
 @pytest.mark.parametrize(("true", "category"), [("opacity", 1), ("ggo", 2), ("consolidation", 2)])

@@ -13,8 +13,7 @@ from typing import Any
 
 from hilum.errors import HilumError, needs_extra
 from hilum.pacs.peer import address
-from hilum.reading.wording import plural
-from hilum.report import RESEARCH_ONLY
+from hilum.reading.wording import RESEARCH_ONLY, plural
 from hilum.service.examination import open_reader
 from hilum.service.outbox import Recipient, delivering
 from hilum.service.retention import expiring

@@ -11,8 +11,7 @@ from urllib.request import HTTPRedirectHandler, ProxyHandler, Request, build_ope
 
 from hilum.errors import HilumError
 from hilum.pacs.peer import is_loopback
-from hilum.reading.wording import listing
-from hilum.report import RESEARCH_ONLY
+from hilum.reading.wording import RESEARCH_ONLY, listing
 from hilum.service.outbox import WEBHOOK, Queued
 from hilum.service.store import NoSuchFilm, Store
 from hilum.service.stored_film import StoredFilm

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from hilum.errors import HilumError, explain
 from hilum.reading import Reader
-from hilum.report import RESEARCH_ONLY
+from hilum.reading.wording import RESEARCH_ONLY
 from hilum.service.monitoring.overview import Monitor
 from hilum.service.review.saved import AnswersFinal, VersionConflict
 from hilum.service.settings import MEGABYTE, Settings
