@@ -48,7 +48,7 @@ def steps_of(page):
                 yield run
 
 
-PAGES = [page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) if any(steps_of(page))]
+PAGES = [page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))) if any(steps_of(page))]
 
 
 def only_plan(recipe, manifest, out, progress, say, **options):

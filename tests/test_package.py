@@ -14,7 +14,7 @@ import typer
 from hilum.cli import app
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def test_the_wheel_reads_its_sample_outside_the_checkout(tmp_path):

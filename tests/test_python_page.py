@@ -1,4 +1,4 @@
-"""docs/python.md lists the public names, and each is typed and documented."""
+"""docs/reference/python.md lists the public names, and each is typed and documented."""
 
 import inspect
 import re
@@ -10,12 +10,12 @@ import pytest
 import hilum
 
 ROOT = Path(__file__).parents[1]
-ROWS = re.findall(r"^\| `(hilum[\w.]*)` \|([^|]+)\|", (ROOT / "docs/python.md").read_text("utf-8"), re.M)
+ROWS = re.findall(r"^\| `(hilum[\w.]*)` \|([^|]+)\|", (ROOT / "docs/reference/python.md").read_text("utf-8"), re.M)
 LISTED = {(module, name) for module, names in ROWS for name in re.findall(r"`(\w+)`", names)}
 
 
 def test_the_page_lists_all_that_hilum_exports_and_all_that_the_manual_imports():
-    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("docs/*.ipynb")]
+    pages = [ROOT / "README.md", *ROOT.glob("docs/**/*.md"), *ROOT.glob("docs/**/*.ipynb")]
     lines = re.findall(r"from (hilum[\w.]*) import ([\w, ]+)", "\n".join(p.read_text("utf-8") for p in pages))
     imported = {(module, name) for module, names in lines for name in re.findall(r"\w+", names)}
     assert imported and (imported | {("hilum", name) for name in hilum.__all__}) - LISTED == set()

@@ -7,7 +7,7 @@ from hilum.errors import HilumError
 
 @dataclass(frozen=True, kw_only=True)
 class AnnotationSettings:
-    """The options of `hilum annotate`, which docs/annotate.md describes.
+    """The options of `hilum annotate`, which docs/how-to/annotate.md describes.
 
     `coarse` says what becomes of a film that has a person's untyped boxes: `keep` leaves it alone, `use`
     makes them its heuristic boxes, and `hide` annotates it as if it had none. Without `splits`, films of

@@ -38,7 +38,7 @@ Rows = Sequence[Row]
 
 @dataclass(frozen=True, kw_only=True)
 class ExportOptions:
-    """The options of `hilum data export`, which docs/data.md describes."""
+    """The options of `hilum data export`, which docs/how-to/data.md describes."""
 
     format: str = "coco"
     split: str | None = None

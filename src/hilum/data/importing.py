@@ -39,7 +39,7 @@ _MOST_LISTED = 10
 
 @dataclass(frozen=True, kw_only=True)
 class ImportOptions:
-    """The options of `hilum data import`, which docs/data.md describes."""
+    """The options of `hilum data import`, which docs/how-to/data.md describes."""
 
     images: Path | None = None
     sizes: Path | None = None

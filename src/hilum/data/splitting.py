@@ -25,7 +25,7 @@ Plan = dict[int, str]
 
 @dataclass(frozen=True, kw_only=True)
 class SplitOptions:
-    """The options of `hilum data split`, which docs/data.md describes."""
+    """The options of `hilum data split`, which docs/how-to/data.md describes."""
 
     val: float = 0.1
     test: float | None = None

@@ -158,7 +158,7 @@ class SourceSettings(Settings):
 
 
 class Recipe(Settings):
-    """All the settings of a training run, which docs/train.md describes. `load_recipe` gives one."""
+    """All the settings of a training run, which docs/how-to/train.md describes. `load_recipe` gives one."""
 
     name: str
     description: str = ""

@@ -11,7 +11,7 @@ from dicom_peers import HOST, certificate, free_port, running, tool
 from loopback_cluster import wait_until
 from web_phantoms import PASSWORD, png
 
-MANUAL = Path(__file__).parents[3] / "docs" / "serve.md"
+MANUAL = Path(__file__).parents[3] / "docs/how-to/serve.md"
 
 
 def configuration(folder, port, app):
