@@ -1,10 +1,7 @@
-"""What importing, exporting and splitting give back, and the inputs that they must spare."""
+"""What importing, exporting and splitting give back."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-
-from hilum.errors import HilumError
 
 
 @dataclass(frozen=True)
@@ -13,11 +10,3 @@ class Outcome:
 
     files: list[Path]
     notes: list[str]
-
-
-def spare_inputs(out: Path, inputs: Iterable[Path]) -> None:
-    """Refuse an output file that is a folder or one of the inputs, under any name."""
-    if out.is_dir():
-        raise HilumError(f"{out} is a folder; name the file to write")
-    if out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
-        raise HilumError(f"{out} is an input and is not overwritten; choose another --out")

@@ -14,15 +14,16 @@ if TYPE_CHECKING:
 
 def patient_key(row: Row, header: "PatientKey | None" = None) -> "PatientKey":
     """Whose film a row is, by its cells and its DICOM header. Pass the `header`'s key if it is at hand."""
-    return _with_cells(_header_keys([row])[0] if header is None else header, row)
+    return (_header_keys([row])[0] if header is None else header).with_cells(*_cells(row))
 
 
 def patients_of(rows: Sequence[Row]) -> "Patients":
     """The indices of the rows that may be one person's or that list one file, and notes on the doubts."""
     from hilum.film.groups import equal_pairs, linked_groups
-    from hilum.film.patient import Patients, possibly_same
+    from hilum.film.patient import PatientKey, Patients, possibly_same
 
-    keys = list(map(_with_cells, _header_keys(rows), rows))
+    with_cells = cache(PatientKey.with_cells)
+    keys = [with_cells(header, *_cells(row)) for header, row in zip(_header_keys(rows), rows, strict=True)]
     groups, notes = possibly_same(keys)
     home = cache(lambda manifest: str(manifest.absolute().parent))
     # os.path is far quicker than pathlib.
@@ -85,5 +86,5 @@ def _header_keys(rows: Sequence[Row]) -> list["PatientKey"]:
     ]
 
 
-def _with_cells(header: "PatientKey", row: Row) -> "PatientKey":
-    return header.with_cells(row.patient, row.source, row.label("sex"))
+def _cells(row: Row) -> tuple[str | None, str | None, str | None]:
+    return row.patient, row.source, row.label("sex")

@@ -69,11 +69,8 @@ class PatientKey(NamedTuple):
     ) -> "PatientKey":
         """The key with a manifest's cells. An id is sure only within one `source`."""
         placeholder = patient == self.header_id and not self.header_alias
-        return self._replace(
-            cell="" if placeholder else (patient or "").strip(),
-            source=(source or "").casefold(),
-            sex=self.sex or _sex(sex or ""),
-        )
+        cell = "" if placeholder else (patient or "").strip()
+        return PatientKey(cell, (source or "").casefold(), *self[2:-1], self.sex or _sex(sex or ""))
 
     def __bool__(self) -> bool:
         return bool(self.cell or self.header_alias)

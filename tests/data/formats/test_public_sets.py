@@ -101,6 +101,7 @@ def test_vindr_keeps_each_finding_with_its_fused_boxes(text_file, imported):
     (sick, doubtful, other), _ = imported(text_file("train.csv", *VINDR, *more), rename={"*": "pneumonia"})
     assert [box.type for box in sick.boxes] == ["pneumonia"] and sick.boxes_of("consolidation")
     assert (doubtful.boxes, doubtful.finding("cardiomegaly"), doubtful.finding("mass")) == ((), None, False)
+    assert other.finding("mass") is other.finding("nodule") is None
     assert other.boxes_of("effusion") == (Box(1, 0, 21, 20, "effusion", "person", 1),)
     assert [other.finding(name) for name in ("effusion", "abnormal", "pneumonia")] == [True, True, False]
 

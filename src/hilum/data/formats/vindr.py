@@ -50,6 +50,9 @@ def _set_findings(entries: list[Entry]) -> None:
     named = {term for terms in listed.values() for term in terms} - {"no_finding", OPACITY, PNEUMONIA}
     named |= {part for term in named if term == "nodule_mass" for part in term.split("_")}
     cells = {label: finding_cells(terms, sorted(named), complete=True) for label, terms in listed.items()}
+    doubtful = {entry.name for entry in entries if "nodule_mass" in listed[str(entry.cells["finding"])]}
     for entry in entries:
         label = str(entry.cells["finding"])
         entry.cells |= cells[label] | {ABNORMAL: int(label != "no finding")}
+        if entry.name in doubtful:  # or a rater who saw neither would be the only vote
+            entry.cells |= {"nodule": None, "mass": None}
