@@ -34,8 +34,20 @@ class Settings(BaseModel):
 class Input(Settings):
     """A square of `size` pixels. Each of `streams` is a list of steps, and feeds an encoder of its own."""
 
-    size: int = Field(384, ge=64, le=2048, multiple_of=32)
-    streams: tuple[tuple[str, ...], ...] = Field(((),), min_length=1)
+    size: int = Field(
+        384,
+        ge=64,
+        le=2048,
+        multiple_of=32,
+        description="A film is trimmed of plain borders, resized to a square of this side, and stretched "
+        "between its 0.5th and 99.5th percentiles.",
+    )
+    streams: tuple[tuple[str, ...], ...] = Field(
+        ((),),
+        min_length=1,
+        description="For each encoder, a list of enhancements, computed once for each film. The step "
+        "`lungs` blacks out all but the lungs.",
+    )
 
     @field_validator("streams")
     @classmethod
@@ -64,11 +76,24 @@ class Architecture(Settings):
     `branch` is the width of a second, small decoder for the heads that are not pneumonia's, or 0 for none.
     """
 
-    encoder: str
-    decoder: Literal["pyramid", "upscaling", "faster-rcnn"] = "pyramid"
-    width: int = Field(128, ge=0, multiple_of=8)
-    branch: Annotated[int, _IF_ANY] = Field(0, ge=0, multiple_of=8)
-    auxiliary: int = Field(0, ge=0, le=2)
+    encoder: str = Field(
+        description="A timm encoder that takes any size and has features at strides 4 to 32, a plain vision"
+        " transformer named `vit_...`, or `unet`."
+    )
+    decoder: Literal["pyramid", "upscaling", "faster-rcnn"] = Field(
+        "pyramid", description="`faster-rcnn` gives only boxes, and `upscaling` gives none."
+    )
+    width: int = Field(
+        128, ge=0, multiple_of=8, description="Channels of the feature pyramid, or 0 for a plain classifier."
+    )
+    branch: Annotated[int, _IF_ANY] = Field(
+        0,
+        ge=0,
+        multiple_of=8,
+        description="Channels of a small second decoder for every finding and mask but pneumonia's and the "
+        "lungs, or 0 for none.",
+    )
+    auxiliary: int = Field(0, ge=0, le=2, description="The number of auxiliary class heads, up to 2.")
 
 
 class Heads(Settings):

@@ -46,8 +46,12 @@ class NetworkSettings(Architecture):
     `if-available` is timm's where they can be had, and otherwise random ones.
     """
 
-    pretrained: bool | Literal["if-available"] | Place = True
-    drop_path: Probability = 0.0
+    pretrained: bool | Literal["if-available"] | Place = Field(
+        True,
+        description="`true` for timm's weights from huggingface.co, `false` for random ones, or a file of "
+        "the encoder's. `if-available` falls back on random ones.",
+    )
+    drop_path: Probability = Field(0.0, description="The rate of stochastic depth.")
 
 
 class HeadSettings(Settings):
@@ -57,13 +61,22 @@ class HeadSettings(Settings):
     `checks` teaches the network which films it cannot read.
     """
 
-    classes: tuple[str, ...] = ("pneumonia", "grade")
-    findings: tuple[FindingName, ...] = ()
-    numbers: tuple[str, ...] = ()
-    masks: tuple[FindingName, ...] = ("lungs", "opacity")
-    boxes: bool = True
-    box_types: tuple[str, ...] = ()
-    checks: bool = True
+    classes: tuple[str, ...] = Field(
+        ("pneumonia", "grade"), description="Columns whose values, in any letter case, are classes."
+    )
+    findings: tuple[FindingName, ...] = Field((), description="Columns of 0 and 1 to learn as findings.")
+    numbers: tuple[str, ...] = Field((), description="Columns of numbers to predict.")
+    masks: tuple[FindingName, ...] = Field(
+        ("lungs", "opacity"),
+        description="Masks by name. The starting model's others are kept, unless this list is empty.",
+    )
+    boxes: bool = Field(True, description="Learn pneumonia's boxes.")
+    box_types: tuple[str, ...] = Field(
+        (), description="Types of pneumonia's boxes to learn. At least two must occur in `train`."
+    )
+    checks: bool = Field(
+        True, description="Learn to recognise rotated, inverted and unreadable films, from corrupted copies."
+    )
 
     @property
     def own_masks(self) -> list[str]:
@@ -74,13 +87,23 @@ class HeadSettings(Settings):
 class FindingSettings(Settings):
     """How a finding differs from the vocabulary's, what its threshold must reach, and whether to box it."""
 
-    label: str | None = None
-    code: Code | None = None
-    priority: Literal["urgent", "abnormal"] | None = None
-    region: Literal["lungs", "anywhere"] | None = None
-    sensitivity: Share | None = None
-    specificity: Share | None = None
-    boxes: bool = True
+    label: str | None = Field(None, description="Its name in reports.")
+    code: Code | None = Field(
+        None,
+        description="Its DICOM code, as value, scheme and meaning. A new finding without one gets a private"
+        " code.",
+    )
+    priority: Literal["urgent", "abnormal"] | None = Field(
+        None, description="The priority of a film on which it is positive."
+    )
+    region: Literal["lungs", "anywhere"] | None = Field(
+        None, description="With `lungs`, its boxes and mask are cut to the lungs."
+    )
+    sensitivity: Share | None = Field(
+        None, description="The sensitivity that its threshold must reach on `val`."
+    )
+    specificity: Share | None = Field(None, description="The specificity that it must reach instead.")
+    boxes: bool = Field(True, description="Learn its boxes, if the manifest has some.")
 
     @model_validator(mode="after")
     def _one_target(self) -> "FindingSettings":
@@ -96,28 +119,56 @@ class FindingSettings(Settings):
 class Optimiser(Settings):
     """After a linear warm-up the rate follows `schedule`. The weights kept are a running average."""
 
-    kind: Literal["adamw", "sgd"] = "adamw"
-    schedule: Literal["cosine", "constant", "steps", "plateau"] = "cosine"
-    milestones: tuple[Probability, ...] = (0.3, 0.6, 0.9)
-    learning_rate: float = Field(1e-3, gt=0)
-    encoder_rate: float = Field(1.0, ge=0)
-    weight_decay: float = Field(0.05, ge=0)
-    warm_up: float = Field(0.05, gt=0, lt=1)
+    kind: Literal["adamw", "sgd"] = Field("adamw", description="The algorithm.")
+    schedule: Literal["cosine", "constant", "steps", "plateau"] = Field(
+        "cosine", description="How the learning rate changes after the warm-up."
+    )
+    milestones: tuple[Probability, ...] = Field(
+        (0.3, 0.6, 0.9), description="The shares of the run at which `steps` divides the rate by ten."
+    )
+    learning_rate: float = Field(1e-3, gt=0, description="The highest learning rate.")
+    encoder_rate: float = Field(
+        1.0,
+        ge=0,
+        description="A factor for the encoder's rate. Each block of a transformer has 0.8 of the rate of "
+        "the one after it.",
+    )
+    weight_decay: float = Field(0.05, ge=0, description="The weight decay.")
+    warm_up: float = Field(0.05, gt=0, lt=1, description="The share of the run over which the rate rises.")
 
 
 class Augment(Settings):
-    rotate: float = Field(10, ge=0, le=30)
-    zoom: float = Field(0.18, ge=0, le=0.5)
-    shear: float = Field(0, ge=0, le=30)
-    shift: float = Field(0.07, ge=0, le=0.3)
-    flip: Probability = 0.5
-    flip_vertical: Probability = 0.0
-    mosaic: Probability = 0.0
-    tone: Probability = 0.8
-    texture: Probability = 0.6
-    marks: Probability = 0.3
-    shrink: Probability = 0.0
-    blank_outside: Probability = 0.1
+    rotate: float = Field(
+        10, ge=0, le=30, description="The range of rotation, in degrees. One film in eight goes further."
+    )
+    zoom: float = Field(
+        0.18, ge=0, le=0.5, description="The range of zoom, as a share. One film in eight shrinks further."
+    )
+    shear: float = Field(0, ge=0, le=30, description="The greatest shear, in degrees.")
+    shift: float = Field(0.07, ge=0, le=0.3, description="The greatest shift, as a share of the film.")
+    flip: Probability = Field(
+        0.5,
+        description="The probability of a mirror image. It becomes 0 if a head, class or box type has the "
+        "word `left` or `right`, or is `l` or `r`. Set it to 0 for any other label that "
+        "mirroring changes.",
+    )
+    flip_vertical: Probability = Field(0.0, description="The probability of a vertical flip.")
+    mosaic: Probability = Field(0.0, description="The probability of a mosaic of four films.")
+    tone: Probability = Field(0.8, description="The probability of a random tone curve.")
+    texture: Probability = Field(
+        0.6, description="The probability of blur, sharpening, noise and JPEG compression."
+    )
+    marks: Probability = Field(0.3, description="The probability of burned-in text.")
+    shrink: Probability = Field(
+        0.0,
+        description="The probability that a film is shrunk to between 112 and 256 px and enlarged again, so"
+        " that resolution does not predict the label.",
+    )
+    blank_outside: Probability = Field(
+        0.1,
+        description="The probability that all but the lungs is made grey. Such a film teaches no finding "
+        "that may lie outside them.",
+    )
 
 
 class SemiSupervised(Settings):
@@ -127,18 +178,33 @@ class SemiSupervised(Settings):
     the teacher's recipe differs.
     """
 
-    method: Literal["none", "teacher-student", "pseudo-label", "temporal-ensembling"] = "none"
-    keep: float = Field(0.25, gt=0, le=1)
-    teacher: dict[str, Any] = {}
+    method: Literal["none", "teacher-student", "pseudo-label", "temporal-ensembling"] = Field(
+        "none", description="How to learn from films that have no label."
+    )
+    keep: float = Field(
+        0.25,
+        gt=0,
+        le=1,
+        description="In `teacher-student`, the greatest share of the unlabelled films that each class keeps.",
+    )
+    teacher: dict[str, Any] = Field(
+        {}, description="The keys in which that teacher differs. Its heads must be the student's."
+    )
 
 
 class Annotation(Settings):
     """At most `rounds` students, each on its forerunner's boxes. Those of `coarse` sources are heuristics."""
 
-    rounds: int = Field(0, ge=0)
-    coarse: tuple[str, ...] = ()
-    splitting: bool = True
-    teacher_types: bool = True
+    rounds: int = Field(
+        0,
+        ge=0,
+        description="The greatest number of students. With 0, one model learns the boxes as they are.",
+    )
+    coarse: tuple[str, ...] = Field((), description="Sources whose untyped boxes only bound the annotation.")
+    splitting: bool = Field(True, description="Split boxes that cover over a sixth of the lungs.")
+    teacher_types: bool = Field(
+        True, description="Take the teacher's lesion types. Otherwise brightness gives them."
+    )
 
     def is_coarse(self, source: str | None) -> bool:
         return (source or UNNAMED).casefold() in map(str.casefold, self.coarse)
@@ -151,51 +217,148 @@ class SourceSettings(Settings):
     model's named findings `with_findings` times.
     """
 
-    weight: float = Field(1.0, ge=0)
-    positives: float = Field(1.0, gt=0)
-    with_findings: float = Field(1.0, gt=0)
-    terms: str = "not stated"
+    weight: float = Field(1.0, ge=0, description="How often its films are drawn, or 0 for never.")
+    positives: float = Field(1.0, gt=0, description="A further factor for its films with pneumonia.")
+    with_findings: float = Field(
+        1.0, gt=0, description="A further factor for its films with another named finding."
+    )
+    terms: str = Field("not stated", description="Its terms of use, for the card.")
 
 
 class Recipe(Settings):
-    """All the settings of a training run, which docs/how-to/train.md describes. `load_recipe` gives one."""
+    """All the settings of a training run, listed in docs/reference/recipes.md. `load_recipe` gives one."""
 
-    name: str
-    description: str = ""
-    terms: str = "For research; not for patient care. The weights carry the terms of their training data."
-    seed: int = Field(0, ge=0, lt=2**31)
-    max_steps: int = Field(3000, ge=1)
-    epochs: float | None = Field(None, gt=0)
-    max_minutes: float | None = Field(None, gt=0, allow_inf_nan=False)
-    batch_size: int = Field(16, ge=2)
-    precision: Literal["auto", "32-true", "bf16-mixed", "16-mixed"] = "auto"
-    compile: bool = False
-    checkpoint_seconds: float = Field(120, gt=0)
-    sensitivity: float = Field(0.9, gt=0, lt=1)
-    implied_labels: bool = False
-    ellipses: bool = False
-    training_set: Literal["S1", "S2", "S3", "S4"] = "S4"
-    transferred_masks: bool = False
-    start_from: str | None = None
-    imitate_start: bool = True
-    freeze: bool = False
-    guide: str | None = None
-    cache: Place | None = None
-    folds: int = Field(1, ge=1, le=100)
-    imitation: float = Field(1.0, ge=0)
-    label_weight: float = Field(1.0, ge=0)
-    input: Input = Input()
-    network: NetworkSettings = NetworkSettings(encoder="mobilenetv3_large_100.ra_in1k")
-    heads: HeadSettings = HeadSettings()
-    findings: dict[FindingName, FindingSettings] = {}
-    optimiser: Optimiser = Optimiser()
-    augment: Augment = Augment()
-    balance: Literal["none", "mini-sets", "class-weights"] = "none"
-    semi: SemiSupervised = SemiSupervised()
-    annotation: Annotation = Annotation()
-    sources: dict[str, SourceSettings] = {}
-    teachers: dict[Name, dict[str, Any]] = {}
-    members: dict[Name, dict[str, Any]] = {}
+    name: str = Field(description="The model's name. By default it is that of the recipe's file.")
+    description: str = Field("", description="What the recipe is for.")
+    terms: str = Field(
+        "For research; not for patient care. The weights carry the terms of their training data.",
+        description="The model's terms of use, for the card.",
+    )
+    seed: int = Field(
+        0,
+        ge=0,
+        lt=2**31,
+        description="On one CPU, a seed gives the same weights, however often the run is resumed.",
+    )
+    max_steps: int = Field(
+        3000,
+        ge=1,
+        description="The length in steps. The schedule is fitted to whichever limit comes first, for each "
+        "teacher, fold and member separately.",
+    )
+    epochs: float | None = Field(None, gt=0, description="The length in epochs.")
+    max_minutes: float | None = Field(None, gt=0, allow_inf_nan=False, description="The length in minutes.")
+    batch_size: int = Field(
+        16,
+        ge=2,
+        description="Films in a step, over all processes. A CPU takes them in parts of at most 16, or 2 for"
+        " `faster-rcnn`.",
+    )
+    precision: Literal["auto", "32-true", "bf16-mixed", "16-mixed"] = Field(
+        "auto", description="`auto` is mixed precision on a GPU. `bf16-mixed` is faster on a CPU that has it."
+    )
+    compile: bool = Field(
+        False, description="On a GPU, use `torch.compile`, which takes minutes for each network."
+    )
+    checkpoint_seconds: float = Field(120, gt=0, description="The time between checkpoints.")
+    sensitivity: float = Field(
+        0.9,
+        gt=0,
+        lt=1,
+        description="What a threshold must reach on `val`, unless `findings.NAME` or the starting model's "
+        "card sets a target. Pneumonia's is never inherited.",
+    )
+    implied_labels: bool = Field(
+        False,
+        description="Infer labels: a box or an opacity mask implies pneumonia, and boxes serve as rough "
+        "masks; no pneumonia implies neither, and the grade `negative`; a built-in finding "
+        "implies `abnormal`, and a normal film has none; a finding without a box lies "
+        "somewhere.",
+    )
+    ellipses: bool = Field(
+        False, description="A film with boxes and no opacity mask learns the ellipses inside them."
+    )
+    training_set: Literal["S1", "S2", "S3", "S4"] = Field(
+        "S4",
+        description="`S1` learns real films only, `S2` adds synthetic films, `S3` adds adjusted masks from "
+        "CTs instead, and `S4` adds both.",
+    )
+    transferred_masks: bool = Field(False, description="Also learn masks from CTs that nobody has adjusted.")
+    start_from: str | None = Field(
+        None,
+        description="A model to fine-tune. Its input, network and guide replace the recipe's, and its heads"
+        " are kept; one that gets a new class starts afresh with your classes. `val` and the "
+        "folds must not hold films that it learnt from.",
+    )
+    imitate_start: bool = Field(
+        True,
+        description="Where a film has no label for a head, the starting model's prediction is the target "
+        "(distillation), so that head is not forgotten. `false` is quicker.",
+    )
+    freeze: bool = Field(
+        False,
+        description="Train only the layers that the starting model lacks, so its outputs stay as they were.",
+    )
+    guide: str | None = Field(
+        None,
+        description="A model, such as `default`, that is copied into this one to screen films and find "
+        "lungs.",
+    )
+    cache: Place | None = Field(None, description="A folder that keeps the prepared films for other runs.")
+    folds: int = Field(
+        1,
+        ge=1,
+        le=100,
+        description="Train a model for each fold of `train`, by patient. `folds.json` has the figures on "
+        "the held-out folds.",
+    )
+    imitation: float = Field(
+        1.0,
+        ge=0,
+        description="The weight of the teachers' predictions where a film has a label. Elsewhere it is 1.",
+    )
+    label_weight: float = Field(
+        1.0, ge=0, description="The weight of the labels in the heads that a teacher has."
+    )
+    input: Input = Field(Input(), description="How a film is prepared.")
+    network: NetworkSettings = Field(
+        NetworkSettings(encoder="mobilenetv3_large_100.ra_in1k"), description="The network."
+    )
+    heads: HeadSettings = Field(HeadSettings(), description="What it learns from the manifest.")
+    findings: dict[FindingName, FindingSettings] = Field(
+        {}, description="How a finding is named and treated, if not as the built-in table says."
+    )
+    optimiser: Optimiser = Field(Optimiser(), description="The optimiser and its schedule.")
+    augment: Augment = Field(
+        Augment(), description="Random changes to training films. Boxes and masks move with the pixels."
+    )
+    balance: Literal["none", "mini-sets", "class-weights"] = Field(
+        "none",
+        description="How to balance the classes of the first of `heads.findings`, or else of "
+        "`heads.classes`.",
+    )
+    semi: SemiSupervised = Field(
+        SemiSupervised(), description="Semi-supervised learning of the same head as `balance`."
+    )
+    annotation: Annotation = Field(
+        Annotation(),
+        description="Rounds in which a teacher proposes boxes for a student. They do not combine with "
+        "`folds`.",
+    )
+    sources: dict[str, SourceSettings] = Field(
+        {},
+        description="One value of the column `source`, in any letter case. `unnamed` is the films without "
+        "one.",
+    )
+    teachers: dict[Name, dict[str, Any]] = Field(
+        {},
+        description="The keys in which each teacher differs. Teachers train first, and the network imitates"
+        " one in each step, in turn. One with more steps than the network is left out.",
+    )
+    members: dict[Name, dict[str, Any]] = Field(
+        {},
+        description="The keys in which each member of an ensemble differs. They win over the recipe's own.",
+    )
 
     @model_validator(mode="after")
     def _parts_fit(self) -> "Recipe":
