@@ -10,7 +10,9 @@ import pytest
 import hilum
 
 ROOT = Path(__file__).parents[1]
-ROWS = re.findall(r"^\| `(hilum[\w.]*)` \|([^|]+)\|", (ROOT / "docs/reference/python.md").read_text("utf-8"), re.M)
+ROWS = re.findall(
+    r"^\| `(hilum[\w.]*)` \|([^|]+)\|", (ROOT / "docs/reference/python.md").read_text("utf-8"), re.M
+)
 LISTED = {(module, name) for module, names in ROWS for name in re.findall(r"`(\w+)`", names)}
 
 
