@@ -109,3 +109,10 @@ def test_linked_groups_are_scipys():
     for link in links:
         sets.merge(*link)
     assert linked_groups(links, 300) == sorted(map(sorted, sets.subsets()))
+
+
+@pytest.mark.parametrize("thousand", ["1,000", "1.000", "1 000"])
+def test_a_thousands_mark_is_no_decimal_point(thousand):
+    keys = [key(cell=thousand), key(cell="1000"), key(cell="1")]
+    assert possibly_same(keys).groups == [[0, 1], [2]]
+    assert surely_same(keys).groups == [[0], [1], [2]]

@@ -23,6 +23,7 @@ _NO_ID = re.compile(
     re.IGNORECASE,
 )
 _NO_NUMBER = re.compile(r"[\W_0]*")
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}([.,' \xa0\u202f])\d{3}(\1\d{3})*")
 _WHOLE_NUMBER = re.compile(r"(\d+)[.,]0+")
 _SEPARATORS = re.compile(r"[\s_-]+")
 DIGEST = re.compile(r"dicom-[0-9a-f]{16}")
@@ -221,7 +222,7 @@ def holds_digest(text: str) -> bool:
 
 def one_spelling(patient: str) -> str:
     """An id without its letter case, and without the `.0` that pandas and spreadsheets add to a number."""
-    whole = _WHOLE_NUMBER.fullmatch(patient)
+    whole = not _THOUSANDS.fullmatch(patient) and _WHOLE_NUMBER.fullmatch(patient)
     return whole[1] if whole else unicodedata.normalize("NFC", patient).casefold()
 
 
@@ -233,8 +234,8 @@ def header_text(header: "Dataset | None", keyword: str) -> str:
 
 
 def any_spelling(patient: str) -> str:
-    """The same also for ids that differ in their separators, or in a number's leading zeros."""
-    plain = one_spelling(patient)
+    """The same also for ids that differ in separators, or in a number's leading zeros or thousands marks."""
+    plain = re.sub(r"\D", "", patient) if _THOUSANDS.fullmatch(patient) else one_spelling(patient)
     return (plain.lstrip("0") or "0") if plain.isdigit() else _SEPARATORS.sub("-", plain)
 
 
