@@ -1,7 +1,9 @@
 """The library names a parameter in backticks, as `min_score`; the command line shows it as its flag."""
 
 import re
+import sys
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -37,3 +39,14 @@ def _flags_of(command: Any) -> Iterator[str]:
         yield from (*parameter.opts, *parameter.secondary_opts)
     for subcommand in getattr(command, "commands", {}).values():
         yield from _flags_of(subcommand)
+
+
+@contextmanager
+def telling_notes() -> Iterator[None]:
+    """Show the notes on whatever ends the block, Ctrl-C too, which say how to resume the work."""
+    try:
+        yield
+    except BaseException as error:
+        for note in getattr(error, "__notes__", ()):
+            print(note, file=sys.stderr)
+        raise

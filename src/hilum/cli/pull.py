@@ -1,6 +1,5 @@
 """`hilum pull`."""
 
-import sys
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from hilum.cli.messages import say
+from hilum.cli.messages import say, telling_notes
 from hilum.cli.options import Overwrite
 from hilum.cli.progress import progress_bar
 from hilum.errors import HilumError
@@ -84,16 +83,11 @@ def pull(
     modalities = modality.upper().replace(",", " ").split()
     selection = job.Selection(dates=dates, table=table, modalities=modalities, any_body_part=any_body_part)
     out = None if count else out
-    try:
-        with progress_bar() as progress:
-            if out is None:
-                outcome = job.count(pacs, selection, progress=progress)
-            else:
-                outcome = job.pull(pacs, selection, out, overwrite=overwrite, progress=progress)
-    except BaseException as error:
-        for note in getattr(error, "__notes__", ()):
-            print(note, file=sys.stderr)
-        raise
+    with telling_notes(), progress_bar() as progress:
+        if out is None:
+            outcome = job.count(pacs, selection, progress=progress)
+        else:
+            outcome = job.pull(pacs, selection, out, overwrite=overwrite, progress=progress)
     say("\n".join(_summary(outcome, out)))
     raise typer.Exit(1 if outcome.failed else 0)
 
@@ -112,6 +106,8 @@ def _summary(outcome: "Outcome", out: Path | None) -> Iterator[str]:
     else:
         earlier = f", of which {outcome.earlier:,} came in an earlier run" * bool(outcome.earlier)
         yield f"Retrieved {films}{earlier}. {out / MANIFEST} lists {plural(outcome.listed, 'film')}."
+    if outcome.padded:
+        yield f"Found {plural(outcome.padded, 'number')} of the table by adding leading zeros."
     if outcome.without_chest:
         yield f"Left out {studies(outcome.without_chest)} with no chest radiograph."
     if missed := Counter(each.reason for each in (*outcome.failed, *outcome.absent)):

@@ -1,11 +1,11 @@
 """`hilum read`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from hilum.cli.messages import telling_notes
 from hilum.cli.options import Overwrite
 from hilum.cli.progress import progress_bar
 
@@ -62,28 +62,23 @@ def read(
     from hilum.report.terminal_table import print_run
     from hilum.workflows.read.batch import read_batch
 
-    try:
-        with progress_bar() as progress:
-            run = read_batch(
-                paths,
-                out,
-                formats=formats or (),
-                model=model,
-                weights=weight,
-                tta=tta,
-                top=top,
-                explain=explain,
-                min_score=min_score,
-                split=split,
-                workers=workers,
-                timeout=timeout,
-                cluster=cluster,
-                overwrite=overwrite,
-                progress=progress,
-            )
-    except BaseException as error:
-        for note in getattr(error, "__notes__", ()):
-            print(note, file=sys.stderr)
-        raise
+    with telling_notes(), progress_bar() as progress:
+        run = read_batch(
+            paths,
+            out,
+            formats=formats or (),
+            model=model,
+            weights=weight,
+            tta=tta,
+            top=top,
+            explain=explain,
+            min_score=min_score,
+            split=split,
+            workers=workers,
+            timeout=timeout,
+            cluster=cluster,
+            overwrite=overwrite,
+            progress=progress,
+        )
     print_run(run)
     raise typer.Exit(1 if run.counts["error"] else 0)

@@ -37,6 +37,7 @@ def test_other_dates_are_refused(text):
         ("CHEST", "", "Hand", True),
         ("ABDOMEN", "", "Chest and abdomen", False),
         ("TSPINE", "", "", False),
+        ("TSPINE", "Chest PA", "", True),
         ("", "PA", "RX TÓRAX", True),
         ("", "Abdomen supine", "Chest and abdomen", False),
         ("", "", "XR_THORACIC_SPINE", False),

@@ -18,10 +18,14 @@ _UNSTATED = {"", "other", "unknown", "unspecified", "none", "na", "n/a"}
 
 
 def may_be_chest(attributes: Mapping[str, str]) -> bool:
-    """The first attribute that names a body part decides. A film is wanted if none names one."""
+    """The first attribute that names a body part decides. A film is wanted if none names one.
+
+    Body Part Examined is often left at a device's default, so the series' own description can overrule it.
+    """
     part, *descriptions = (_plain(attributes.get(name, "")) for name in ("BodyPartExamined", *DESCRIPTIONS))
     if part not in _UNSTATED:
-        return bool(_CHEST.search(part))
+        series = descriptions[0]
+        return bool(_CHEST.search(part) or (_CHEST.search(series) and not _OTHER.search(series)))
     named = (text for text in descriptions if _CHEST.search(text) or _OTHER.search(text))
     return bool(_CHEST.search(next(named, "chest")))
 

@@ -11,14 +11,14 @@ from typing import Any, TypeVar, cast
 from hilum.errors import HilumError
 from hilum.pacs.archive import Match
 from hilum.pacs.pool import ArchivePool
-from hilum.pacs.search import StudySearch
+from hilum.pacs.search import StudyQuery, StudySearch
 from hilum.pacs.source import Pacs
-from hilum.parallel import threaded
+from hilum.parallel import Progress, silent, threaded
 from hilum.workflows.pull.folder import MANIFEST, Missed, pull_folder
 from hilum.workflows.pull.selection import KEYS, Request, Selection
 from hilum.workflows.pull.study import StudyOutcome, count_study, retrieve_study
+from hilum.workflows.pull.zeros import with_leading_zeros
 
-Progress = Callable[[str, int, int], None]
 Result = TypeVar("Result")
 
 _AHEAD = 64  # studies for each connection that may overtake a slow one
@@ -29,7 +29,8 @@ class Outcome:
     """The chest `films` of the selection, in so many `studies`; `earlier` of them came in an earlier run.
 
     `without_chest` counts the studies that matched and have no such film. `failed` is what the PACS did not
-    list or send, and `absent` are the table's entries of which it has no film. `listed` counts the manifest.
+    list or send, and `absent` are the table's entries of which it has no film. `listed` counts the manifest,
+    and `padded` the table's numbers that the PACS has with leading zeros.
     """
 
     films: int = 0
@@ -37,11 +38,12 @@ class Outcome:
     earlier: int = 0
     without_chest: int = 0
     listed: int = 0
+    padded: int = 0
     failed: list[Missed] = field(default_factory=list)
     absent: list[Missed] = field(default_factory=list)
 
 
-def count(pacs: Pacs, selection: Selection, *, progress: Progress = lambda *_: None) -> Outcome:
+def count(pacs: Pacs, selection: Selection, *, progress: Progress = silent) -> Outcome:
     """What `pull` would retrieve, as far as the PACS's answers tell. Nothing is retrieved or written."""
     requests, outcome = selection.requests(), Outcome()
     with _without_warnings(), pacs.connected() as pool:
@@ -55,7 +57,7 @@ def pull(
     out: str | Path,
     *,
     overwrite: bool = False,
-    progress: Progress = lambda *_: None,
+    progress: Progress = silent,
 ) -> Outcome:
     """Retrieve the films into `out`, with the manifest `films.csv`, and `missed.csv` if anything is missing.
 
@@ -119,13 +121,23 @@ def _search(
     pool: ArchivePool, requests: Sequence[Request], outcome: Outcome, progress: Progress
 ) -> dict[Request, list[Match]]:
     """The studies of each request, but for one that the PACS refused altogether."""
-    search, found = StudySearch(pool), {}
-    progress("Searching", 0, len(requests))
-    with _spread(pool, search.studies, [request.query for request in requests]) as answers:
-        for matches, request in zip(answers, requests, strict=True):
-            found[request] = request.chosen(matches)
-            progress("Searching", len(found), len(requests))
-    by_query = {request.query: request for request in requests}
+    search = StudySearch(pool)
+    by_query: dict[StudyQuery, Request] = {}
+
+    def ask(some: Sequence[Request]) -> dict[Request, list[Match]]:
+        by_query.update((request.query, request) for request in some)
+        chosen = {}
+        progress("Searching", 0, len(some))
+        with _spread(pool, search.studies, [request.query for request in some]) as answers:
+            for matches, request in zip(answers, some, strict=True):
+                chosen[request] = request.chosen(matches)
+                progress("Searching", len(chosen), len(some))
+        return chosen
+
+    found = ask(requests)
+    for request, studies in with_leading_zeros(found, ask).items():
+        found[request] = studies
+        outcome.padded += 1
     for query, part, reason in search.gaps():
         request = by_query[query]
         outcome.failed.append(

@@ -3,7 +3,7 @@
 import calendar
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from typing import NamedTuple
 from hilum.data.columns import LOOKALIKES, is_unknown, lookalike, normalise
 from hilum.data.table import Problem, TableError, has_columns, read_table
 from hilum.errors import HilumError
-from hilum.film.patient import one_spelling
+from hilum.film.patient import any_spelling, one_spelling
 from hilum.pacs.archive import Match
 from hilum.pacs.search import Span, StudyQuery, day_of, month_by_month
 from hilum.workflows.pull.chest import may_be_chest
@@ -35,7 +35,12 @@ class Request(NamedTuple):
     def chosen(self, matches: list[Match]) -> list[Match]:
         """An accession number that several patients have had means those of the rows, if it is theirs."""
         studies = [study for study in matches if study["StudyInstanceUID"] and self._admits(study)]
-        return [study for study in studies if one_spelling(study["PatientID"]) in self.patients] or studies
+        return [study for study in studies if any_spelling(study["PatientID"]) in self.patients] or studies
+
+    def padded(self, width: int) -> "Request":
+        """The same search for a number with leading zeros up to `width`."""
+        value = one_spelling(self.value).zfill(width)
+        return self._replace(query=replace(self.query, keys=((KEYS[self.column], value),)), value=value)
 
     def _admits(self, study: Match) -> bool:
         """A PACS may ignore a key, or match it loosely, and no other patient's films must come of that."""
@@ -134,7 +139,7 @@ def _listed(path: Path) -> dict[tuple[str, str], dict[int, str]]:
     for number, cells in zip(table.numbers, table.rows, strict=True):
         column = next((column for column, place in places.items() if not is_unknown(cells[place])), None)
         if column:
-            patient = one_spelling(cells[places["patient"]]) if "patient" in places else ""
+            patient = any_spelling(cells[places["patient"]]) if "patient" in places else ""
             try:
                 value = normalise("patient", cells[places[column]])  # which refuses a rounded number
                 listed.setdefault((column, value), {})[number] = patient

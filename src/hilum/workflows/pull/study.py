@@ -83,7 +83,10 @@ def _wanted_series(
     pool.pace()
     keys = dict.fromkeys(_SERIES_KEYS, "") | {"StudyInstanceUID": study["StudyInstanceUID"]}
     every = [series | study for series in _find(pool, "SERIES", keys, outcome)]
-    return [series for series in every if series["SeriesInstanceUID"] and selection.wants(series)]
+    wanted = [series for series in every if selection.wants(series)]
+    if not all(series["SeriesInstanceUID"] for series in wanted):
+        outcome.failures.append("the PACS listed a series without its UID")
+    return [series for series in wanted if series["SeriesInstanceUID"]]
 
 
 def _find(pool: ArchivePool, level: str, keys: dict[str, str], outcome: StudyOutcome) -> list[Match]:
@@ -105,6 +108,8 @@ def _retrieve_series(
     uids, arrived = (series["StudyInstanceUID"], series["SeriesInstanceUID"]), set()
 
     def keep(header: Dataset, content: bytes) -> None:
+        if (header_text(header, "StudyInstanceUID"), header_text(header, "SeriesInstanceUID")) != uids:
+            return  # it was not asked for, and may be another patient's
         arrived.add(instance := header_text(header, "SOPInstanceUID"))
         own = {name: header_text(header, name) for name in ("Modality", "BodyPartExamined", *DESCRIPTIONS)}
         is_image = "Rows" in header or "Image Storage" in UID(header_text(header, "SOPClassUID")).name
