@@ -46,7 +46,8 @@ def die():
 def test_a_rerun_replaces_its_results_and_removes_those_that_it_no_longer_writes(tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
     run(tmp_path, {"fold1/films.csv": "1", "fold2/films.csv": "2"})
-    assert run(tmp_path, {"fold1/films.csv": "new"}).notes == []
+    (note,) = run(tmp_path, {"fold1/films.csv": "new"}).notes
+    assert note.startswith("Removed") and "fold2/ (1 file)" in note
     assert contents(tmp_path) == {"fold1/films.csv": "new", "notes.txt": "mine"}
     assert not (tmp_path / "fold2").exists()
 

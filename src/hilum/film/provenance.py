@@ -35,6 +35,11 @@ def dicom_path(name: str, kind: str) -> str:
     return f"{DICOM}/{name}.{kind}.dcm"
 
 
+def name_in(path: str) -> str:
+    """The film's name in the path of its mask, overlay or DICOM result."""
+    return path.partition("/")[2].rsplit(".", 2)[0]
+
+
 def with_provenance(png: bytes) -> bytes:
     return png[:_HEADER_END] + _MARK + png[_HEADER_END:]
 

@@ -5,6 +5,7 @@ import os
 import shutil
 import stat
 import threading
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
@@ -27,7 +28,8 @@ _MAX_NAMED = 5  # files in one message
 class Outputs:
     """One run's access to its `folder`. Threads may share it. Other processes write into `staging`.
 
-    After the run, `notes` names the earlier results that were out of date but could not be removed.
+    After the run, `notes` says which earlier results were removed, and which were out of date but had to
+    stay.
     """
 
     def __init__(self, folder: Path, job: str, inputs: InputPaths, overwrite: bool) -> None:
@@ -137,7 +139,7 @@ class Outputs:
         return set(filter(None, map(_identity, filter(None, self._inputs))))
 
     def _remove_stale(self) -> None:
-        left = []
+        left, removed = [], []
         parents: set[PurePath] = set()
         # On a disk that ignores case, an old name may be that of a new file.
         current = {name.casefold(): name for name in self._current}
@@ -151,9 +153,12 @@ class Outputs:
                     left.append(name)
                     continue
                 path.unlink()
+                removed.append(name)
                 parents.update(PurePath(name).parents[:-1])
             self._record.forget(name)
         _remove_if_empty(self.folder / parent for parent in sorted(parents, reverse=True))
+        if removed:
+            self.notes.append(f"Removed what an earlier run left in {self.folder}: {_by_folder(removed)}.")
         if left:
             self.notes.append(
                 f"Not from this run, but left in {self.folder} as edited or as an input: {_some(left, ', ')}."
@@ -254,6 +259,15 @@ def _checksum(name: str) -> str:
 def _some(items: list[str], separator: str) -> str:
     more = [f"and {len(items) - _MAX_NAMED:,} more"] if len(items) > _MAX_NAMED else []
     return separator.join([*items[:_MAX_NAMED], *more])
+
+
+def _by_folder(names: Iterable[str]) -> str:
+    """Such as `report.html, masks/ (12 files)`."""
+    counts = Counter("".join(name.partition("/")[:2]) for name in names)
+    return ", ".join(
+        f"{place} ({count:,} file{'s' * (count > 1)})" if place.endswith("/") else place
+        for place, count in counts.items()
+    )
 
 
 def _remove_if_empty(folders: Iterable[Path]) -> None:

@@ -149,21 +149,32 @@ def test_readings_that_are_edited_during_a_run_are_not_replaced():
     assert Path("out/readings.jsonl").read_text() == "mine"
 
 
-def test_a_run_leaves_nothing_of_an_earlier_one_but_what_was_edited():
-    save_film(Path("other/worst.png"), 0)
+def test_a_repeated_run_leaves_nothing_of_the_earlier_one_but_what_was_edited():
     hilum.read_batch("ward", "out", formats=EVERYTHING)
     Path("out/masks/mild.lungs.png").write_text("repainted")
-    removed, note = hilum.read_batch("other", "out", formats="png").notes
-    assert removed.startswith("Removed the earlier run's coco-results.json, dicom, embeddings.npy, overlays,")
-    assert set(contents("out")) == {Path("out/readings.jsonl"), Path("out/masks/mild.lungs.png")}
+    removed, note = hilum.read_batch("ward/worst.png", "out").notes
+    assert "coco-results.json, dicom/ (" in removed
+    masks = {Path("out/masks", name) for name in ("mild.lungs.png", "worst.lungs.png", "worst.opacity.png")}
+    assert set(contents("out")) == {Path("out/readings.jsonl"), *masks}
     assert "mild.lungs.png" in note
+
+
+def test_runs_on_different_films_keep_each_others_pictures():
+    hilum.read_batch("ward/mild.png", "out", formats="png,csv")
+    first = {path: content for path, content in contents("out").items() if "mild" in path.name}
+    for _ in range(2):
+        kept, *_ = hilum.read_batch("ward/worst.png", "out").notes
+        assert "1 other film" in kept
+        assert len(first) == 3
+        assert first.items() <= contents("out").items()
+        assert not Path("out/readings.csv").exists()
 
 
 def test_overwrite_leaves_no_unrecorded_picture_under_the_name_of_a_film_that_is_not_read():
     save_film(Path("other/worst.png"), 0)
     hilum.read_batch("ward/worst.png", "out", formats="png,html")
     next(Path("out").glob(".hilum*")).unlink()  # as in a folder that 0.4.0 wrote
-    (note,) = hilum.read_batch("other", "out", formats="png", overwrite=True).notes
+    _, note = hilum.read_batch("other", "out", formats="png", overwrite=True).notes
     assert set(contents("out")) == {Path("out/readings.jsonl"), Path("out/report.html")}
     assert note.endswith("left as found: report.html.")
 

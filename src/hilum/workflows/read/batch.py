@@ -26,7 +26,7 @@ from hilum.workflows.read.folder import (
     TABLES,
     claim_names,
     folder_notes,
-    recorded_results,
+    keep_other_films,
     table_names,
 )
 from hilum.workflows.read.journal import Journal
@@ -85,8 +85,8 @@ def read_batch(
             processes = workers or min(cores(), math.ceil(films / _WORTH_A_PROCESS))
             spread = cast(Spread, partial(threaded, pool, threads=processes, ahead=_AHEAD, abort=pool.close))
         chosen = sorted(each for each in options.items() if each[1] is not None and each[1] is not False)
-        earlier = recorded_results(outputs)
         names = claim_names(outputs, inputs.films, about.card, wanted)
+        kept = keep_other_films(outputs, inputs.films, names)
         with staged(out, (about.digest, chosen, sorted(wanted), inputs.places, split)) as staging:
             batch = Batch(staging, inputs.films, names, about, wanted)
             batch.read(spread, progress)
@@ -96,7 +96,7 @@ def read_batch(
                 run.count(record.tally)
             notes = _write_tables(run, wanted, inputs, staging.journal, batch.urgent)
             files = tuple(staging.publish(outputs, tables))
-    notes += [*(() if cluster else about.notes), *batch.notes(), *folder_notes(outputs, earlier, files)]
+    notes += [*(() if cluster else about.notes), *batch.notes(), *kept, *folder_notes(outputs, files)]
     return replace(run, folder=out, files=files, notes=tuple(notes))
 
 

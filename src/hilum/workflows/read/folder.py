@@ -1,7 +1,9 @@
 """A run's folder: what each format adds to it, and the names of each film's files."""
 
+import json
 import os
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from hilum.data.inputs import InputFilm
@@ -11,6 +13,7 @@ from hilum.film.names import output_names
 from hilum.model.card import Card
 from hilum.outputs import Outputs
 from hilum.reading.reading import READINGS
+from hilum.reading.wording import plural
 from hilum.vocabulary import LUNGS, OPACITY
 
 TABLES = {
@@ -53,22 +56,33 @@ def claim_names(
     return names
 
 
-def recorded_results(outputs: Outputs) -> set[str]:
-    """The files and folders in the run's folder that hold what a run is known to have written."""
-    return {name.partition("/")[0] for name in outputs.earlier()}
+def keep_other_films(outputs: Outputs, films: Sequence[InputFilm], names: Sequence[str]) -> list[str]:
+    """Spare the masks, overlays and DICOM results that runs on other films wrote, and return a note on them.
+
+    A run that shares a film with the last one repeats it, so the films that it no longer reads keep nothing.
+    """
+    earlier = list(_sources(outputs.folder / READINGS))
+    repeats = not {*earlier}.isdisjoint(film.source for film in films)
+    replaced = {*names, *output_names(map(Path, earlier if repeats else ()))}
+    owners = {file: provenance.name_in(file) for file in outputs.earlier() if "/" in file}
+    kept = {file: name for file, name in owners.items() if name not in replaced}
+    outputs.keep(kept)
+    others = plural(len({*kept.values()}), "other film")
+    return [f"Kept the pictures of {others} from earlier runs, which {READINGS} does not list."] * bool(kept)
 
 
-def folder_notes(outputs: Outputs, earlier: Collection[str], written: Collection[Path]) -> list[str]:
-    """After a run: which `earlier` results it removed, and what is left that would pass for its own."""
-    out, recorded = outputs.folder, recorded_results(outputs)
+def _sources(readings: Path) -> Iterator[str]:
+    with suppress(OSError, ValueError, LookupError, TypeError), readings.open("rb") as lines:
+        yield from (str(json.loads(line)["source"]) for line in lines)
+
+
+def folder_notes(outputs: Outputs, written: Collection[Path]) -> list[str]:
+    """After a run: what it removed, and what is left that would pass for its own."""
+    out, recorded = outputs.folder, {name.partition("/")[0] for name in outputs.earlier()}
     others = [out / name for name in FORMATS.values() if name not in recorded and out / name not in written]
     others += sorted(filter(provenance.is_unfinished, out.iterdir()))
-    removed, left = sorted({*earlier} - recorded), [path.name for path in others if path.exists()]
-    return [
-        *[f"Removed the earlier run's {', '.join(removed)}."] * bool(removed),
-        *outputs.notes,
-        *[f"Not from this run, and left as found: {', '.join(left)}."] * bool(left),
-    ]
+    left = [path.name for path in others if path.exists()]
+    return [*outputs.notes, *[f"Not from this run, and left as found: {', '.join(left)}."] * bool(left)]
 
 
 def _film_files(name: str, card: Card, formats: Collection[str]) -> Iterator[str]:
