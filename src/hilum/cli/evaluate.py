@@ -26,7 +26,7 @@ def evaluate(
         list[str] | None, typer.Option(metavar="COLUMN=VALUE", help="Score only such rows. May be repeated.")
     ] = None,
     by: Annotated[
-        str | None,
+        list[str] | None,
         typer.Option(
             metavar="A,B",
             help="Subgroups: scanner, month or any columns. By default source,view,sex,age,fold.",
@@ -86,7 +86,9 @@ def evaluate(
             progress=progress,
             split=split,
             where=where or (),
-            by=None if by is None else [column.strip() for column in by.split(",") if column.strip()],
+            by=None
+            if by is None
+            else [column.strip() for column in ",".join(by).split(",") if column.strip()],
             groupings=grouping or (),
             lesion_threshold=lesion_threshold,
             resamples=resamples,
