@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
-from hilum.data.box_types import Marks, finding_of, marks, organ_of
+from hilum.data.box_types import UNTYPED, Marks, finding_of, marks, organ_of
 from hilum.data.columns import meaning_of, presence
 from hilum.data.formats.labels import Entry, Labels
 from hilum.data.formats.outline import Outline
@@ -25,6 +25,7 @@ class _Use(NamedTuple):
 
 _NO_FINDING = "boxes of anatomy, devices or text ({}), left out unless `keep` names them"
 _NO_LESION = "boxes that say there is nothing ({}), left out"
+_NO_TYPE = "boxes without a type among those of other findings, left out unless `rename={}=opacity`"
 _NOT_KEPT = "boxes of types that `keep` does not name ({}), left out"
 
 
@@ -45,6 +46,15 @@ def assign_boxes(
     roles = _roles(labels)
     uses = {kind: _use(kind, role, labels, kept, names) for kind, role in roles.items()}
     counts = Counter(box.type for entry in labels.entries for box in entry.boxes or ())
+    if counts[UNTYPED]:
+        is_unclear = any(uses[kind].finding for kind in counts if kind != UNTYPED)
+        kind = UNTYPED if UNTYPED in names else OPACITY
+        roles[UNTYPED] = Marks.PNEUMONIA
+        uses[UNTYPED] = (
+            _Use(left_out=_NO_TYPE)
+            if is_unclear and kind != UNTYPED
+            else _use(kind, Marks.PNEUMONIA, labels, kept, names)
+        )
     findings = {use.finding for kind in counts if (use := uses[kind]).finding}
     marks_lesions = any(use.lesion for use in uses.values()) or {*roles.values()} <= {Marks.NOTHING}
     # Where organs and findings were drawn on the same films, a film with organs alone was looked at.
@@ -56,6 +66,7 @@ def assign_boxes(
     contradicted = 0
     for entry in labels.entries:
         drawn = entry.boxes
+        entry.incomplete |= any(uses[box.type].left_out == _NO_TYPE for box in drawn or ())
         only_objects = drawn and all(uses[box.type].left_out == _NO_FINDING for box in drawn)
         looked_at = (
             drawn is not None and (labels.exhaustive or not drawn) and (drawn_together or not only_objects)
@@ -106,7 +117,7 @@ def _split_types(entry: Entry, renamed: Collection[str]) -> None:
 
 def _roles(labels: Labels) -> dict[str, Marks]:
     """A type whose name tells nothing is pneumonia's only if the source marks nothing else."""
-    roles = {kind: marks(kind) for kind in {*labels.types, *_types_drawn(labels)}}
+    roles = {kind: marks(kind) for kind in {*labels.types, *_types_drawn(labels)} - {UNTYPED}}
     named = {Marks.FINDING, Marks.OTHER} & {*roles.values()}
     unnamed = [kind for kind, role in roles.items() if role is Marks.UNNAMED]
     roles |= dict.fromkeys(unnamed, Marks.OTHER if named or len(unnamed) > 1 else Marks.PNEUMONIA)

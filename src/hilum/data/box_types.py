@@ -7,6 +7,9 @@ from functools import lru_cache
 from hilum.data.columns import COLUMNS, HEADER_COLUMNS
 from hilum.vocabulary import FINDINGS, HEART, LUNGS, finding_name, identifier
 
+UNTYPED = "untyped"
+"""The type of a box for which its source gives none."""
+
 
 class Marks(Enum):
     PNEUMONIA = auto()
@@ -24,11 +27,15 @@ class Marks(Enum):
 
 _SIDES = {"left", "right", "l", "r", "lt", "rt", "bilateral", "both"}
 _PATTERNS = {
-    Marks.NOTHING: r"(no|non|not|without)_.+|noncovid.*|normal|healthy|negative(_for_.+)?|none|background",
+    Marks.NOTHING: (
+        r"(no|non|not|without)_.+|noncovid.*|normal|healthy|negative(_for_.+)?|.+_(negative|absent)|none"
+        r"|background"
+    ),
     Marks.PNEUMONIA: (
         r"((lung|pulmonary|airspace|air_space|alveolar|focal|patchy|diffuse|mixed|dense|lobar)_)*"
         r"(opacit(y|ies)|opacification|consolidations?|infiltrat(es?|ions?)|infection|airspace_disease)"
-        r"|.*(pneumonia|covid|ground_?glass|crazy_paving).*|ggos?(_.+)?|(a?typical|indeterminate)(_appearance)?"
+        r"|.*(pneumonia|covid|crazy_paving).*|(?!.*nodule)(.*ground_?glass.*|ggos?(_.+)?)"
+        r"|(a?typical|indeterminate)(_appearance)?"
     ),
     Marks.ANATOMY: (
         r"lungs?(_(field|zone|lobe|region)s?)?|((upper|middle|mid|lower|apical)_(lung_)?(lobe|zone)s?)|heart"

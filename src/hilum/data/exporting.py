@@ -148,6 +148,9 @@ def _choose_columns(manifest: Manifest, options: ExportOptions) -> tuple[set[str
     columns = {*label_columns(manifest, strict=options.pseudonyms), *named}
     left_out = [column for column in manifest.columns if column not in columns and column != "patient"]
     notes = [f"columns left out unless `columns` names them: {', '.join(left_out)}"] if left_out else []
+    sure = {*label_columns(manifest, strict=True), *named, "finding", "coarse_boxes"}
+    if own := sorted(columns - sure):
+        notes.append(f"your own columns of 0 and 1, exported as findings: {', '.join(own)}")
     if "patient" in manifest.columns and "patient" not in named:
         notes.append("patients have random names in the export, unless `columns=patient`")
     return columns, notes

@@ -21,8 +21,9 @@ _OTHERS = FINDINGS.keys() - {PNEUMONIA}
 
 @lru_cache(maxsize=4096)
 def terms_of(label: str) -> tuple[str, ...]:
-    """The findings in a label, also in a list as Python prints it."""
-    return tuple(finding_of(term) for term in _SEPARATOR.split(label) if identifier(term))
+    """The findings in a label, also in a list as Python prints it. `Effusion?` is only a possible one."""
+    terms = filter(identifier, _SEPARATOR.split(label))
+    return tuple("possible_" * ("?" in term) + finding_of(term) for term in terms)
 
 
 def finding_cells(terms: Collection[str], findings: Iterable[str], *, complete: bool) -> dict[str, object]:

@@ -81,7 +81,7 @@ def import_labels(
     _check_options(sets, options)
     inputs = [*(path for labels in sets for path in labels.inputs), options.sizes, options.images]
     inputs += [source for source in given if isinstance(source, Path)]
-    stem = out.name.split(".")[0]
+    stem = out.name[: out.name.lower().rindex(".csv")]
     with output_file(out, "import", inputs=inputs, overwrite=overwrite) as outputs:
         columns = (*USUAL_COLUMNS, *(HEADER_COLUMNS if options.headers else ()))
         placer = Placer(columns, options.drawn_on, _mask_writer(outputs, f"{stem}.masks"))

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from hilum.data.box import Box, box_notes, corner_and_size, parse_box
+from hilum.data.box_types import UNTYPED
 from hilum.data.coco_ids import coco_ids
 from hilum.data.columns import split_of
 from hilum.data.formats.labels import Entry, Labels, checking, type_named
@@ -75,7 +76,7 @@ def _mark(annotation: dict[str, Any], entry: Entry, types: dict[str, str]) -> bo
     if corners[0] == corners[2] or corners[1] == corners[3] or annotation.get("ignore"):
         entry.incomplete = True
         return False
-    entry.mark(parse_box([*corners, types.get(str(category)) or "opacity", annotation]), outline)
+    entry.mark(parse_box([*corners, types.get(str(category)) or UNTYPED, annotation]), outline)
     return True
 
 

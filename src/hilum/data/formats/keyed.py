@@ -78,6 +78,8 @@ def read(sheet: Path | Table, mapping: Mapped, images: Path | None, progress: Pr
     labels = spreadsheet.read(_joined(table, keys, by, own, matches, films), Mapped(own, mapping.values))
     labels.format, labels.home, labels.unmatched = "label sheet", Path(), unmatched
     labels.notes.insert(0, f"rows are matched to the films in {images} by {', '.join(by)}")
+    if {*by}.isdisjoint((*_IDS, "patient")):
+        labels.notes.insert(1, "no column names a patient or a study; if one does, map it with `column`")
     labels.note(sum(len(found) > 1 for found in matches.values()), "rows that label several films")
     labels.note(
         len(films) - len({film for found in matches.values() for film in found}),
@@ -126,9 +128,14 @@ def _headers(paths: Sequence[Path], progress: Progress) -> list[_Film]:
 
 
 class _Index:
-    """Finds films by a key's exact spelling or else by any, as a spreadsheet drops leading zeros."""
+    """Finds films by a key's exact spelling or else by any, as a spreadsheet drops leading zeros.
 
-    def __init__(self, films: Sequence[_Film], keys: Sequence[str]) -> None:
+    A film whose exact spelling is in the sheet's `rows` is not found by another, which is another's id.
+    """
+
+    def __init__(
+        self, films: Sequence[_Film], keys: Sequence[str], rows: Sequence[Mapping[str, str]]
+    ) -> None:
         self.exact: dict[tuple[str, str], set[int]] = defaultdict(set)
         self.alike: dict[tuple[str, str], set[int]] = defaultdict(set)
         for number, (cells, patient) in enumerate(films):
@@ -138,21 +145,27 @@ class _Index:
                 for spelling in patient.possible_ids() if key == "patient" else [any_spelling(cell)]:
                     self.alike[key, spelling].add(number)
             self.exact["patient", patient.header_id].add(number)
+        self.named = {
+            key: {film for row in rows if row[key] for film in self._exactly(key, row[key])} for key in keys
+        }
 
     def find(self, key: str, cell: str) -> set[int]:
-        if key != "patient":
-            return self.exact.get((key, cell)) or self.alike.get((key, any_spelling(cell)), set())
-        exact = self.exact.get((key, cell), set()) | self.exact.get((key, id_digest(cell)), set())
-        return exact or {
-            film for each in PatientKey(cell).possible_ids() for film in self.alike.get((key, each), ())
-        }
+        if exact := self._exactly(key, cell):
+            return exact
+        spellings = PatientKey(cell).possible_ids() if key == "patient" else [any_spelling(cell)]
+        return {film for each in spellings for film in self.alike.get((key, each), ())} - self.named[key]
+
+    def _exactly(self, key: str, cell: str) -> set[int]:
+        spellings = (cell, id_digest(cell)) if key == "patient" else (cell,)
+        return {film for each in spellings for film in self.exact.get((key, each), ())}
 
 
 def _match(
     table: Table, keys: Mapping[str, str], by: Sequence[str], films: Sequence[_Film], boxed: bool
 ) -> tuple[dict[int, list[int]], list[Problem]]:
     """The films of each row, by their indices; and why each other row has none."""
-    index, cells, by_id = _Index(films, [*keys]), _key_cells(table, keys, by), by[0] in _IDS
+    cells, by_id = _key_cells(table, keys, by), by[0] in _IDS
+    index = _Index(films, [key for key in keys if key in by or key == "patient"], cells)
     used = [[key for key in by if row[key]][:1] if by_id else by for row in cells]
     found = [
         set.intersection(*(index.find(key, row[key]) for key in some))
@@ -171,7 +184,7 @@ def _match(
     for row, (some, own) in enumerate(zip(found, theirs, strict=True)):
         fitting = sorted(some & own if checked and own is not None else some)
         people = [*{films[film].patient for film in fitting if films[film].patient}]
-        names_one = not {"accession", "patient"}.isdisjoint(used[row])
+        names_one = not {"accession", "patient", "date"}.isdisjoint(used[row])
         if not some:
             why = "no film has this"
         elif not fitting:

@@ -1,18 +1,20 @@
 """A user's own table, or a manifest, with its columns and values mapped to hilum's."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from hilum.data.box import Box, parse_boxes
-from hilum.data.box_types import Marks, marks
+from hilum.data.box_types import UNTYPED, Marks, marks
 from hilum.data.columns import (
     COLUMNS,
     HEADER_COLUMNS,
     LOOKALIKES,
     column_named,
     first_alike,
+    is_unknown,
+    is_yes,
     lookalike,
     meaning_of,
     names_file,
@@ -23,7 +25,7 @@ from hilum.data.manifest import are_findings
 from hilum.data.paths import on_disk
 from hilum.data.table import HeaderError, Problem, Table, has_columns, read_table
 from hilum.errors import HilumError
-from hilum.vocabulary import FINDINGS, PNEUMONIA
+from hilum.vocabulary import ABNORMAL, FINDINGS, PNEUMONIA
 
 _CORNERS = ("x0", "y0", "x1", "y1")
 _SIZED = ("x", "y", "width", "height")
@@ -67,14 +69,19 @@ def read(source: Path | Table, mapping: Mapped) -> Labels:
         labels.format = "manifest"
     labels.states_findings = not box
     box_columns = [theirs.pop(name) for name in box]
-    type_column = (theirs.pop("type", "") or _type_column(table)) if box else ""
+    given_type = theirs.pop("type", "") if box else ""
     findings = _name_findings(theirs, table, labels.notes)
     spelling = {column.lower(): column for column in table.columns if column.lower() not in findings}
     own = theirs.keys() - {*COLUMNS, *HEADER_COLUMNS, *findings}
     unmapped = [spelling[ours] for ours, name in theirs.items() if ours == name and ours in own]
     if unmapped and labels.format != "manifest":
         labels.notes.append(f"columns kept as your own, unless `column` maps them: {', '.join(unmapped)}")
-    boxes = _boxes(table, box_columns, type_column, labels, sized=box == _SIZED) if box else {}
+    boxes = {}
+    if box:
+        columns = {ours: theirs[ours] for ours in findings}
+        of_pneumonia = not theirs.keys().isdisjoint((PNEUMONIA, "grade", "triage"))
+        type_of = _typing(table, box_columns, given_type, columns, of_pneumonia)
+        boxes = _boxes(table, box_columns, type_of, labels, sized=box == _SIZED)
     films: dict[object, Entry] = {}
     for record in records_of(table):
         row = _entry(record, theirs, spelling, findings, table.path.parent)
@@ -98,7 +105,7 @@ def box_names(ours: Collection[str]) -> tuple[str, ...]:
 
 
 def _boxes(
-    table: Table, columns: list[str], type_column: str, labels: Labels, *, sized: bool
+    table: Table, columns: list[str], type_of: Callable[[Record], str], labels: Labels, *, sized: bool
 ) -> dict[int, Box | None]:
     """The box of each row that has one, or None if it is broken.
 
@@ -109,7 +116,7 @@ def _boxes(
     broken: list[Problem] = []
     for row in records_of(replace(table, problems=[])):
         record = replace(row, problems=[])
-        if box := record.box(columns, row[type_column] or "opacity", sized=sized):
+        if box := record.box(columns, type_of(row) or UNTYPED, sized=sized):
             boxes[row.line] = None if record.problems else box
             broken += record.problems
     if 2 * len({problem.row for problem in broken}) > len(boxes) or any(
@@ -125,19 +132,35 @@ def _cells(table: Table, name: str) -> set[str]:
     return {row[index] for row in table.rows}
 
 
-def _type_column(table: Table) -> str:
-    """A column such as `class`, if it shows that some boxes are not pneumonia's."""
+def _typing(
+    table: Table, corners: Sequence[str], given: str, findings: Mapping[str, str], of_pneumonia: bool
+) -> Callable[[Record], str]:
+    """What tells a row's type of box: the `given` column, else one such as `class`, else its one finding.
+
+    A column is taken unasked only if it shows that some boxes are not pneumonia's. In a table that is
+    `of_pneumonia`, an unknown word may be the name of a germ, and shows nothing.
+    """
     names = [column.lower() for column in table.columns]
-    others = {Marks.FINDING, Marks.ANATOMY, Marks.OBJECT}
+    rows = [
+        row
+        for row in records_of(replace(table, problems=[]))
+        if not all(is_unknown(row[at]) for at in corners)
+    ]
+    vague = {Marks.PNEUMONIA, Marks.UNNAMED, *[Marks.OTHER] * of_pneumonia}
+
+    def tells(name: str) -> bool:
+        cells = {row[name] for row in rows}
+        return any(not is_unknown(cell) and "|" not in cell and marks(cell) not in vague for cell in cells)
+
+    def present(row: Record) -> list[str]:
+        return [finding for finding, name in findings.items() if finding != ABNORMAL and is_yes(row[name])]
+
     usual = filter(None, (first_alike([each], names) for each in _TYPE_COLUMNS))
-    return next(
-        (
-            name
-            for name in usual
-            if any("|" not in cell and marks(cell) in others for cell in _cells(table, name))
-        ),
-        "",
-    )
+    if column := given or next(filter(tells, usual), ""):
+        return lambda row: "" if is_unknown(row[column]) else row[column]
+    if not of_pneumonia and all(len(present(row)) == 1 for row in rows):
+        return lambda row: "".join(present(row))
+    return lambda row: ""
 
 
 def _name_findings(theirs: dict[str, str], table: Table, notes: list[str]) -> set[str]:

@@ -8,6 +8,7 @@ import numpy as np
 from pydantic_core import from_json
 
 from hilum.data.box import box_notes, corner_and_size, parse_box
+from hilum.data.box_types import UNTYPED
 from hilum.data.formats.labels import Entry, Labels, checking
 from hilum.data.formats.outline import Polygons, check_points, polygons
 from hilum.data.formats.picture import Classes, Picture, classes_of, declare_type
@@ -108,9 +109,9 @@ def _mark(labels: Labels, entry: Entry, region: dict[str, Any], type_attribute: 
     }
     notes, group = _take_notes(given), given.pop(_GROUP, None)
     if type_attribute:
-        kind = given.get(type_attribute.lower(), "opacity")
+        kind = given.get(type_attribute.lower(), UNTYPED)
     else:
-        kind = next((given[name] for name in (*_TYPE_ATTRIBUTES, *given) if name in given), "opacity")
+        kind = next((given[name] for name in (*_TYPE_ATTRIBUTES, *given) if name in given), UNTYPED)
     entry.mark(parse_box([*corners, kind, notes]), outline)
     if group == f"{kind}: finding" or group == f"{kind}: lesion":
         declare_type(labels, kind, is_finding=group.endswith("finding"))
