@@ -1,6 +1,7 @@
 """The findings and the anatomy that hilum knows by name, and the defaults for a user's own."""
 
 import re
+import unicodedata
 from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict
@@ -93,7 +94,7 @@ ANATOMY = {
 
 def identifier(text: str) -> str:
     """A name as hilum spells it, which is safe in a file's name: `Chest drain` is `chest_drain`."""
-    return re.sub(r"[\W_]+", "_", text.casefold()).strip("_")
+    return re.sub(r"[\W_]+", "_", unicodedata.normalize("NFC", text).casefold()).strip("_")
 
 
 _BY_SYNONYM = {

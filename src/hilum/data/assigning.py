@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from hilum.data.box_types import UNTYPED, Marks, finding_of, marks, organ_of
 from hilum.data.columns import meaning_of, presence
-from hilum.data.formats.labels import Entry, Labels
+from hilum.data.formats.labels import LabelledFilm, Labels
 from hilum.data.formats.outline import Outline
 from hilum.data.lesions import PNEUMONIA_LIKE
 from hilum.errors import HilumError
@@ -105,7 +105,7 @@ def _types_drawn(labels: Labels) -> set[str]:
     return {box.type for entry in labels.entries for box in (*(entry.boxes or ()), *entry.finding_boxes)}
 
 
-def _split_types(entry: Entry, renamed: Collection[str]) -> None:
+def _split_types(entry: LabelledFilm, renamed: Collection[str]) -> None:
     """A box of the type `effusion|atelectasis`, as VIA's check boxes give, is one of each."""
     for box in [box for box in entry.boxes or () if "|" in box.type and box.type.lower() not in renamed]:
         kinds = [*filter(None, map(str.strip, box.type.split("|")))]
@@ -150,7 +150,7 @@ def _use(kind: str, role: Marks, labels: Labels, kept: set[str], names: Mapping[
     return _Use(name or kind, finding_of(kind) if also else None)
 
 
-def _divide(entry: Entry, uses: Mapping[str, _Use], kept: set[str], names: Mapping[str, str]) -> None:
+def _divide(entry: LabelledFilm, uses: Mapping[str, _Use], kept: set[str], names: Mapping[str, str]) -> None:
     """A finding gets a mask only if all its boxes are outlined."""
     entry.finding_boxes = [
         box._replace(type=finding_of(names.get(box.type.lower(), box.type)))
@@ -174,7 +174,7 @@ def _divide(entry: Entry, uses: Mapping[str, _Use], kept: set[str], names: Mappi
         }
 
 
-def _set_findings(entry: Entry, findings: Collection[str], *, absent: bool) -> int:
+def _set_findings(entry: LabelledFilm, findings: Collection[str], *, absent: bool) -> int:
     """A person's box says that a finding is present. Count the cells that said otherwise."""
     if not findings:
         return 0

@@ -2,38 +2,30 @@
 
 import json
 import math
-import os
-import shutil
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
 from pathlib import Path
 
-from hilum.data.box import Box
 from hilum.data.coco_ids import coco_ids, has_known_boxes
-from hilum.data.columns import names_file, parse_number, split_named
+from hilum.data.columns import parse_number, split_named
+from hilum.data.export_films import Rows, boxes_of, copy_films, point_at_films
 from hilum.data.formats import coco, via, yolo
 from hilum.data.formats.picture import Picture, classes_of
 from hilum.data.header import is_dicom
-from hilum.data.manifest import Manifest, ManifestSource, read_manifest, write_manifest
+from hilum.data.manifest import Manifest, ManifestSource, read_manifest
 from hilum.data.outcome import Outcome
 from hilum.data.pseudonyms import label_columns, pseudonym, shareable
 from hilum.data.row import Row, positions_of
-from hilum.data.table import Problem, TableError, refuse_workbook, write_table
+from hilum.data.table import refuse_workbook, write_table
 from hilum.errors import HilumError
-from hilum.film import FilmError, film_size, load, load_mask, save_image, save_mask
 from hilum.film.patient import holds_digest
 from hilum.outputs import Outputs, output_file
-from hilum.parallel import Progress, silent, threaded
-from hilum.parallel.threads import Result
-from hilum.vocabulary import PNEUMONIA, finding_name, identifier
+from hilum.parallel import Progress, silent
+from hilum.vocabulary import PNEUMONIA, finding_name
 
 _DOCUMENTS = {"coco": coco.document, "via": via.document}
 _WEB_PICTURES = (".png", ".jpg", ".jpeg")
-
-Rows = Sequence[Row]
-"""The rows of one film: several if it has several raters or masks."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,10 +77,10 @@ def export_manifest(
             names = _new_names(films, options)
             outputs.claim(["films.csv", *names])
             if options.format == "yolo":
-                _refuse_strangers(outputs, names)
-            pictures = _copy_films(films, names, findings, outputs.staging, options.pseudonyms, progress)
+                _refuse_other_films(outputs, names)
+            pictures = copy_films(films, names, findings, outputs.staging, options.pseudonyms, progress)
         else:
-            pictures = _point_at_films(films, findings, target.parent.resolve(), progress)
+            pictures = point_at_films(films, findings, target.parent.resolve(), progress)
         if options.format == "via":
             pictures.sort(key=_review_priority, reverse=True)
         if options.format == "yolo":
@@ -131,7 +123,7 @@ def _target(out: Path, options: ExportOptions) -> Path:
     return target
 
 
-def _refuse_strangers(outputs: Outputs, names: Collection[str]) -> None:
+def _refuse_other_films(outputs: Outputs, names: Collection[str]) -> None:
     """YOLO's trainers take every film in a split's folder, so no other may lie there."""
     own = {*outputs.earlier(), *names}
     for film in outputs.folder.glob("images/*/[!.]*"):
@@ -181,7 +173,7 @@ def _choose_films(
 
     def is_known(film: Rows) -> bool:
         if options.format == "yolo":
-            return all(_boxes_of(film, name) is not None for name in findings)
+            return all(boxes_of(film, name) is not None for name in findings)
         return any(map(has_known_boxes, film))
 
     films: list[Rows] = [
@@ -205,42 +197,6 @@ def _cautions(films: Sequence[Rows], options: ExportOptions) -> Iterable[str]:
         yield "YOLO's labels cannot say which boxes a model proposed; films.csv beside them does"
     if options.format == "yolo" and not any(film[0].split == "val" for film in films):
         yield "YOLO's trainers need a val split, and there is none; hilum data split makes one"
-
-
-def _point_at_films(
-    films: Sequence[Rows], findings: Sequence[str], home: Path, progress: Progress
-) -> list[Picture]:
-    way_to = cache(lambda folder: Path(os.path.relpath(folder.resolve(), home)))
-
-    def point(film: Rows) -> Picture | Problem:
-        path = film[0].path
-        if holds_digest(name := (way_to(path.parent) / path.name).as_posix()):
-            return Problem(
-                film[0].line, "file", "its path holds the digest of a patient's id; `png` copies it"
-            )
-        try:
-            return _picture(film, findings, film[0].file, name, path)
-        except FilmError as error:
-            return Problem(film[0].line, "file", f"{film[0].file}: {error}")
-
-    return _all_of(map(point, films), films, progress)
-
-
-def _copy_films(
-    films: Sequence[Rows],
-    names: Sequence[str],
-    findings: Sequence[str],
-    folder: Path,
-    anonymous: bool,
-    progress: Progress,
-) -> list[Picture]:
-    """Copy films and masks into `folder`, with a manifest of them."""
-    jobs = list(zip(names, films, strict=True))
-    # Even the order of the films would tell who is who.
-    jobs = sorted(jobs, key=lambda job: job[0]) if anonymous else jobs
-    copies = _all_of(threaded(partial(_copy_film, folder, anonymous, findings), jobs), films, progress)
-    write_manifest(folder / "films.csv", (row for _, rows in copies for row in rows))
-    return [picture for picture, _ in copies]
 
 
 def _write_key(path: Path, manifest: Manifest, films: Sequence[Rows], names: Sequence[str]) -> None:
@@ -267,66 +223,3 @@ def _new_names(films: Sequence[Rows], options: ExportOptions) -> list[str]:
         split = f"{split_named(row.split or 'train') or 'other'}/" if options.format == "yolo" else ""
         names.append(f"images/{split}{stem}{suffix}")
     return names
-
-
-def _copy_film(
-    folder: Path, anonymous: bool, findings: Sequence[str], job: tuple[str, Rows]
-) -> tuple[Picture, Rows] | Problem:
-    """An `anonymous` film is always encoded anew, which leaves its metadata behind."""
-    name, film = job
-    path, copy, column = film[0].path, folder / name, "file"
-    try:
-        if anonymous or path.suffix != copy.suffix or not path.is_file():
-            save_image(copy, load(path).pixels)
-        else:
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(path, copy)
-        picture = _picture(film, findings, name if anonymous else film[0].file, name, copy)
-        rows = []
-        for number, row in enumerate(film, 1):
-            cells = {"file": copy}
-            for column, mask in row.masks.items():
-                cells[column] = folder / "masks" / f"{copy.stem}.{number}.{identifier(column)}.png"
-                save_mask(cells[column], load_mask(mask))
-                if column == "depth_mask":  # checked like a mask, but its grey levels must stay
-                    shutil.copyfile(mask, cells[column])
-            rows.append(row.updated(**cells))
-    except FilmError as error:
-        return Problem(film[0].line, column, f"{film[0].label(column)}: {error}")
-    return picture, rows
-
-
-def _picture(film: Rows, findings: Sequence[str], key: str, name: str, path: Path) -> Picture:
-    """A film with the boxes of all its rows, and the labels on which they agree."""
-    boxes = {finding: _boxes_of(film, finding) for finding in findings}
-    attributes = {
-        column: cell
-        for column, cell in film[0].cells.items()
-        if cell
-        and column not in ("boxes", "finding_boxes")
-        and not names_file(column, cell)
-        and all(row.label(column) == cell for row in film[1:])
-    }
-    return Picture(
-        key, name, film_size(path), path.stat().st_size, boxes.pop(PNEUMONIA, None), boxes, attributes
-    )
-
-
-def _boxes_of(film: Rows, finding: str) -> tuple[Box, ...] | None:
-    known = [(boxes, row.label("rater")) for row in film if (boxes := row.boxes_of(finding)) is not None]
-    boxes = tuple(box._replace(rater=box.rater or rater) for some, rater in known for box in some)
-    return None if not known else tuple(dict.fromkeys(boxes)) if len(film) > 1 else boxes
-
-
-def _all_of(results: Iterable[Result | Problem], films: Sequence[Rows], progress: Progress) -> list[Result]:
-    """The result for each film, or an error that names all those that cannot be read."""
-    good, problems = [], []
-    for done, result in enumerate(results, 1):
-        if isinstance(result, Problem):
-            problems.append(result)
-        else:
-            good.append(result)
-        progress("Exporting", done, len(films))
-    if problems:
-        raise TableError(films[0][0].manifest, problems)
-    return good

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from hilum.data.box_types import Marks, finding_of, marks
 from hilum.data.columns import first_alike, is_unknown, meaning_of
-from hilum.data.formats.labels import Entry, Labels
+from hilum.data.formats.labels import LabelledFilm, Labels
 from hilum.vocabulary import ABNORMAL, FINDINGS, PNEUMONIA, identifier
 
 _FINDING_COLUMNS = ("finding", "findings", "finding labels", "finding label")
@@ -55,7 +55,7 @@ def add_finding_columns(labels: Labels) -> None:
         labels.notes.append(f"findings named in the labels, each given a column: {', '.join(sorted(added))}")
 
 
-def _add_columns(entries: list[Entry]) -> list[str]:
+def _add_columns(entries: list[LabelledFilm]) -> list[str]:
     filled = {
         name.lower(): name
         for entry in entries

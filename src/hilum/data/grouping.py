@@ -1,4 +1,4 @@
-"""Which rows must stay together, and dealing such groups out in proportion."""
+"""Which rows must stay together, and sharing such groups out in proportion."""
 
 import os
 from collections import Counter, defaultdict
@@ -67,7 +67,7 @@ def strata_of(
     return found
 
 
-def deal_groups(
+def assign_groups(
     rows: Sequence[Row],
     groups: Sequence[Sequence[int]],
     strata: Sequence[tuple[Hashable, ...]],
@@ -78,12 +78,12 @@ def deal_groups(
     names = [min(rows[index].file for index in group) for group in groups]
     counts = [Counter(stratum for index in group for stratum in strata[index]) for group in groups]
     parts: list[list[Sequence[int]]] = [[] for _ in shares]
-    for group, part in zip(groups, deal(names, counts, shares, seed), strict=True):
+    for group, part in zip(groups, assign(names, counts, shares, seed), strict=True):
         parts[part].append(group)
     return parts
 
 
-def deal(names: Sequence[str], strata: Sequence[Counter], shares: Sequence[float], seed: int) -> list[int]:
+def assign(names: Sequence[str], strata: Sequence[Counter], shares: Sequence[float], seed: int) -> list[int]:
     """The part that each group goes to, given its name and its count of rows in each of `strata_of`.
 
     Roughly largest first, and otherwise in an order drawn from the seed and the names, a group goes to the

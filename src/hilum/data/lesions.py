@@ -28,7 +28,7 @@ def consensus(rows: Iterable[Row], min_raters: int = 1) -> list[Row]:
     films: dict[Path, list[Row]] = defaultdict(list)
     for row in rows:
         films[row.path].append(row)
-    return [_agree(opinions, min_raters) for opinions in films.values()]
+    return [_agree(ratings, min_raters) for ratings in films.values()]
 
 
 def _agree(rows: Sequence[Row], min_raters: int) -> Row:

@@ -10,7 +10,7 @@ from PIL import Image
 
 from hilum.data.box import Box
 from hilum.data.columns import LOOKALIKES
-from hilum.data.formats.labels import FRACTIONS, Entry
+from hilum.data.formats.labels import FRACTIONS, LabelledFilm
 from hilum.data.formats.outline import draw_mask
 from hilum.data.formats.records import records
 from hilum.data.header import header_cells, summarise_header
@@ -51,7 +51,7 @@ class Placer:
     drawn_on: str | None
     save_mask: Callable[[np.ndarray], Path]
 
-    def place(self, entry: Entry, path: Path, *, measure: bool) -> Placed:
+    def place(self, entry: LabelledFilm, path: Path, *, measure: bool) -> Placed:
         """The row for an entry. With `measure`, its boxes are fitted to the film and its masks drawn."""
         cells = {column: cell for column, cell in entry.cells.items() if cell is not None}
         if told := header_cells(path, self.header_columns):

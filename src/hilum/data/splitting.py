@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hilum.data.columns import UNKNOWN_PATIENT
-from hilum.data.grouping import deal_groups, group_rows, strata_of
+from hilum.data.grouping import assign_groups, group_rows, strata_of
 from hilum.data.manifest import Manifest, ManifestSource, read_manifest, write_manifest
 from hilum.data.outcome import Outcome
 from hilum.data.row import Row
@@ -68,8 +68,8 @@ def split_manifest(
     manifest, out, options = read_manifest(path), Path(out).expanduser(), options or SplitOptions()
     refuse_workbook(out)
     _check(manifest, options)
-    dealer = _Dealer(manifest, options)
-    targets = {name: _target(out, name) for name in dealer.names}
+    splitter = _Splitter(manifest, options)
+    targets = {name: _target(out, name) for name in splitter.names}
     # Each kind of split keeps its own record, so that folds do not remove a single split of the same name.
     command = "split folds" if options.folds else "split sources" if options.leave_source_out else "split"
     place = _target(out, "")
@@ -78,14 +78,14 @@ def split_manifest(
             target.name for target in [*targets.values(), *(_old_folds(out) if options.folds else ())]
         )
         groups, notes = group_rows(manifest.rows, options.group, options.copies, progress)
-        plans = {targets[name]: plan for name, plan in dealer.plans(groups)}
+        plans = {targets[name]: plan for name, plan in splitter.plans(groups)}
         if manifest.splits and not options.keep_test:
             notes.append("the manifest's own splits are replaced; `keep_test` keeps its test films")
         for target, plan in plans.items():
             with outputs.writing(target.name) as temporary:
-                write_manifest(temporary, (dealer.row(index, plan[index]) for index in sorted(plan)))
+                write_manifest(temporary, (splitter.row(index, plan[index]) for index in sorted(plan)))
             notes.append(_summary(target, plan, len(manifest)))
-            notes += dealer.untested(plan)
+            notes += splitter.untested(plan)
     return Outcome(list(plans), notes + outputs.notes)
 
 
@@ -138,8 +138,8 @@ def _summary(target: Path, plan: Plan, total: int) -> str:
     return f"wrote {target}, rows: {sizes}" + (left_out if len(plan) < total else "")
 
 
-class _Dealer:
-    """Deals whole groups of rows to splits, in the ways that the options ask for."""
+class _Splitter:
+    """Assigns whole groups of rows to splits, in the ways that the options ask for."""
 
     def __init__(self, manifest: Manifest, options: SplitOptions) -> None:
         self.rows, self.options = manifest.rows, options
@@ -180,13 +180,13 @@ class _Dealer:
         if options.keep_test:
             test, groups = self._set_aside(groups, "split", "test")
         elif options.test_share:
-            parts = self._deal(groups, {"rest": 1 - options.test_share, "test": options.test_share})
+            parts = self._assign(groups, {"rest": 1 - options.test_share, "test": options.test_share})
             test, groups = _plan(test=parts["test"]), parts["rest"]
         val = options.val / (1 - options.test_share)
         if not options.folds:
             yield "", test | self._train_and_val(groups, val)
             return
-        folds = self._deal(groups, dict.fromkeys(self.names, 1 / options.folds))
+        folds = self._assign(groups, dict.fromkeys(self.names, 1 / options.folds))
         self.folds = _plan(**folds)
         for name, held in folds.items():
             rest = [group for other, fold in folds.items() if other != name for group in fold]
@@ -206,16 +206,16 @@ class _Dealer:
         return test, [group for group in groups if test.keys().isdisjoint(group)]
 
     def _train_and_val(self, groups: Groups, val: float) -> Plan:
-        return _plan(**self._deal(groups, {"train": 1 - val, "val": val} if val else {"train": 1}))
+        return _plan(**self._assign(groups, {"train": 1 - val, "val": val} if val else {"train": 1}))
 
-    def _deal(self, groups: Groups, shares: Mapping[str, float]) -> dict[str, Groups]:
+    def _assign(self, groups: Groups, shares: Mapping[str, float]) -> dict[str, Groups]:
         if len(groups) < len(shares):
             raise HilumError(
                 "too few patients to give each split one, once the films of a patient and copies of a film "
                 f"are kept together. Check the patient column; all rows with {UNKNOWN_PATIENT!r} count as "
                 "one person"
             )
-        parts = deal_groups(self.rows, groups, self.strata, list(shares.values()), self.options.seed)
+        parts = assign_groups(self.rows, groups, self.strata, list(shares.values()), self.options.seed)
         return dict(zip(shares, parts, strict=True))
 
 

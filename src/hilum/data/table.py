@@ -131,7 +131,7 @@ def write_table(
     Text that a spreadsheet would compute gets a leading apostrophe, which `read_table` takes off.
     """
     refuse_workbook(Path(path))
-    with replacing(Path(path)) as draft, _open(draft, "wt", encoding="utf-8") as stream:
+    with replacing(Path(path)) as temporary, _open(temporary, "wt", encoding="utf-8") as stream:
         writer = csv.writer(stream)
         writer.writerow(_as_text(columns))
         writer.writerows(_as_text(map(row.get, columns) if isinstance(row, Mapping) else row) for row in rows)

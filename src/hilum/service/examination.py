@@ -35,8 +35,8 @@ def open_reader(models: Sequence[str]) -> Reader:
 
 
 def open_pool(models: Sequence[str], reader: Callable[[Sequence[str]], Reader]) -> WorkerPool[Task, Examined]:
-    rehearsal = Task(path=_SAMPLE, source=_SAMPLE.name, dicom=RESULT_KINDS)
-    return WorkerPool(partial(reader, models), store_files, _SECONDS, rehearsal=rehearsal)
+    warm_up_task = Task(path=_SAMPLE, source=_SAMPLE.name, dicom=RESULT_KINDS)
+    return WorkerPool(partial(reader, models), store_files, _SECONDS, warm_up_task=warm_up_task)
 
 
 def store_files(task: Task, result: Result) -> Examined:

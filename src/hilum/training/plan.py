@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from hilum.data import Manifest, Row, patients_across_splits
-from hilum.data.grouping import deal_groups, group_rows, strata_of
+from hilum.data.grouping import assign_groups, group_rows, strata_of
 from hilum.data.origins import as_truth
 from hilum.errors import HilumError
 from hilum.model.card import Calibration, Card, Heads, OperatingPoint, Source
@@ -158,5 +158,5 @@ def deal_rows(
         raise HilumError(
             f"the real training films are of {len(groups)} patient(s), too few for {len(shares)} parts"
         )
-    parts = deal_groups(rows, groups, strata_of(rows, ["source", *heads]), shares, seed)
+    parts = assign_groups(rows, groups, strata_of(rows, ["source", *heads]), shares, seed)
     return [sorted(index for group in part for index in group) for part in parts]

@@ -62,8 +62,8 @@ Output = TypeVar("Output")
 class Worker(Generic[AnyTask, Output]):
     """Reads a film, and has `finish` turn the result into what its caller keeps, so no pixels are sent back.
 
-    An exception becomes the reason in the film's reading, unless it is of a `fatal` type. The `rehearsal` is
-    done at the start, to load all that the first film would otherwise wait for.
+    An exception becomes the reason in the film's reading, unless it is of a `fatal` type. The `warm_up_task`
+    is done at the start, to load all that the first film would otherwise wait for.
     """
 
     def __init__(
@@ -71,14 +71,14 @@ class Worker(Generic[AnyTask, Output]):
         open_reader: Callable[[], Reader],
         finish: Callable[[AnyTask, Result], Output],
         fatal: tuple[type[Exception], ...] = (),
-        rehearsal: AnyTask | None = None,
+        warm_up_task: AnyTask | None = None,
     ) -> None:
         self._reader, self._finish, self._fatal = open_reader(), finish, fatal
         name, card = self._reader.name, self._reader.card
         digest = hashlib.sha256(f"{version('hilum')} {name} {card.model_dump_json()}".encode()).hexdigest()
         self.model = ModelInfo(name, card, digest, self._reader.notes)
-        if rehearsal:
-            self(rehearsal)
+        if warm_up_task:
+            self(warm_up_task)
 
     def __call__(self, task: AnyTask | None) -> Output | ModelInfo:
         """The output of a task. With none, the worker's model."""

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from hilum.data.columns import is_unknown, split_named, split_of
-from hilum.data.formats.labels import Entry, Labels
+from hilum.data.formats.labels import LabelledFilm, Labels
 from hilum.data.formats.records import Record, records
 from hilum.vocabulary import finding_name
 
@@ -53,7 +53,7 @@ def _value(record: Record, column: str) -> int | None:
     return value
 
 
-def _entry(record: Record, split: str | None) -> Entry:
+def _entry(record: Record, split: str | None) -> LabelledFilm:
     """A path begins with the name of the download's own folder, which may have been renamed."""
     name = re.sub(r"(?i)^chexpert[^/]*/", "", record.name("path").replace("\\", "/"))
     patient, lateral = (
@@ -68,4 +68,4 @@ def _entry(record: Record, split: str | None) -> Entry:
         "age": record.label("age", "age"),
         "sex": record["sex"] if record["sex"].lower() != "unknown" else None,
     }
-    return Entry(name, cells)
+    return LabelledFilm(name, cells)

@@ -10,7 +10,7 @@ from hilum.data.box import Box, box_notes, corner_and_size, parse_box
 from hilum.data.box_types import UNTYPED
 from hilum.data.coco_ids import coco_ids
 from hilum.data.columns import split_of
-from hilum.data.formats.labels import Entry, Labels, checking, type_named
+from hilum.data.formats.labels import LabelledFilm, Labels, checking, type_named
 from hilum.data.formats.outline import Outline, Runs, polygons, unpack_counts
 from hilum.data.formats.picture import Classes, Picture, classes_of, declare_type
 
@@ -26,7 +26,7 @@ def fits(document: Any) -> bool:
 
 def read(path: Path, document: dict[str, Any]) -> Labels:
     """Ids are compared as text, because VIA writes them as numbers in one list and as text in another."""
-    entries: dict[str, Entry] = {}
+    entries: dict[str, LabelledFilm] = {}
     types, flat = {}, 0
     split = split_of(path)
     labels = Labels(
@@ -56,9 +56,9 @@ def read(path: Path, document: dict[str, Any]) -> Labels:
     return labels
 
 
-def _entry(image: dict[str, Any], split: str | None, annotated: bool) -> Entry:
+def _entry(image: dict[str, Any], split: str | None, annotated: bool) -> LabelledFilm:
     width, height = float(image.get("width") or 0), float(image.get("height") or 0)
-    entry = Entry(
+    entry = LabelledFilm(
         str(image["file_name"]), {"split": split}, size=(width, height) if min(width, height) > 0 else None
     )
     entry.boxes = [] if annotated and image.get("annotated", True) else None
@@ -67,7 +67,7 @@ def _entry(image: dict[str, Any], split: str | None, annotated: bool) -> Entry:
     return entry
 
 
-def _mark(annotation: dict[str, Any], entry: Entry, types: dict[str, str]) -> bool:
+def _mark(annotation: dict[str, Any], entry: LabelledFilm, types: dict[str, str]) -> bool:
     category = annotation.get("category_id")
     if types and category is not None and str(category) not in types:
         raise ValueError(f"no category has the id {category}")

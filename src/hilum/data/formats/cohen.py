@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from hilum.data.formats.labels import Entry, Labels
+from hilum.data.formats.labels import LabelledFilm, Labels
 from hilum.data.formats.records import Record, records
 
 _OUTCOMES = ("rt_pcr_positive", "survival", "intubated", "went_icu", "location", "license", "url")
@@ -19,7 +19,7 @@ def read(tables: dict[str, Path]) -> Labels:
     return labels
 
 
-def _entry(record: Record) -> Entry:
+def _entry(record: Record) -> LabelledFilm:
     finding, view = record["finding"].lower(), (record["view"].upper().split() or [""])[0]
     frontal = record["modality"].lower() == "x-ray" and view in ("PA", "AP", "APS")
     # "331a" and "331b" may be films of one case, and joining two people is the safer mistake.
@@ -35,7 +35,7 @@ def _entry(record: Record) -> Entry:
         "day": record.label("offset", "day"),
     }
     name = f"{record['folder'] or 'images'}/{record.name('filename')}"
-    return Entry(name, cells | {column: record[column] for column in _OUTCOMES})
+    return LabelledFilm(name, cells | {column: record[column] for column in _OUTCOMES})
 
 
 def _triage(finding: str) -> str | None:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from hilum.data.columns import split_named
-from hilum.data.formats.labels import Entry, Labels
+from hilum.data.formats.labels import LabelledFilm, Labels
 from hilum.data.locate import is_mask_folder
 from hilum.data.table import is_table
 from hilum.errors import HilumError
@@ -80,7 +80,7 @@ def _without_wrappers(places: list[tuple[str, ...]]) -> list[tuple[str, ...]]:
     return [meanings[place] for place in places]
 
 
-def _entry(folder: Path, film: Path, place: Sequence[str], present: set[Path]) -> Entry:
+def _entry(folder: Path, film: Path, place: Sequence[str], present: set[Path]) -> LabelledFilm:
     names = [name for name in place if not split_named(name)]
     classes = names[:1] + [name for name in names[1:] if _meaning(name) is not None]
     below = [name for name in names[1:] if name not in classes]
@@ -95,10 +95,10 @@ def _entry(folder: Path, film: Path, place: Sequence[str], present: set[Path]) -
     if film.parent.name.lower() == "images":
         masks = {column: film.parent.with_name(name) / film.name for name, column in _MASKS.items()}
         cells |= {column: mask for column, mask in masks.items() if mask in present}
-    return Entry(film.relative_to(folder).as_posix(), cells, study=below[0] if below else None)
+    return LabelledFilm(film.relative_to(folder).as_posix(), cells, study=below[0] if below else None)
 
 
-def _complete_classes(entries: list[Entry]) -> None:
+def _complete_classes(entries: list[LabelledFilm]) -> None:
     """Give a meaning to the names that have one only beside the other classes."""
     triages = {entry.cells.get("triage") for entry in entries}
     graded = any("grade" in entry.cells for entry in entries)
@@ -112,9 +112,9 @@ def _complete_classes(entries: list[Entry]) -> None:
             entry.cells |= {"grade": "negative", "pneumonia": 0}
 
 
-def _without_repeats(folder: Path, entries: list[Entry]) -> list[Entry]:
+def _without_repeats(folder: Path, entries: list[LabelledFilm]) -> list[LabelledFilm]:
     """COVID-QU-Ex's infection films are among its lung films too; keep the copy with more masks."""
-    kept: dict[tuple[object, str], list[Entry]] = {}
+    kept: dict[tuple[object, str], list[LabelledFilm]] = {}
     for entry in sorted(entries, key=lambda entry: "opacity_mask" not in entry.cells):
         namesakes = kept.setdefault((entry.cells["finding"], Path(entry.name).name), [])
         if not any(filecmp.cmp(folder / entry.name, folder / other.name, False) for other in namesakes):

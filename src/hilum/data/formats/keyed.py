@@ -17,6 +17,7 @@ from hilum.data.columns import (
 )
 from hilum.data.dates import parse_dates
 from hilum.data.formats import spreadsheet
+from hilum.data.formats.box_columns import box_names
 from hilum.data.formats.labels import Labels
 from hilum.data.formats.spreadsheet import Mapped
 from hilum.data.header import summarise_header
@@ -63,9 +64,7 @@ def read(sheet: Path | Table, mapping: Mapped, images: Path | None, progress: Pr
     images = images or table.path.parent
     films = _films(images, progress)
     names = [column.lower() for column in table.columns]
-    boxed = bool(
-        spreadsheet.box_names({*names, *theirs, *(each for each in LOOKALIKES if lookalike(each, names))})
-    )
+    boxed = bool(box_names({*names, *theirs, *(each for each in LOOKALIKES if lookalike(each, names))}))
     by = [key for key in _IDS if key in keys] or [*keys]
     matches, unmatched = _match(table, keys, by, films, boxed)
     if not matches:

@@ -22,9 +22,10 @@ FRACTIONS = (1.0, 1.0)
 
 
 @dataclass
-class Entry:
-    """A film's labels under the `name` that its format gives it: a path, with or without a suffix.
+class LabelledFilm:
+    """An entry of a source: a film's labels, under the `name` that its format gives it.
 
+    The name is a path, with or without a suffix.
     `size` is the width and height of the film that was drawn on, where the format tells.
     `study` stands in for the patient if neither the labels nor a DICOM header name one.
     `boxes` are all that were drawn, until `assign_boxes` leaves only pneumonia's and fills `masks`.
@@ -81,7 +82,7 @@ class Labels:
     format: str
     home: Path
     inputs: list[Path]
-    entries: list[Entry]
+    entries: list[LabelledFilm]
     notes: list[str] = field(default_factory=list)
     source: str | None = None
     suffix: str = ""
@@ -140,7 +141,7 @@ class Checks:
             self.fatal.append(_problem(place, error))
 
     @contextmanager
-    def annotation(self, place: str, entry: Entry | None) -> Iterator[None]:
+    def annotation(self, place: str, entry: LabelledFilm | None) -> Iterator[None]:
         """An error here leaves one annotation out, unless most annotations have one."""
         try:
             yield

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from hilum.data.formats.chexpert import OBSERVATIONS, observations
-from hilum.data.formats.labels import Entry, Labels
+from hilum.data.formats.labels import LabelledFilm, Labels
 from hilum.data.formats.records import Record, records
 from hilum.errors import HilumError
 
@@ -26,7 +26,7 @@ def read(tables: dict[str, Path]) -> Labels:
         _number(study, "study_id"): observations(study)
         for study in records(tables["labels"], TABLES["labels"])
     }
-    entries: dict[str, Entry] = {}
+    entries: dict[str, LabelledFilm] = {}
     for role in ("metadata", "splits"):
         for record in records(tables[role], TABLES[role]) if role in tables else ():
             film, patient, study = (
@@ -36,7 +36,7 @@ def read(tables: dict[str, Path]) -> Labels:
             )
             if film not in entries:
                 cells = {"patient": f"mimic-{patient}", "study": study, **studies.get(study, {})}
-                entries[film] = Entry(f"files/p{patient[:2]}/p{patient}/s{study}/{film}.jpg", cells)
+                entries[film] = LabelledFilm(f"files/p{patient[:2]}/p{patient}/s{study}/{film}.jpg", cells)
             entries[film].cells |= _described(record) if role == "metadata" else _split(record)
     labels = Labels(
         "MIMIC-CXR-JPG", tables["labels"].parent, [*tables.values()], [*entries.values()], source="mimic"

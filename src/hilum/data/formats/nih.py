@@ -4,7 +4,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from hilum.data.finding_lists import finding_cells, terms_of
-from hilum.data.formats.labels import Entry, Labels
+from hilum.data.formats.labels import LabelledFilm, Labels
 from hilum.data.formats.records import Record, records
 from hilum.data.header import age_cell
 from hilum.data.lesions import PNEUMONIA_LIKE
@@ -25,7 +25,7 @@ TABLES = {
 
 def read(tables: dict[str, Path]) -> Labels:
     home = next(iter(tables.values())).parent
-    entries: dict[str, Entry] = {}
+    entries: dict[str, LabelledFilm] = {}
     if "entries" in tables:
         entries = {
             record["image index"]: _entry(record) for record in records(tables["entries"], TABLES["entries"])
@@ -33,7 +33,10 @@ def read(tables: dict[str, Path]) -> Labels:
     if "boxes" in tables:
         for record in records(tables["boxes"], TABLES["boxes"]):
             name = record.name("image index")
-            _add_box(entries.setdefault(name, Entry(name, _identity(name.split("_")[0]), size=_SIZE)), record)
+            _add_box(
+                entries.setdefault(name, LabelledFilm(name, _identity(name.split("_")[0]), size=_SIZE)),
+                record,
+            )
     lists = [home / name for name in _LISTS if (home / name).is_file()]
     for path in lists:
         for name in entries.keys() & path.read_text(encoding="utf-8-sig", errors="replace").split():
@@ -56,7 +59,7 @@ def _identity(patient: str) -> dict[str, object]:
     return {"patient": f"nih-{patient.removesuffix('.0').lstrip('0')}", "frontal": 1}
 
 
-def _entry(record: Record) -> Entry:
+def _entry(record: Record) -> LabelledFilm:
     from hilum.film.formats.dicom.header import years
 
     finding = record["finding labels"].lower()
@@ -72,7 +75,7 @@ def _entry(record: Record) -> Entry:
             "sex": record["patient gender"] or record["patient sex"],
         }
     )
-    return Entry(record.name("image index"), cells, [] if normal else None, _SIZE)
+    return LabelledFilm(record.name("image index"), cells, [] if normal else None, _SIZE)
 
 
 @lru_cache(maxsize=1024)
@@ -80,7 +83,7 @@ def _finding_cells(label: str) -> dict[str, object]:
     return finding_cells(terms_of(label), _FINDINGS, complete=True)
 
 
-def _add_box(entry: Entry, record: Record) -> None:
+def _add_box(entry: LabelledFilm, record: Record) -> None:
     kind = record["finding label"].lower().replace("infiltrate", "infiltration")
     if box := record.box(_BOX, kind, sized=True):
         entry.mark(box)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from hilum.data.columns import is_unknown
 from hilum.data.finding_lists import finding_cells
-from hilum.data.formats.labels import Entry, Labels
+from hilum.data.formats.labels import LabelledFilm, Labels
 from hilum.data.formats.records import Record, records
 from hilum.vocabulary import PNEUMONIA
 
@@ -49,7 +49,7 @@ def read(tables: dict[str, Path]) -> Labels:
     )
 
 
-def _entry(record: Record) -> Entry:
+def _entry(record: Record) -> LabelledFilm:
     view, frontal = _VIEWS.get(record["projection"].upper(), (None, None))
     taken, born = (
         re.match(r"(\d{4})(\d\d)(\d\d)", record["studydate_dicom"]),
@@ -66,7 +66,7 @@ def _entry(record: Record) -> Entry:
         "manufacturer": None if is_unknown(maker) else maker,
         "label_method": record["methodlabel"],
     }
-    return Entry(record.name("imageid"), cells, [] if cells["finding"] == "normal" else None)
+    return LabelledFilm(record.name("imageid"), cells, [] if cells["finding"] == "normal" else None)
 
 
 @lru_cache(maxsize=2**15)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from hilum.data.formats.labels import Entry, Labels
+from hilum.data.formats.labels import LabelledFilm, Labels
 from hilum.data.formats.records import records
 from hilum.errors import HilumError
 from hilum.vocabulary import ABNORMAL
@@ -15,12 +15,12 @@ TABLES = {"boxes": ("patientid", *_BOX, "target"), "classes": ("patientid", "cla
 def read(tables: dict[str, Path]) -> Labels:
     if "boxes" not in tables:
         raise HilumError(f"{tables['classes']} needs RSNA's stage_2_train_labels.csv in its folder")
-    entries: dict[str, Entry] = {}
+    entries: dict[str, LabelledFilm] = {}
     for record in records(tables["boxes"], TABLES["boxes"]):
         name, target = record.name("patientid"), record.label("target", "pneumonia")
         if name not in entries:
             cells: dict[str, object] = {"patient": f"rsna-{name}", "frontal": 1, "pneumonia": target}
-            entries[name] = Entry(name, cells, [] if target == "0" else None, size=(1024, 1024))
+            entries[name] = LabelledFilm(name, cells, [] if target == "0" else None, size=(1024, 1024))
         if box := record.box(_BOX, "opacity", sized=True):
             entries[name].mark(box)
     if "classes" in tables:

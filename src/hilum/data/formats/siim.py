@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from hilum.data.box import Box
-from hilum.data.formats.labels import Entry, Labels
+from hilum.data.formats.labels import LabelledFilm, Labels
 from hilum.data.formats.records import Record, records
 from hilum.errors import HilumError
 
@@ -39,7 +39,7 @@ def _grade(study: Record) -> str | None:
     return marked[0] if marked else None
 
 
-def _entry(image: Record, grades: dict[str, str | None]) -> Entry:
+def _entry(image: Record, grades: dict[str, str | None]) -> LabelledFilm:
     """A film without boxes in a positive study is not a negative: only one film of a study was boxed."""
     study = image["studyinstanceuid"]
     grade = grades.get(study)
@@ -52,7 +52,7 @@ def _entry(image: Record, grades: dict[str, str | None]) -> Entry:
         "study": study,
     }
     boxes = _boxes(image) or ([] if grade == "negative" else None)
-    return Entry(image.name("id").removesuffix("_image"), cells, boxes, study=f"siim-{study}")
+    return LabelledFilm(image.name("id").removesuffix("_image"), cells, boxes, study=f"siim-{study}")
 
 
 def _boxes(image: Record) -> list[Box]:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from hilum.data.box import Box
-from hilum.data.formats.labels import Entry, Labels
+from hilum.data.formats.labels import LabelledFilm, Labels
 from hilum.data.formats.outline import Runs
 from hilum.data.formats.records import records
 
@@ -14,10 +14,10 @@ _SIDE = 1024
 
 def read(tables: dict[str, Path]) -> Labels:
     path = tables["masks"]
-    entries: dict[str, Entry] = {}
+    entries: dict[str, LabelledFilm] = {}
     for record in records(path, TABLES["masks"]):
         name, code = record.name("imageid"), record["encodedpixels"]
-        entry = entries.setdefault(name, Entry(name, {"frontal": 1}, size=(_SIDE, _SIDE)))
+        entry = entries.setdefault(name, LabelledFilm(name, {"frontal": 1}, size=(_SIDE, _SIDE)))
         if code.removesuffix(".0") == "-1":
             entry.cells.setdefault(_FINDING, 0)
         elif code:

@@ -1,35 +1,28 @@
 """A user's own table, or a manifest, with its columns and values mapped to hilum's."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from hilum.data.box import Box, parse_boxes
-from hilum.data.box_types import UNTYPED, Marks, marks
+from hilum.data.box import parse_boxes
 from hilum.data.columns import (
     COLUMNS,
     HEADER_COLUMNS,
     LOOKALIKES,
     column_named,
-    first_alike,
-    is_unknown,
-    is_yes,
     lookalike,
     meaning_of,
     names_file,
 )
-from hilum.data.formats.labels import Entry, Labels
+from hilum.data.formats.box_columns import CORNERS, SIZED, box_names, box_typing, read_boxes
+from hilum.data.formats.labels import LabelledFilm, Labels
 from hilum.data.formats.records import Record, records_of
 from hilum.data.manifest import are_findings
 from hilum.data.paths import on_disk
-from hilum.data.table import HeaderError, Problem, Table, has_columns, read_table
+from hilum.data.table import HeaderError, Table, has_columns, read_table
 from hilum.errors import HilumError
-from hilum.vocabulary import ABNORMAL, FINDINGS, PNEUMONIA
-
-_CORNERS = ("x0", "y0", "x1", "y1")
-_SIZED = ("x", "y", "width", "height")
-_TYPE_COLUMNS = ("class", "class name", "label", "category", "finding label", "finding", "pathology")
+from hilum.vocabulary import FINDINGS, PNEUMONIA
 
 
 class Mapped(NamedTuple):
@@ -63,8 +56,8 @@ def read(source: Path | Table, mapping: Mapped) -> Labels:
     theirs = _complete(theirs, table, labels.notes)
     table = _respell(table, theirs, mapping.values)
     box = box_names(theirs)
-    if not box and {*_CORNERS, "x", "y"} & mapping.theirs().keys():
-        raise HilumError(f"a box needs the columns {', '.join(_CORNERS)}, or {', '.join(_SIZED)}")
+    if not box and {*CORNERS, "x", "y"} & mapping.theirs().keys():
+        raise HilumError(f"a box needs the columns {', '.join(CORNERS)}, or {', '.join(SIZED)}")
     if named_as_ours and not box:
         labels.format = "manifest"
     labels.states_findings = not box
@@ -80,9 +73,9 @@ def read(source: Path | Table, mapping: Mapped) -> Labels:
     if box:
         columns = {ours: theirs[ours] for ours in findings}
         of_pneumonia = not theirs.keys().isdisjoint((PNEUMONIA, "grade", "triage"))
-        type_of = _typing(table, box_columns, given_type, columns, of_pneumonia)
-        boxes = _boxes(table, box_columns, type_of, labels, sized=box == _SIZED)
-    films: dict[object, Entry] = {}
+        type_of = box_typing(table, box_columns, given_type, columns, of_pneumonia)
+        boxes = read_boxes(table, box_columns, type_of, labels, sized=box == SIZED)
+    films: dict[object, LabelledFilm] = {}
     for record in records_of(table):
         row = _entry(record, theirs, spelling, findings, table.path.parent)
         labels.lesion_types.update(each.type for each in row.boxes or ())
@@ -99,68 +92,9 @@ def read(source: Path | Table, mapping: Mapped) -> Labels:
     return labels
 
 
-def box_names(ours: Collection[str]) -> tuple[str, ...]:
-    """The four columns that hold a box in each row, if there are such."""
-    return next((names for names in (_CORNERS, _SIZED) if all(name in ours for name in names)), ())
-
-
-def _boxes(
-    table: Table, columns: list[str], type_of: Callable[[Record], str], labels: Labels, *, sized: bool
-) -> dict[int, Box | None]:
-    """The box of each row that has one, or None if it is broken.
-
-    A few broken ones are left out. More, or a number that could be read in two ways, join the table's
-    problems.
-    """
-    boxes: dict[int, Box | None] = {}
-    broken: list[Problem] = []
-    for row in records_of(replace(table, problems=[])):
-        record = replace(row, problems=[])
-        if box := record.box(columns, type_of(row) or UNTYPED, sized=sized):
-            boxes[row.line] = None if record.problems else box
-            broken += record.problems
-    if 2 * len({problem.row for problem in broken}) > len(boxes) or any(
-        "ambiguous" in each.reason for each in broken
-    ):
-        table.problems.extend(broken)
-    labels.note_broken([*{problem.row: problem for problem in broken}.values()])
-    return boxes
-
-
 def _cells(table: Table, name: str) -> set[str]:
     index = [column.lower() for column in table.columns].index(name)
     return {row[index] for row in table.rows}
-
-
-def _typing(
-    table: Table, corners: Sequence[str], given: str, findings: Mapping[str, str], of_pneumonia: bool
-) -> Callable[[Record], str]:
-    """What tells a row's type of box: the `given` column, else one such as `class`, else its one finding.
-
-    A column is taken unasked only if it shows that some boxes are not pneumonia's. In a table that is
-    `of_pneumonia`, an unknown word may be the name of a germ, and shows nothing.
-    """
-    names = [column.lower() for column in table.columns]
-    rows = [
-        row
-        for row in records_of(replace(table, problems=[]))
-        if not all(is_unknown(row[at]) for at in corners)
-    ]
-    vague = {Marks.PNEUMONIA, Marks.UNNAMED, *[Marks.OTHER] * of_pneumonia}
-
-    def tells(name: str) -> bool:
-        cells = {row[name] for row in rows}
-        return any(not is_unknown(cell) and "|" not in cell and marks(cell) not in vague for cell in cells)
-
-    def present(row: Record) -> list[str]:
-        return [finding for finding, name in findings.items() if finding != ABNORMAL and is_yes(row[name])]
-
-    usual = filter(None, (first_alike([each], names) for each in _TYPE_COLUMNS))
-    if column := given or next(filter(tells, usual), ""):
-        return lambda row: "" if is_unknown(row[column]) else row[column]
-    if not of_pneumonia and all(len(present(row)) == 1 for row in rows):
-        return lambda row: "".join(present(row))
-    return lambda row: ""
 
 
 def _name_findings(theirs: dict[str, str], table: Table, notes: list[str]) -> set[str]:
@@ -175,14 +109,20 @@ def _name_findings(theirs: dict[str, str], table: Table, notes: list[str]) -> se
                 findings.add(finding)
                 notes += [f"column {name!r} is taken as {finding}"] * (finding != ours)
             else:
+                odd = min(cell for cell in _cells(table, name) if not are_findings([cell]))[:40]
                 notes.append(
-                    f"column {name!r} holds more than 0, 1 and empty cells, so it is not taken as a finding"
+                    f"column {name!r} holds more than 0, 1 and empty cells, such as {odd!r}, so it is not "
+                    "taken as a finding; `value` can say what such cells mean"
                 )
     return findings
 
 
 def _join(
-    film: Entry, row: Entry, record: Record, theirs: Mapping[str, str], findings: Collection[str]
+    film: LabelledFilm,
+    row: LabelledFilm,
+    record: Record,
+    theirs: Mapping[str, str],
+    findings: Collection[str],
 ) -> None:
     """Add the cells of another box's row. hilum's labels must agree; the user's own are joined by `|`."""
     for column, cell in row.cells.items():
@@ -234,7 +174,7 @@ def _entry(
     spelling: Mapping[str, str],
     findings: Collection[str],
     home: Path,
-) -> Entry:
+) -> LabelledFilm:
     cells = {
         ours if ours in COLUMNS else spelling.get(ours, ours): record.label(
             name, PNEUMONIA if ours in findings else ours
@@ -245,6 +185,6 @@ def _entry(
     masks = {
         column: on_disk(home, cell) for column, cell in cells.items() if cell and names_file(column, cell)
     }
-    entry = Entry(name, {**cells, **masks}, [*parse_boxes(boxes)] if boxes else None)
+    entry = LabelledFilm(name, {**cells, **masks}, [*parse_boxes(boxes)] if boxes else None)
     entry.finding_boxes, entry.lesion_free = [*parse_boxes(others or "[]")], entry.boxes == [] or None
     return entry

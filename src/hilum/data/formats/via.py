@@ -9,7 +9,7 @@ from pydantic_core import from_json
 
 from hilum.data.box import box_notes, corner_and_size, parse_box
 from hilum.data.box_types import UNTYPED
-from hilum.data.formats.labels import Entry, Labels, checking
+from hilum.data.formats.labels import LabelledFilm, Labels, checking
 from hilum.data.formats.outline import Polygons, check_points, polygons
 from hilum.data.formats.picture import Classes, Picture, classes_of, declare_type
 from hilum.data.formats.records import Record, records
@@ -63,7 +63,7 @@ def _read(path: Path, images: Iterable[tuple[str, Any]], type_attribute: str | N
                 if not isinstance(image["filename"], str):
                     raise ValueError("its filename is not text")
                 attributes = dict(image.get("file_attributes") or {})
-                entry = Entry(image["filename"])
+                entry = LabelledFilm(image["filename"])
                 if attributes.pop(_NO_LESION, "") == "yes":
                     entry.boxes, entry.lesion_free = [], True
                 entry.describe({name: _text(value) for name, value in attributes.items()})
@@ -91,7 +91,7 @@ def _text(value: Any) -> str:
     return "" if value is None else str(value).strip()
 
 
-def _mark(labels: Labels, entry: Entry, region: dict[str, Any], type_attribute: str | None) -> bool:
+def _mark(labels: Labels, entry: LabelledFilm, region: dict[str, Any], type_attribute: str | None) -> bool:
     shape = region["shape_attributes"]
     outline = _outline(shape)
     if shape["name"] == "rect":

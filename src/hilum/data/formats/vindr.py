@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from hilum.data.finding_lists import finding_cells, terms_of
-from hilum.data.formats.labels import Entry, Labels
+from hilum.data.formats.labels import LabelledFilm, Labels
 from hilum.data.formats.records import records
 from hilum.data.lesions import PNEUMONIA_LIKE
 from hilum.vocabulary import ABNORMAL, OPACITY, PNEUMONIA
@@ -16,7 +16,7 @@ def read(tables: dict[str, Path]) -> Labels:
     """An entry for each film and radiologist, so that one who found nothing is heard too."""
     path = tables["boxes"]
     split = {"annotations_train": "train", "annotations_test": "test"}.get(path.name.split(".")[0].lower())
-    entries: dict[tuple[str, str], Entry] = {}
+    entries: dict[tuple[str, str], LabelledFilm] = {}
     for record in records(path, TABLES["boxes"]):
         name, rater = record.name("image_id"), record["rad_id"]
         if (name, rater) not in entries:
@@ -27,7 +27,7 @@ def read(tables: dict[str, Path]) -> Labels:
                 "view": "PA",
                 "rater": rater,
             }
-            entries[name, rater] = Entry(name, cells, [], record.size(), study=f"vindr-{name}")
+            entries[name, rater] = LabelledFilm(name, cells, [], record.size(), study=f"vindr-{name}")
         entry = entries[name, rater]
         kind = record["class_name"].lower().replace("lung opacity", "opacity")
         if not kind:
@@ -44,7 +44,7 @@ def read(tables: dict[str, Path]) -> Labels:
     return labels
 
 
-def _set_findings(entries: list[Entry]) -> None:
+def _set_findings(entries: list[LabelledFilm]) -> None:
     """`Nodule/Mass` does not say which of the two it is, but a film without it has neither."""
     listed = {label: terms_of(label) for label in {str(entry.cells["finding"]) for entry in entries}}
     named = {term for terms in listed.values() for term in terms} - {"no_finding", OPACITY, PNEUMONIA}

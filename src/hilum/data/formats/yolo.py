@@ -10,7 +10,7 @@ import yaml
 
 from hilum.data.box import Box, parse_box
 from hilum.data.columns import split_named
-from hilum.data.formats.labels import FRACTIONS, Entry, Labels, checking, type_named
+from hilum.data.formats.labels import FRACTIONS, LabelledFilm, Labels, checking, type_named
 from hilum.data.formats.outline import polygons
 from hilum.data.formats.picture import Picture, classes_of, declare_type
 from hilum.data.formats.yolo_splits import set_splits, split_places
@@ -98,9 +98,9 @@ def _label_files(home: Path) -> list[Path]:
     return filed or [file for file in texts if file.name.split(".")[0].lower() not in _OTHER_TEXT]
 
 
-def _entry(relative: Path) -> Entry:
+def _entry(relative: Path) -> LabelledFilm:
     name = "/".join("images" if part == "labels" else part for part in relative.parts)
-    return Entry(
+    return LabelledFilm(
         name, {"split": next(filter(None, map(split_named, relative.parts[:-1])), None)}, size=FRACTIONS
     )
 
@@ -124,7 +124,7 @@ def _in_pixels(words: Sequence[str]) -> bool:
     return False
 
 
-def _mark(entry: Entry, words: Sequence[str], settings: Mapping[str, Any]) -> None:
+def _mark(entry: LabelledFilm, words: Sequence[str], settings: Mapping[str, Any]) -> None:
     types = settings.get("names")
     index, *numbers = map(float, words)
     if types is not None and index not in types:

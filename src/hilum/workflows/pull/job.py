@@ -98,7 +98,7 @@ def _run(
     rows = {study["StudyInstanceUID"]: each.rows for each, own in found.items() for study in own}
     with_chest = set()
     progress(stage, 0, len(studies))
-    with _spread(pool, work, studies) as results:
+    with _in_parallel(pool, work, studies) as results:
         for done, (result, study) in enumerate(zip(results, studies, strict=True), 1):
             uid = study["StudyInstanceUID"]
             outcome.films += result.films
@@ -128,7 +128,7 @@ def _search(
         by_query.update((request.query, request) for request in some)
         chosen = {}
         progress("Searching", 0, len(some))
-        with _spread(pool, search.studies, [request.query for request in some]) as answers:
+        with _in_parallel(pool, search.studies, [request.query for request in some]) as answers:
             for matches, request in zip(answers, some, strict=True):
                 chosen[request] = request.chosen(matches)
                 progress("Searching", len(chosen), len(some))
@@ -148,7 +148,7 @@ def _search(
     return found
 
 
-def _spread(
+def _in_parallel(
     pool: ArchivePool, work: Callable[[Any], Result], items: Sequence[Any]
 ) -> AbstractContextManager[Iterator[Result]]:
     """The results in order. No thread goes on after the block, however that ends."""

@@ -30,7 +30,7 @@ from hilum.workflows.read.folder import (
     table_names,
 )
 from hilum.workflows.read.journal import Journal
-from hilum.workflows.read.resume import Batch, Spread
+from hilum.workflows.read.resume import Batch, JobRunner
 from hilum.workflows.read.staging import staged
 from hilum.workflows.worker import WorkerPool
 
@@ -80,16 +80,18 @@ def read_batch(
         _check_model(about.card, wanted)
         if cluster:
             pool.close()
-            spread = cast(Spread, partial(clustered, open_pool, address=cluster, chunk=_CHUNK))
+            run_jobs = cast(JobRunner, partial(clustered, open_pool, address=cluster, chunk=_CHUNK))
         else:
             processes = workers or min(cores(), math.ceil(films / _WORTH_A_PROCESS))
-            spread = cast(Spread, partial(threaded, pool, threads=processes, ahead=_AHEAD, abort=pool.close))
+            run_jobs = cast(
+                JobRunner, partial(threaded, pool, threads=processes, ahead=_AHEAD, abort=pool.close)
+            )
         chosen = sorted(each for each in options.items() if each[1] is not None and each[1] is not False)
         names = claim_names(outputs, inputs.films, about.card, wanted)
         kept = keep_other_films(outputs, inputs.films, names)
         with staged(out, (about.digest, chosen, sorted(wanted), inputs.places, split)) as staging:
             batch = Batch(staging, inputs.films, names, about, wanted)
-            batch.read(spread, progress)
+            batch.read(run_jobs, progress)
             pool.close()
             run = Run(staging.folder, about.name, about.card, strays=inputs.strays, roots=inputs.roots)
             for record in staging.journal:

@@ -17,7 +17,7 @@ from hilum.workflows.read.journal import Record, stamp
 from hilum.workflows.read.staging import StagingDir
 from hilum.workflows.worker import ModelInfo
 
-Spread = Callable[[Iterable[Job]], Generator[Done, None, None]]
+JobRunner = Callable[[Iterable[Job]], Generator[Done, None, None]]
 """Does jobs somewhere, in order."""
 
 MAX_PICTURES = 200
@@ -43,7 +43,7 @@ class Batch:
         self._recalled = 0
         self._raw_twins = _raw_twins(films) if "dicom" in formats else ()
 
-    def read(self, spread: Spread, progress: Progress) -> None:
+    def read(self, run_jobs: JobRunner, progress: Progress) -> None:
         """Write `readings.jsonl`, and a record of each film in the journal."""
         unread = self._recall(progress)
         self._recalled = len(self._films) - len(unread)
@@ -51,7 +51,7 @@ class Batch:
         progress("Reading", self._recalled, len(self._films))
         with (
             (self._staging.folder / READINGS).open("a", encoding="utf-8", newline="\n", buffering=1) as lines,
-            closing(spread(self._job(number, self._cutoff()) for number in unread)) as results,
+            closing(run_jobs(self._job(number, self._cutoff()) for number in unread)) as results,
         ):
             for count, done in enumerate(results, self._recalled + 1):
                 self._keep(done)
@@ -60,7 +60,7 @@ class Batch:
                 progress("Reading", count, len(self._films))
         # A film that has changed may have given its place among the most urgent to one that was not drawn.
         if undrawn := [number for number in self.urgent if not self._journal.picture(number)]:
-            for done in spread(self._job(number, _NO_CUTOFF) for number in undrawn):
+            for done in run_jobs(self._job(number, _NO_CUTOFF) for number in undrawn):
                 self._keep(done)
         self._write_readings()
 
