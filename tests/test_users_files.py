@@ -92,7 +92,10 @@ def test_a_command_does_not_write_where_another_run_is_writing(run, name):
         ),
         ("data audit in/films.csv --sample 0", "data audit in/site/films.csv --sample 0"),
         ("data export in/site/films.csv --png", "data export in/films.csv --png"),
-        ("read in/films/0.png --model in/model --format png,csv", "read in/films/1.png --model in/model"),
+        (
+            "read in/films/0.png in/films/1.png --model in/model --format png,csv",
+            "read in/films/1.png --model in/model",
+        ),
     ],
     ids=lambda command: command.split(" in/")[0],
 )
