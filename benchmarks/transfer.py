@@ -3,7 +3,7 @@
     python benchmarks/transfer.py ../shared/ct/lidc-0001.nii.gz [MORE_CTS...] --films CORPUS/films.csv
 
 Needs the `ct` extra. There is no real pair: each CT's own films are rendered by tests/ct/radiographs.py.
-Real films come from the manifest's split `test`.
+Real films come from the manifest's splits `train` and `val`. Without CTs, only pairs of real films are run.
 """
 
 import argparse
@@ -22,9 +22,9 @@ import numpy as np
 import SimpleITK as sitk
 
 from hilum import HilumError, load
-from hilum.ct import load_ct, prepare, transfer_mask
+from hilum.ct import Transfer, load_ct, prepare, transfer_mask
 from hilum.ct.registration import likeness, register
-from hilum.ct.transfer import MIN_SCORE, lung_field
+from hilum.ct.transfer import lung_field
 from hilum.data import read_manifest
 from hilum.film import save_image
 from hilum.parallel import cores
@@ -36,7 +36,16 @@ from ct.radiographs import ball, dice, radiograph
 
 
 def verdict(transfer):
-    return transfer.score, not transfer.failure()
+    """The score, and whether the pair is accepted: by default, and if it is stated to be one patient's."""
+    return transfer.score, not transfer.failure(), not transfer.failure(same_patient=True)
+
+
+def film_verdict(real, stand_in):
+    """The same for two real films, of which one stands in for the CT, so that no pose is searched for."""
+    fit = register(real, stand_in)
+    mirrored = register(real.mirrored(), stand_in).information > fit.information
+    score = likeness(real, stand_in, fit.matrix)
+    return verdict(Transfer(*[None] * 5, score, fit.information, fit.lung_overlap, mirrored))
 
 
 def own_films(ct, seeds, reader, dices, scores):
@@ -80,8 +89,8 @@ def scores_of(chest, films, reader):
             yield verdict(transfer_mask(chest, film, reader=reader))
 
 
-def serial_scores(rows, reader):
-    """Real films of one patient, one or two days apart, one standing in for the CT; and of two patients."""
+def serial_scores(rows, reader, count):
+    """Pairs of real films of one patient, one or two days apart; the same mirrored; and of two patients."""
     patients = defaultdict(list)
     for row in sorted(
         (row for row in rows if row.patient and row.label("day")), key=lambda row: row.number("day")
@@ -89,20 +98,28 @@ def serial_scores(rows, reader):
         patients[row.source, row.patient].append(row)
     pairs = []
     for films in patients.values():
+        if len(pairs) == count:
+            break
         close = [(a, b) for a, b in pairwise(films) if 0 < b.number("day") - a.number("day") <= 2]
         with suppress(HilumError):
             pairs += [[lung_field(load(row.path), reader)[1] for row in pair] for pair in close[:1]]
     others = [(pair[0], pairs[index - 1][1]) for index, pair in enumerate(pairs)]
-    return ([likeness(a, b, register(a, b).matrix) for a, b in some] for some in (pairs, others))
+    kinds = {
+        "Two real films of one patient": pairs,
+        "The same, one of them mirrored": [(a.mirrored(), b) for a, b in pairs],
+        "Real films of two patients": others,
+    }
+    return {kind: [film_verdict(*pair) for pair in some] for kind, some in kinds.items()}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("cts", nargs="+", type=Path)
+    parser.add_argument("cts", nargs="*", type=Path)
     parser.add_argument("--films", type=Path, required=True, help="a manifest of real films")
     parser.add_argument("--each", type=int, default=8, help="own films, and other people's, for each CT")
+    parser.add_argument("--pairs", type=int, default=46, help="pairs of real films of one patient")
     given = parser.parse_args()
-    rows = [row for row in read_manifest(given.films).select("test") if row.label("frontal") == "1"]
+    rows = [row for row in read_manifest(given.films) if row.split != "test" and row.label("frontal") == "1"]
     reader, dices, scores, draw = Reader(), defaultdict(list), defaultdict(list), random.Random(0)
     made = [
         own_films(load_ct(path), range(index * given.each, (index + 1) * given.each), reader, dices, scores)
@@ -115,22 +132,24 @@ def main():
         scores["A CT and another CT's rendered film"] += scores_of(chest, rendered, reader)
         real = (load(row.path) for row in draw.sample(rows, given.each))
         scores["A CT and another person's real film"] += scores_of(chest, real, reader)
-    kinds = "Two real films of one patient", "Real films of two patients"
-    for kind, values in zip(kinds, serial_scores(rows, reader), strict=True):
-        scores[kind] = [(score, score >= MIN_SCORE) for score in values]
+    scores |= serial_scores(rows, reader, given.pairs)
 
-    print("\n| Lesions | Chosen by | Pairs | Mean Dice | Worst |\n| --- | --- | ---: | ---: | ---: |")
+    if dices:
+        print("\n| Lesions | Chosen by | Pairs | Mean Dice | Worst |\n| --- | --- | ---: | ---: | ---: |")
     for (kind, choose), values in dices.items():
         print(f"| {kind} | {choose} | {len(values)} | {np.mean(values):.3f} | {min(values):.3f} |")
-    print("\n| Pair | Pairs | Lowest score | Median | Highest | Accepted |\n| --- |" + " ---: |" * 5)
+    print("\n| Pair | Pairs | Lowest score | Median | Highest | Accepted | Accepted as one patient's |")
+    print("| --- |" + " ---: |" * 6)
     for kind, verdicts in scores.items():
         if verdicts:
-            values, accepted = zip(*verdicts, strict=True)
+            values, accepted, stated = zip(*verdicts, strict=True)
             spread = " | ".join(f"{value:.2f}" for value in np.percentile(values, [0, 50, 100]))
-            print(f"| {kind} | {len(values)} | {spread} | {sum(accepted)} |")
-    print(
-        f"\n| CT | Seconds on {cores()} cores, whole command | `transfer_mask` alone |\n| --- | ---: | ---: |"
-    )
+            print(f"| {kind} | {len(values)} | {spread} | {sum(accepted)} | {sum(stated)} |")
+    if made:
+        print(
+            f"\n| CT | Seconds on {cores()} cores, whole command | `transfer_mask` alone |"
+            "\n| --- | ---: | ---: |"
+        )
     for path, (chest, films) in zip(given.cts, made, strict=True):
         start = time.perf_counter()
         transfer_mask(chest, films[0], reader=reader)

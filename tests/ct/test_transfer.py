@@ -64,6 +64,14 @@ def files(ct, films, shared, tmp_path_factory):
     return folder
 
 
+def write_film(path, film, **attributes):
+    dataset = Dataset()
+    dataset.set_pixel_data((film.pixels * 4095).astype(np.uint16), "MONOCHROME2", 12)
+    dataset.update({"SOPClassUID": uid.DigitalXRayImageStorageForPresentation, **attributes})
+    dataset.save_as(path, enforce_file_format=True)
+    return path
+
+
 def strangers(shared):
     return sorted((shared / "films/rsna").glob("*.dcm"))[:2]
 
@@ -89,7 +97,8 @@ def test_another_patients_film_fails(chest, reader, shared):
 def test_a_mirrored_film_fails_whatever_it_scores(chest, films, reader):
     mirrored = replace(films[0].film, pixels=films[0].film.pixels[:, ::-1].copy())
     transfer = transfer_mask(chest, mirrored, reader=reader)
-    assert all("mirror image" in transfer.failure(min_score) for min_score in (0, 1))
+    assert all("mirror image" in transfer.failure(limit, same_patient=True) for limit in (None, 0, 1))
+    assert "lungs overlap" in replace(transfer, lung_overlap=0.4).failure(same_patient=True)
 
 
 @pytest.fixture(scope="module")
@@ -107,6 +116,29 @@ def register_once(registered, monkeypatch):
         return registered[film.source]
 
     monkeypatch.setattr("hilum.workflows.transfer.transfer_mask", remembered)
+
+
+@pytest.fixture(scope="module")
+def transferred(chest, films, reader):
+    return transfer_mask(chest, films[0].film, reader=reader)
+
+
+@pytest.fixture
+def propose(ct, transferred, reader, tmp_path, monkeypatch):
+    """Transfer from a DICOM CT to a DICOM film with these patient ids, as if registration gave this score."""
+    monkeypatch.setattr(Scan, "chest", lambda *_: None)
+    monkeypatch.setattr("hilum.workflows.transfer.Reader", lambda _: reader)
+    monkeypatch.setattr("hilum.workflows.transfer.transfer_picture", lambda *_: Image.new("L", (1, 1)))
+
+    def run(ids, score, patient=None, name="film", **options):
+        result = replace(transferred, score=score)
+        monkeypatch.setattr("hilum.workflows.transfer.transfer_mask", lambda *_, **__: result)
+        write_series(tmp_path / name, ct[0].holding(ct[0].voxels[::4, ::4, ::4]), PatientID=ids[0])
+        path = write_film(tmp_path / f"{name}.dcm", transferred.film, PatientID=ids[1])
+        scan = Scan(tmp_path / name, mask=path, patient=patient)
+        return transfer_pairs([Pair(scan, path)], tmp_path / "out", **options)[0]
+
+    return run
 
 
 @pytest.mark.usefixtures("register_once")
@@ -173,7 +205,7 @@ def test_a_refusal_says_what_would_pass_and_outlasts_other_runs_and_an_interrupt
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        transfer_pairs([late, doubtful, late], tmp_path, progress=stop)
+        transfer_pairs([late, doubtful, late], tmp_path, min_score=0.4, progress=stop)
     before = logged()
     transfer_pairs(
         [doubtful], tmp_path, min_score=float(re.findall(r"\d+(?:\.\d+)?", before["stranger.dcm"])[-1])
@@ -181,6 +213,39 @@ def test_a_refusal_says_what_would_pass_and_outlasts_other_runs_and_an_interrupt
     assert "99.0 hours" in before["own.png"]
     assert logged() == before | {"stranger.dcm": ""}
     assert [row.path.name for row in read_manifest(tmp_path / "films.csv")] == ["stranger.dcm"]
+
+
+@pytest.mark.parametrize(
+    ("ids", "score", "patient", "options", "refusal"),
+    [
+        (("p1", "p1"), 0.2, None, {}, None),
+        (("p1", ""), 0.2, "p1", {}, None),
+        (("", ""), 0.2, None, {"same_patient": True}, None),
+        (("p1", ""), 0.2, None, {}, "`same_patient`"),
+        (("anonymous", "anonymous"), 0.2, None, {}, "`same_patient`"),
+        (("p1", "p1"), 0.2, None, {"min_score": 0.3}, "`min_score=0.2`"),
+        (("p1", "p2"), 0.9, "p1", {}, "different patient ids"),
+        (("p1", "p2"), 0.2, None, {"same_patient": True}, "under the limit of 0.4"),
+        (("p1", "p2"), 0.9, None, {"same_patient": True}, None),
+    ],
+)
+def test_the_ids_or_the_user_decide_whether_a_score_suffices(
+    propose, tmp_path, ids, score, patient, options, refusal
+):
+    proposal = propose(ids, score, patient, **options)
+    assert refusal in proposal.refused if refusal else proposal.refused is None
+    assert bool(proposal.mask) == (tmp_path / "out/films.csv").exists() == (refusal is None)
+
+
+def test_a_low_score_puts_a_proposal_first_in_review(propose, tmp_path):
+    for name, score in (("good", 0.8), ("poor", 0.2), ("fair", 0.5)):
+        propose(("p1", "p1"), score, name=name)
+    rows = sorted(read_manifest(tmp_path / "out/films.csv"), key=lambda row: -row.number("review_priority"))
+    assert [(row.path.stem, bool(row.label("annotation_note"))) for row in rows] == [
+        ("poor", True),
+        ("fair", False),
+        ("good", False),
+    ]
 
 
 def test_dicom_times_decide_whether_a_pair_is_close_enough(ct, films, files, tmp_path):
@@ -193,18 +258,14 @@ def test_dicom_times_decide_whether_a_pair_is_close_enough(ct, films, files, tmp
         PatientID="Doe-1",
     )
     write_series(tmp_path / "ct/thick", ct[0].holding(ct[0].voxels[:2]), PatientID="Doe-1")
-    film = Dataset()
-    film.set_pixel_data((films[0].film.pixels * 4095).astype(np.uint16), "MONOCHROME2", 12)
-    film.SOPClassUID, film.PatientID = uid.DigitalXRayImageStorageForPresentation, "Doe-2"
-    film.StudyDate, film.AcquisitionDateTime = "20200228", "20200301113000+0200"
-    film.save_as(tmp_path / "film.dcm", enforce_file_format=True)
+    times = {"StudyDate": "20200228", "AcquisitionDateTime": "20200301113000+0200"}
+    write_film(tmp_path / "film.dcm", films[0].film, PatientID="Doe-1", **times)
     pairs = [Pair(Scan(tmp_path / "ct", files / "lesion.nii"), tmp_path / "film.dcm")]
     (late,) = transfer_pairs(pairs, tmp_path / "out")
     assert (late.hours_apart, late.mask) == (49.5, None)
     assert not (tmp_path / "out/films.csv").exists()
     (allowed,) = transfer_pairs(pairs, tmp_path / "out", max_hours=50)
     assert allowed.mask
-    assert "different patient ids" in allowed.note
     assert "series 1 of 2" in allowed.note
     (row,) = read_manifest(tmp_path / "out/films.csv")
     assert row.patient == header_cells(tmp_path / "ct/a0")["patient"]

@@ -112,7 +112,21 @@ def transfer(
         Option(help="Take the candidate with the most mutual information, or overlap of the lungs."),
     ] = "information",
     max_hours: Annotated[float, Option(help="Refuse a CT and a film that are further apart.")] = 48,
-    min_score: Annotated[float, Option(help="Refuse a registration that scores less.")] = 0.4,
+    min_score: Annotated[
+        float | None,
+        Option(
+            help="Refuse a registration that scores less. By default there is no limit where the DICOM ids, "
+            "--patient or --same-patient say that a pair is one patient's, and the limit is 0.4 otherwise."
+        ),
+    ] = None,
+    same_patient: Annotated[
+        bool,
+        Option(
+            "--same-patient",
+            help="State that each CT and its film are one patient's. "
+            "If their DICOM ids differ, the pair must still score 0.4.",
+        ),
+    ] = False,
     series: Series = None,
     patient: Patient = None,
     model: Annotated[
@@ -140,6 +154,7 @@ def transfer(
             choose=choose,
             max_hours=max_hours,
             min_score=min_score,
+            same_patient=same_patient,
             model=model,
             overwrite=overwrite,
             progress=progress,

@@ -15,7 +15,7 @@ from hilum.geometry import bounds, resize
 
 _MARGIN = 0.03  # the pleura, the heart's border and the domes are cut out with the lungs
 _COARSE, _FINE = (0.03, 0.03, 700), (0.008, 0.006, 2500)  # blur, first step, and the number of samples
-_BACKGROUND = 0.12  # what is broader than this is scatter and processing, which differ from unit to unit
+_BACKGROUND = 0.12  # coarser shading comes from scatter and processing, which differ between X-ray units
 _DETAIL = (0.008, 0.02)  # the scales of ribs and vessels
 _BINS = 24
 _MOST_STRETCH, _MOST_TURN = 1.6, 25  # one axis over the other; degrees
@@ -40,6 +40,9 @@ class LungField:
         small = resize(self.pixels, width // 4, height // 4)
         return resize(cv2.GaussianBlur(small, (0, 0), _BACKGROUND * self.height / 4), width, height)
 
+    def mirrored(self) -> "LungField":
+        return LungField(self.pixels[:, ::-1].copy(), self.lungs[:, ::-1].copy())
+
     def blurred(self, scale: float) -> np.ndarray:
         return cv2.GaussianBlur(self.pixels, (0, 0), scale * self.height)
 
@@ -53,7 +56,7 @@ class LungField:
 class Fit:
     """`matrix` (2, 3) takes a pixel `(column, row, 1)` of the real film to the synthetic one.
 
-    `information` is in nats, and `lung_overlap` is Dice's. Both are 0 for a fit that no chest could have.
+    `information` is in nats, and `lung_overlap` is Dice's. Both are 0 for an implausible fit.
     """
 
     matrix: np.ndarray
@@ -62,7 +65,7 @@ class Fit:
 
 
 def pull(image: np.ndarray, matrix: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """An image of the synthetic film's, as float32 on the real film's pixels."""
+    """Resample an image from the synthetic film's pixel grid to the real film's, as float32."""
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     return cv2.warpAffine(image.astype(np.float32, copy=False), matrix, shape[::-1], flags=flags)
 
@@ -87,13 +90,13 @@ def likeness(real: LungField, synthetic: LungField, matrix: np.ndarray) -> float
 
 
 def _detail(field: LungField) -> np.ndarray:
-    """At one contrast everywhere, so that neither the diaphragm nor a tube outweighs the rest."""
+    """Band-passed and normalised by local contrast, so that the diaphragm or a tube does not dominate."""
     detail = np.subtract(*map(field.blurred, _DETAIL))
     return detail / np.sqrt(LungField(detail**2, field.lungs).blurred(0.04) + 1e-8)
 
 
 def _starts(real: np.ndarray, synthetic: np.ndarray) -> list[np.ndarray]:
-    """The lungs' boxes laid on each other: whole; as if the bases were missing; as if either lung were."""
+    """Initial matrices that align the lungs' bounding boxes, also if a mask lacks the bases or one lung."""
     here, there = (bounds(mask).reshape(2, 2) - 0.5 for mask in (real, synthetic))
     across, down = np.ptp(there, axis=0) / np.ptp(here, axis=0)
     tries = [((across, down), 0), ((across, across), 0), ((down, down), 0), ((down, down), 1)]
@@ -104,12 +107,12 @@ def _maximise_information(
     real: LungField, synthetic: LungField, start: np.ndarray, blur: float, step: float, samples: int
 ) -> Fit:
     region = real.region(_MARGIN)
-    # Blanked, not masked: were samples to drop out, the few that stay would seem to match well.
+    # Zero the outside. With a mask, the optimiser could gain by sliding most samples out of it.
     cut_out = (synthetic.blurred(blur) - synthetic.background) * hull(synthetic.region(3 * _MARGIN))
     fixed = real.blurred(blur) - real.background
     try:
         matrix, information = _descend(fixed, region, cut_out, start, step * real.height, samples)
-    except RuntimeError:  # the films have slid apart, or one is of a single grey
+    except RuntimeError:  # the images no longer overlap, or one is uniform
         return Fit(start, 0.0, 0.0)
     if not _is_plausible(matrix[:, :2]):
         return Fit(start, 0.0, 0.0)

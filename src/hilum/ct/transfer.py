@@ -22,7 +22,7 @@ from hilum.reading.screening import ScreenedFilm, Unsuitable, screen
 Criterion = Literal["information", "overlap"]
 
 MIN_SCORE = 0.4
-"""A little above what other patients' films reach."""
+"""The score that shows a CT and a film to be one patient's. Many true pairs score less."""
 
 _MIN_OVERLAP = 0.5  # low enough for a film on which one lung is white
 _WORKING, _FINAL = 256, 1024  # pixels a side for registration, and for the mask
@@ -36,7 +36,7 @@ class Transfer:
     """The CT's lesions (`mask`) and `lungs` on the real `film`, at its size, and the synthetic film.
 
     `score` is the correlation of the two films' detail, 0 to 1.
-    `orientation` says how the film was set right, and `mirrored` whether its mirror image fits better.
+    `orientation` says how the film was turned upright, and `mirrored` whether its mirror image fits better.
     """
 
     film: Film = field(repr=False)
@@ -49,8 +49,11 @@ class Transfer:
     lung_overlap: float
     mirrored: bool
 
-    def failure(self, min_score: float = MIN_SCORE) -> str | None:
-        """Why the mask should not be used, if there is a reason."""
+    def failure(self, min_score: float | None = None, *, same_patient: bool = False) -> str | None:
+        """Why the mask should not be used, or None.
+
+        `min_score` defaults to `MIN_SCORE`, or to 0 if the CT and the film are known to be one patient's.
+        """
         if self.lung_overlap < _MIN_OVERLAP:
             return (
                 f"the registration failed: the lungs overlap by only {self.lung_overlap:.0%}. "
@@ -61,12 +64,16 @@ class Transfer:
                 "the film's mirror image fits the CT better, so it is stored flipped or is another "
                 "patient's. If it is flipped, save it the right way round and give that"
             )
-        if self.score < min_score:
-            shown = math.floor(100 * self.score) / 100
+        shown = math.floor(100 * self.score) / 100
+        if min_score is not None and self.score < min_score:
             return (
-                f"the registration scores {shown:.2f}, under {min_score:g}, as another patient's film would, "
-                "and many a right one. If you are sure of the patient, and the outlines fit in the picture, "
-                f"run this pair again with `min_score={shown:g}`"
+                f"the registration scores {shown:.2f}, under the limit of {min_score:g}. "
+                f"To accept it, run this pair again with `min_score={shown:g}`"
+            )
+        if min_score is None and not same_patient and self.score < MIN_SCORE:
+            return (
+                f"the registration scores {shown:.2f}, too low to rule out another patient's film, and no id "
+                "confirms the patient. If the CT and the film are one patient's, give `same_patient`"
             )
         return None
 
@@ -81,10 +88,10 @@ class _Candidate:
 def transfer_mask(
     chest: Chest, film: Film, *, choose: Criterion = "information", reader: Reader | None = None
 ) -> Transfer:
-    """Register candidates of a chest to a film, and carry the lesions across from the best.
+    """Project a CT at several poses, register each projection to a film, and map its lesions by the best.
 
     The best has the most mutual information, or the most overlap of the lungs. `reader` finds the film's
-    lungs. Ask the result for its `failure` before using it.
+    lungs. Check the result's `failure` before using it.
     """
     if choose not in get_args(Criterion):
         raise HilumError(f"a candidate is chosen by 'information' or by 'overlap', not by {choose!r}")
@@ -103,7 +110,12 @@ def transfer_mask(
         screened.frame.put(pull(image, matrix[:2], (_FINAL, _FINAL))) > 0.5
         for image in (projection.lesion_depth, projection.lungs)
     )
-    score, mirrored = likeness(real, synthetic, fit.matrix), _is_mirrored(rough, real, best)
+    score = likeness(real, synthetic, fit.matrix)
+    # A chest is so symmetric that its mirror image can fit well, with each lesion in the wrong lung. After a
+    # low score the two fits are close, so the mirror image gets the same full search as the film.
+    mirror = real.mirrored()
+    rivals = [_search(rough, mirror, choose)] if score < MIN_SCORE else _first_candidates(rough, mirror, "PA")
+    mirrored = any(rival.fit.information > best.fit.information for rival in rivals)
     return Transfer(
         film,
         screened.orientation,
@@ -132,12 +144,12 @@ def lung_field(film: Film, reader: Reader) -> tuple[ScreenedFilm, LungField]:
 
 
 def _zoom(across: float, down: float) -> np.ndarray:
-    """From a picture's pixels to those of a resized copy."""
+    """The matrix that maps a picture's pixels to those of a resized copy."""
     return np.array([(across, 0, (across - 1) / 2), (0, down, (down - 1) / 2), (0, 0, 1)])
 
 
 def _search(chest: Chest, real: LungField, choose: Criterion) -> _Candidate:
-    """In each view, a step either way from the best pose so far, which spares registering a whole grid."""
+    """Find the best pose by coordinate search in each view, which is quicker than trying a whole grid."""
 
     def merit(candidate: _Candidate) -> float:
         return candidate.fit.information if choose == "information" else candidate.fit.lung_overlap
@@ -150,13 +162,6 @@ def _search(chest: Chest, real: LungField, choose: Criterion) -> _Candidate:
         return best
 
     return max(map(climb, get_args(View)), key=merit)
-
-
-def _is_mirrored(chest: Chest, real: LungField, best: _Candidate) -> bool:
-    """A chest is so symmetric that its mirror image can score well, with each lesion in the wrong lung."""
-    mirror = LungField(real.pixels[:, ::-1].copy(), real.lungs[:, ::-1].copy())
-    rivals = _first_candidates(chest, mirror, "PA")
-    return max(rival.fit.information for rival in rivals) > best.fit.information
 
 
 def _first_candidates(chest: Chest, real: LungField, view: View) -> Iterator[_Candidate]:

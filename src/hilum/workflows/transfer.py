@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pydicom import Dataset
 
+from hilum.annotation.rows import NOTE, PRIORITY
 from hilum.ct import Chest, Pair, Transfer, load_ct, transfer_mask
 from hilum.ct.film_set import series_note
 from hilum.ct.scan import Scan, fingerprint, name_of
@@ -17,6 +18,7 @@ from hilum.errors import HilumError
 from hilum.film import load, save_mask
 from hilum.film.formats.dicom.header import read_header
 from hilum.film.names import output_names, printable
+from hilum.film.patient import PatientKey
 from hilum.film.taken import on_one_clock, taken_with_offset
 from hilum.model.ensemble import Models
 from hilum.outputs import Outputs, output_folder
@@ -26,6 +28,7 @@ from hilum.report.transfer_picture import transfer_picture
 
 _MANIFEST, _LOG = "films.csv", "transfers.csv"
 _OWN_COLUMNS = {_MANIFEST: ["transfer_score"], _LOG: ["film", "picture", "refused"]}
+_LOW_SCORE = "a low registration score: check that the mask lies in the right place"
 
 
 @dataclass(frozen=True)
@@ -58,23 +61,29 @@ def transfer_pairs(
     *,
     choose: Criterion = "information",
     max_hours: float = 48,
-    min_score: float = MIN_SCORE,
+    min_score: float | None = None,
+    same_patient: bool = False,
     model: Models = None,
     overwrite: bool = False,
     progress: Progress = silent,
 ) -> list[Proposal]:
     """Write a mask and a picture for each pair into `out`, with `films.csv` and `transfers.csv`.
 
-    The options are those of `hilum ct transfer`. A pair that is refused or unreadable costs only itself.
+    The options are those of `hilum ct transfer`. A refused or unreadable pair does not stop the others.
+
+    A pair counts as one patient's if its DICOM ids agree, if its scan names a `patient`, or with
+    `same_patient`. It then gets a mask at any score, and a low score puts it first in review. Any other pair
+    must score `MIN_SCORE`. A pair whose DICOM ids differ is refused, unless `same_patient` is given and the
+    score confirms it. A `min_score` replaces these limits for every pair.
     """
-    if not (max_hours >= 0 and 0 <= min_score <= 1):
+    if not (max_hours >= 0 and 0 <= (min_score or 0) <= 1):
         raise HilumError("`max_hours` cannot be negative, and `min_score` must be from 0 to 1")
     inputs = _existing_inputs(pairs)
     with output_folder(out, "ct transfer", inputs=inputs, overwrite=overwrite, cumulative=True) as outputs:
         # People edit both tables, and a run adds to them. Only another table of that name is in the way.
         outputs.claim(name for name in _OWN_COLUMNS if not _is_own(outputs.folder / name))
-        _earlier_rows(outputs.folder)  # a slip in editing the manifest shows before the work, not after
-        run = _Run(outputs, Reader(model), choose, max_hours, min_score)
+        _earlier_rows(outputs.folder)  # report a badly edited manifest before the work starts
+        run = _Run(outputs, Reader(model), choose, max_hours, min_score, same_patient)
         proposals: dict[int, Proposal] = {}
         progress("Transferring", 0, len(pairs))
         try:  # a CT's films come together, so that it is loaded once
@@ -129,7 +138,8 @@ class _Run:
     reader: Reader
     choose: Criterion
     max_hours: float
-    min_score: float
+    min_score: float | None
+    same_patient: bool
     rows: list[Row] = field(default_factory=list)
     prepared: _Prepared | None = None
 
@@ -138,7 +148,9 @@ class _Run:
         try:
             film, header, ct = load(pair.film), _header(Path(pair.film)), self._prepare(pair.scan)
             hours = _hours_apart(ct.header, header) if pair.hours_apart is None else pair.hours_apart
-            proposal = replace(proposal, hours_apart=hours and round(hours, 2), note=_note(ct, header, hours))
+            keys = PatientKey.of(ct.header), PatientKey.of(header)
+            proposal = replace(proposal, hours_apart=hours and round(hours, 2), note=_note(ct, hours, *keys))
+            min_score, same_patient = self._limits(pair, *keys)
             if hours is not None and hours > self.max_hours:
                 raise HilumError(
                     f"the CT and the film are {hours:.1f} hours apart, "
@@ -147,7 +159,19 @@ class _Run:
             transfer = transfer_mask(ct.chest, film, choose=self.choose, reader=self.reader)
         except HilumError as error:
             return replace(proposal, refused=str(error))
-        return self._save(pair, ct, transfer, proposal)
+        failure = transfer.failure(min_score, same_patient=same_patient)
+        return self._save(pair, ct, transfer, replace(proposal, refused=failure))
+
+    def _limits(self, pair: Pair, ct: PatientKey, film: PatientKey) -> tuple[float | None, bool]:
+        """The pair's minimum score, and whether it is known to be one patient's. Raises if the ids differ."""
+        if not (ct and film and ct.lookup != film.lookup):
+            return self.min_score, self.same_patient or bool(pair.scan.patient) or not ct.doubt(film)
+        if not self.same_patient:
+            raise HilumError(
+                "the CT and the film have different patient ids. "
+                "If they are one patient's and were anonymised separately, give `same_patient`"
+            )
+        return MIN_SCORE if self.min_score is None else self.min_score, False
 
     def _prepare(self, scan: Scan) -> _Prepared:
         if not self.prepared or self.prepared.scan != scan:
@@ -162,12 +186,11 @@ class _Run:
         made_of = fingerprint(ct.name, transfer.film.pixels.tobytes(), transfer.mask.tobytes())
         name = f"{next(output_names([Path(pair.film)]))}-{made_of[:8]}"
         picture, mask = f"pictures/{name}.png", f"masks/{name}.opacity.png"
-        failure = transfer.failure(self.min_score)
         if self.outputs.is_free(picture):  # if not, a person has drawn on this very picture
             with self.outputs.writing(picture) as temporary:
-                transfer_picture(transfer, bool(failure)).save(temporary, compress_level=1)
-        proposal = replace(proposal, score=round(transfer.score, 3), picture=picture, refused=failure)
-        if failure:
+                transfer_picture(transfer, bool(proposal.refused)).save(temporary, compress_level=1)
+        proposal = replace(proposal, score=round(transfer.score, 3), picture=picture)
+        if proposal.refused:
             return proposal
         mask_path = self.outputs.folder / mask
         if not mask_path.exists():  # if it does, it is this mask, or a person has since adjusted it
@@ -181,6 +204,8 @@ class _Run:
             "transfer_score": proposal.score,
             "lung_overlap": round(transfer.lung_overlap, 3),
             "hours_apart": proposal.hours_apart,
+            PRIORITY: f"{1 - transfer.score:.3f}",
+            NOTE: _LOW_SCORE if transfer.score < MIN_SCORE else None,
         }
         self.rows.append(Row.of(Path(pair.film), **{**pair.scan.cells, **cells}))
         return replace(proposal, mask=mask)
@@ -196,7 +221,7 @@ class _Run:
 
 
 def _header(path: Path | None) -> Dataset:
-    """That of a DICOM file that is known to load; an empty one for any other."""
+    """The header of a DICOM file that has already loaded, or an empty one for another format."""
     if path is None or not is_dicom(path):
         return Dataset()
     with path.open("rb") as file:
@@ -208,14 +233,14 @@ def _hours_apart(ct: Dataset, film: Dataset) -> float | None:
     return abs((moments[1] - moments[0]).total_seconds()) / 3600 if len(moments) == 2 else None
 
 
-def _note(ct: _Prepared, film: Dataset, hours: float | None) -> str | None:
-    """What the headers leave in doubt. Ids may differ harmlessly, if the two were anonymised apart."""
+def _note(ct: _Prepared, hours: float | None, ct_key: PatientKey, film_key: PatientKey) -> str | None:
+    """What the headers leave in doubt: the CT's series, the time between the two, and the patient."""
     notes = [series_note(ct.series)] if ct.series else []
     if hours is None:
         notes.append(
             "the CT or the film has no DICOM date, so the time between them was not checked "
             "(a table can give it, as hours_apart)"
         )
-    if len({str(header.get("PatientID") or "").strip() for header in (ct.header, film)} - {""}) > 1:
-        notes.append("the CT and the film have different patient ids")
+    if ct_key and film_key and (doubt := ct_key.doubt(film_key)):
+        notes.append(f"the headers do not confirm that the CT and the film are one patient's: {doubt}")
     return "; ".join(notes) or None
