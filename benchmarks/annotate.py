@@ -8,6 +8,8 @@ Agreement needs the corpus, and uses its splits train and val only.
 import argparse
 import time
 from collections import Counter
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import cv2
@@ -19,13 +21,22 @@ from hilum import Reader, load
 from hilum.annotation import AnnotationSettings
 from hilum.annotation.lesion_types import CONSOLIDATION, GGO, by_brightness
 from hilum.annotation.lung_field import SIZE
+from hilum.annotation.rows import annotation_of
 from hilum.annotation.teacher import Teacher
 from hilum.data import read_manifest
 from hilum.geometry import box_slices
+from hilum.geometry.matching import Pairs
 from hilum.reading.screening import Unsuitable
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
-SETTINGS = AnnotationSettings()
+SETTINGS = AnnotationSettings(coarse="hide")
+SIIM_FILMS = 200
+# With coarse="use" the proposals are cut to the very boxes that score them, so that F1 is no accuracy.
+ARMS = {
+    "default": SETTINGS,
+    "splitting": AnnotationSettings(coarse="hide", splitting=True),
+    "within the radiologists' boxes": AnnotationSettings(coarse="use"),
+}
 
 
 def timed(work, *arguments):
@@ -49,15 +60,54 @@ def cost(name, paths, teacher, reader):
     )
 
 
-def boxed(teacher, rows):
-    """Each film's annotation, made without its boxes, and those boxes in its field."""
+def predicted(teacher, rows):
     for row in rows:
-        try:
-            output = teacher.predict(load(row.path))
-        except Unsuitable:
-            continue
+        with suppress(Unsuitable):
+            yield row, teacher.predict(load(row.path, detail=2 * max(teacher.card.input.size, SIZE)))
+
+
+def box_counts(teacher, films, settings):
+    """For each film, the numbers of matches at IoU 0.5, of proposals, and of the radiologists' boxes."""
+    proposed = (annotation_of(row, output, teacher, settings).boxes() for row, output in films)
+    pairs = Pairs.of(
+        [np.array([box[:4] for box in row.boxes]) for row, _ in films],
+        [np.reshape([(*box[:4], box.score) for box in boxes], (-1, 5)) for boxes in proposed],
+    )
+    matched, found = (pairs.per_film(ranks, None) for ranks in (pairs.hits(0.5), np.arange(len(pairs.film))))
+    return np.c_[matched, found, pairs.true_counts]
+
+
+def groups(films):
+    """The rules were tuned on every second patient of the first 200 films, and on no others."""
+    ordered = sorted(films, key=lambda film: (film[0].patient, film[0].file))
+    first, rest = ordered[:SIIM_FILMS], ordered[SIIM_FILMS:]
+    patients = sorted({row.patient for row, _ in first})
+    return {
+        "tuning half": [film for film in first if film[0].patient in patients[::2]],
+        "held-out half": [film for film in first if film[0].patient in patients[1::2]],
+        "further patients": [film for film in rest if film[0].patient not in patients],
+    }
+
+
+def box_f1(teacher, films, settings):
+    """F1 with its 95% bootstrap interval over patients, in words."""
+    _, patient = np.unique([row.patient for row, _ in films], return_inverse=True)
+    counts = np.zeros((patient.max() + 1, 3))
+    np.add.at(counts, patient, box_counts(teacher, films, settings))
+    matched, found, true = counts.sum(0)
+    draws = np.random.default_rng(0).choice(counts, (2000, len(counts))).sum(1)
+    low, high = np.percentile(2 * draws[:, 0] / draws[:, 1:].sum(1), [2.5, 97.5])
+    return (
+        f"{len(films)} films of {len(counts)} patients: F1 {2 * matched / (found + true):.3f} "
+        f"({low:.2f} to {high:.2f}); {matched:.0f} of {found:.0f} proposals match one of {true:.0f} boxes"
+    )
+
+
+def boxed(teacher, films):
+    """Each film's annotation, made without its boxes, and those boxes in its field."""
+    for row, output in films:
         true = output.screened.frame.take_boxes(np.array([box[:4] for box in row.boxes])).clip(0, 1) * SIZE
-        yield row, teacher.annotate(output, SETTINGS, has_lesion=True), true
+        yield row, annotation_of(row, output, teacher, SETTINGS), true
 
 
 def brightness(name, films):
@@ -107,13 +157,17 @@ def main():
     if options.corpus:
         rows = [row for row in read_manifest(options.corpus) if row.boxes]
 
+        @cache
         def films(source, split):
-            return boxed(teacher, [row for row in rows if (row.source, row.split) == (source, split)])
+            return [*predicted(teacher, [row for row in rows if (row.source, row.split) == (source, split)])]
 
+        for group, some in groups(films("siim", "val")).items():
+            for arm, settings in ARMS.items():
+                print(f"siim val, {group}, {arm}, {box_f1(teacher, some, settings)}")
         for split in ("train", "val"):
-            brightness(f"cohen {split}", films("cohen", split))
+            brightness(f"cohen {split}", boxed(teacher, films("cohen", split)))
         for source in ("siim", "rsna", "cohen"):
-            places(f"{source} val", films(source, "val"))
+            places(f"{source} val", boxed(teacher, films(source, "val")))
 
 
 if __name__ == "__main__":

@@ -20,8 +20,8 @@ SIIM_FILMS = 1274  # as many as the paper annotated
 TYPED = ["annotation.rounds=0", "guide=''"]
 MERGED = [*TYPED, "heads.box_types=[]"]
 STUDENTS = {
-    "student": AnnotationSettings(coarse="use", teacher_types=True),
-    "student-hidden": AnnotationSettings(coarse="hide", teacher_types=True),
+    "student": AnnotationSettings(coarse="use", teacher_types=True, splitting=True),
+    "student-hidden": AnnotationSettings(coarse="hide", teacher_types=True, splitting=True),
     "student-unsplit": AnnotationSettings(coarse="use", teacher_types=True, splitting=False),
     "student-weighted": AnnotationSettings(coarse="use", teacher_types=True, splitting=False),
 }

@@ -113,6 +113,21 @@ def test_a_reviewed_film_is_left_alone_and_loses_its_rank(films, teacher):
     assert again == [reviewed.updated(review_priority=None)]
 
 
+def test_the_grade_typical_asks_for_a_box_in_each_lung(films, tmp_path):
+    model = write_teacher(tmp_path / "teacher", [(DETECTED, 0.8), ((0.625, 0.375, 0.75, 0.5), 0.1)])
+    rows = annotate(films({"grade": "Typical"}, {"grade": "indeterminate"}), model)
+    assert [len(row.boxes) for row in rows] == [2, 1]
+
+
+def test_the_command_splits_a_large_box_only_if_asked(films, tmp_path, hilum_command):
+    model = write_teacher(tmp_path / "teacher", [((0.15, 0.2, 0.45, 0.8), 0.8)])
+    counts = []
+    for options in ([], ["--splitting"]):
+        hilum_command("annotate", films({}).path, "--model", model, "--out", tmp_path / "a.csv", *options)
+        counts.append(len(read_manifest(tmp_path / "a.csv").rows[0].boxes))
+    assert counts[0] == 1 < counts[1]
+
+
 def test_a_film_without_a_proposal_is_unknown_and_not_clear(films, tmp_path):
     unsure = write_teacher(tmp_path / "unsure", [(DETECTED, 0.04)])
     plain, sick = annotate(films({}, {"pneumonia": 1}), unsure)
@@ -225,14 +240,13 @@ def test_real_films_get_boxes_in_their_lungs_however_they_were_turned(shared, tm
         assert row.boxes
         for box in row.boxes:
             assert mask[box_slices(box[:4])].mean() > 0.25
-            assert (box.x1 - box.x0) * (box.y1 - box.y0) < 1.05 * lungs.sum() / 6
 
 
 def test_the_shipped_model_finds_the_lungs_for_a_teacher_that_cannot(shared, tmp_path):
     path = shared / "films/hannover/00870a9c.png"
     write_manifest(tmp_path / "films.csv", [Row.of(path)])
     blind = write_teacher(tmp_path / "blind", [((0, 0, 1, 1), 0.9)], lungs=False)
-    (row,) = annotate(read_manifest(tmp_path / "films.csv"), blind, AnnotationSettings(splitting=False))
+    (row,) = annotate(read_manifest(tmp_path / "films.csv"), blind)
     lungs = hilum.read(path).lungs
     assert len(row.boxes) == 2
     assert sum(lungs[box_slices(box[:4])].sum() for box in row.boxes) > 0.7 * lungs.sum()

@@ -28,7 +28,7 @@ def painted(*parts):
     return pixels
 
 
-def evidence(detections, pixels=None, coarse=(), has_lesion=False):
+def evidence(detections, pixels=None, coarse=(), has_lesion=False, bilateral=False):
     """Each of `detections` is a box and its score, and perhaps its type."""
     pixels = painted() if pixels is None else pixels
     field = find_lung_field(pixels, Frame(256, 256, (0, 0, 256, 256)), find_lungs(1 - painted()))
@@ -36,12 +36,12 @@ def evidence(detections, pixels=None, coarse=(), has_lesion=False):
     types = {name: np.array([float(name in each[2:]) for each in detections]) for name in TYPES if typed}
     boxes, scores = np.reshape([each[0] for each in detections], (-1, 4)), [each[1] for each in detections]
     found = Detections(boxes.astype(float), np.array(scores), types)
-    return Evidence(field, found, 0.3, np.reshape(coarse, (-1, 4)).astype(float), has_lesion)
+    return Evidence(field, found, 0.3, np.reshape(coarse, (-1, 4)).astype(float), has_lesion, bilateral)
 
 
-def labels(detections, pixels=None, coarse=(), has_lesion=False, **settings):
+def labels(detections, pixels=None, coarse=(), has_lesion=False, bilateral=False, **settings):
     return apply_rules(
-        evidence(detections, pixels, coarse, has_lesion), AnnotationSettings(**settings)
+        evidence(detections, pixels, coarse, has_lesion, bilateral), AnnotationSettings(**settings)
     ).labels
 
 
@@ -69,6 +69,19 @@ def test_weak_clusters_count_only_as_far_as_a_lesion_is_known():
     assert boxes(weak) == []
     assert boxes(weak, has_lesion=True) == [B]
     assert boxes(weak, coarse=[RIGHT_LUNG, LEFT_LUNG], has_lesion=True) == [B, A]
+
+
+def test_a_bilateral_film_gets_the_best_weak_cluster_of_a_lung_that_has_no_label():
+    found = [(A, 0.9), ([40, 140, 100, 200], 0.25), (B, 0.2), ([150, 60, 200, 110], 0.1)]
+    assert boxes(found, has_lesion=True) == [A]
+    assert boxes(found, has_lesion=True, bilateral=True) == [A, B]
+
+
+@pytest.mark.parametrize(("coarse", "first"), [([], True), ([RIGHT_LUNG], False)])
+def test_a_bilateral_film_with_one_labelled_lung_ranks_first_unless_coarse_boxes_agree(coarse, first):
+    found = evidence([(A, 0.9)], coarse=coarse, has_lesion=True, bilateral=True)
+    priority, _ = review_priority(found, apply_rules(found, AnnotationSettings()), 0.9)
+    assert (priority == 1) == first
 
 
 @pytest.mark.parametrize(("score", "kind"), [(0.5, "consolidation"), (0.49, "ggo")])
@@ -120,17 +133,17 @@ def test_a_label_is_cut_to_the_heuristic_box_and_dropped_outside_all():
 
 
 def test_a_box_over_a_sixth_of_the_lung_field_is_split_into_equal_pieces_of_its_type():
-    assert boxes([([32, 48, 112, 101], 0.9)]) == [[32, 48, 112, 101]]
-    assert boxes([([32, 48, 112, 102], 0.9)]) == [[32, 48, 72, 102], [72, 48, 112, 102]]
+    assert boxes([([32, 48, 112, 101], 0.9)], splitting=True) == [[32, 48, 112, 101]]
+    assert boxes([([32, 48, 112, 102], 0.9)], splitting=True) == [[32, 48, 72, 102], [72, 48, 112, 102]]
     tall = [([40, 50, 110, 200], 0.9, "infiltration")]
-    assert boxes(tall) == [[40, top, 110, top + 50] for top in (50, 100, 150)]
-    assert types(tall) == ["infiltration"] * 3
-    assert boxes(tall, splitting=False) == [tall[0][0]]
+    assert boxes(tall, splitting=True) == [[40, top, 110, top + 50] for top in (50, 100, 150)]
+    assert types(tall, splitting=True) == ["infiltration"] * 3
+    assert boxes(tall) == [tall[0][0]]
 
 
 def test_the_pieces_of_an_untyped_lesion_go_by_their_own_brightness():
     pixels = painted(([32, 150, 112, 208], 0.8))
-    assert types([([40, 50, 110, 200], 0.9)], pixels) == ["ggo", "ggo", "consolidation"]
+    assert types([([40, 50, 110, 200], 0.9)], pixels, splitting=True) == ["ggo", "ggo", "consolidation"]
 
 
 @pytest.mark.parametrize(
@@ -142,8 +155,13 @@ def test_the_pieces_of_an_untyped_lesion_go_by_their_own_brightness():
         ([60, 215, 200, 250], []),
     ],
 )
-def test_boxes_stay_inside_the_lungs(detections, kept):
-    assert boxes([(detections, 0.9)]) == kept
+def test_the_papers_boxes_stay_inside_the_lungs(detections, kept):
+    assert boxes([(detections, 0.9)], splitting=True) == kept
+
+
+def test_by_default_a_box_may_reach_past_its_lung_by_a_tenth_of_the_lungs_height():
+    assert boxes([([150, 150, 230, 250], 0.9)]) == [[150, 150, 230, 224]]
+    assert boxes([([60, 210, 200, 250], 0.9)]) == []
 
 
 @pytest.mark.parametrize(
@@ -155,17 +173,18 @@ def test_boxes_stay_inside_the_lungs(detections, kept):
     ],
     ids=["text", "cable", "device"],
 )
-def test_a_box_steps_off_an_artefact_near_its_side(draw):
+def test_only_the_papers_box_moves_off_an_artefact_near_its_side(draw):
     clean = np.uint8(painted((A, 0.3)) * 255)
     marked = draw(clean.copy())
-    (box,) = boxes([(A, 0.9)], marked / np.float32(255))
+    assert boxes([(A, 0.9)], marked / np.float32(255)) == [A]
+    (box,) = boxes([(A, 0.9)], marked / np.float32(255), splitting=True)
     assert (marked == clean)[box_slices(box)].all()
     assert box == pytest.approx([40, 73, 100, 120], abs=2)
 
 
 def test_a_box_stays_whole_over_a_rib_and_over_a_cable_that_it_cannot_escape():
-    assert boxes([(A, 0.9)], painted(([32, 64, 112, 72], 0.25))) == [A]
-    assert boxes([(A, 0.9)], cv2.line(painted(), (40, 60), (100, 120), 0.5)) == [A]
+    assert boxes([(A, 0.9)], painted(([32, 64, 112, 72], 0.25)), splitting=True) == [A]
+    assert boxes([(A, 0.9)], cv2.line(painted(), (40, 60), (100, 120), 0.5), splitting=True) == [A]
 
 
 def test_the_least_certain_films_rank_first():
@@ -192,7 +211,16 @@ any_box = st.tuples(corner, corner).map(lambda ends: np.sort(ends, 0).ravel())
 
 @given(st.lists(st.tuples(any_box, st.floats(0, 1)), max_size=8), st.lists(any_box, max_size=2))
 def test_any_boxes_give_labels_within_a_lung_a_heuristic_box_and_a_sixth(detections, coarse):
-    for box in np.array(boxes(detections, coarse=coarse, has_lesion=True)):
+    for box in np.array(boxes(detections, coarse=coarse, has_lesion=True, splitting=True)):
         assert 0 < box_area(box) <= SIXTH + 1e-6
         for around in filter(len, ([RIGHT_LUNG, LEFT_LUNG], coarse)):
+            assert box_intersection(box[None], np.array(around)).max() == pytest.approx(box_area(box))
+
+
+@given(st.lists(st.tuples(any_box, st.floats(0, 1)), max_size=8), st.lists(any_box, max_size=2))
+def test_any_boxes_give_whole_labels_near_a_lung_and_within_a_coarse_box(detections, coarse):
+    near = np.add([RIGHT_LUNG, LEFT_LUNG], [-16, -16, 16, 16])
+    for box in np.array(boxes(detections, coarse=coarse, has_lesion=True, bilateral=True)):
+        assert box_area(box) > 0
+        for around in filter(len, (near, coarse)):
             assert box_intersection(box[None], np.array(around)).max() == pytest.approx(box_area(box))

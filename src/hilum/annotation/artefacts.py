@@ -3,25 +3,22 @@
 import cv2
 import numpy as np
 
-_STROKE, _PRINT = (
-    5,
-    0.3,
-)  # a letter's stroke is narrower than this, and this much brighter than its background
-_DEVICE, _METAL = 41, 0.92  # a device is narrower than this, stands out as print does, and is this bright
-_WIRE, _LONG = 3, 30  # a cable is narrower than this, and has so many pixels
-_FAINT, _PLAIN = 2.2, 4  # times the lung's texture by which all of a cable stands out, and some of it
-_SMOOTH = 0.015  # the texture of the smoothest lung
-_SPECK = 6
+_TEXT_WIDTH, _DEVICE_WIDTH, _CABLE_WIDTH = 5, 41, 3  # each is narrower than this, in pixels
+_MIN_CONTRAST = 0.3  # how much brighter than their background text and devices are
+_DEVICE_BRIGHTNESS = 0.92
+_CABLE_LOW, _CABLE_HIGH = 2.2, 4  # hysteresis thresholds, as multiples of the lung's texture
+_MIN_TEXTURE = 0.015
+_MIN_PIXELS, _MIN_CABLE_PIXELS = 6, 30
 
 
 def find_artefacts(pixels: np.ndarray, lungs: np.ndarray) -> np.ndarray:
     """Cables and devices are sought only over the lungs: elsewhere, the edges of bones look like them."""
-    thin = _top_hat(pixels, _WIRE) * lungs
-    texture = max(float(np.percentile(thin[lungs][::3], 80)), _SMOOTH)
-    cables = _components_with(thin > _FAINT * texture, thin > _PLAIN * texture, _LONG)
-    devices = lungs & (pixels > _METAL) & (_top_hat(pixels, _DEVICE) > _PRINT)
-    white = devices | (_top_hat(pixels, _STROKE) > _PRINT)
-    return cables | _components_with(white, white, _SPECK)
+    thin = _top_hat(pixels, _CABLE_WIDTH) * lungs
+    texture = max(float(np.percentile(thin[lungs][::3], 80)), _MIN_TEXTURE)
+    cables = _components_with(thin > _CABLE_LOW * texture, thin > _CABLE_HIGH * texture, _MIN_CABLE_PIXELS)
+    devices = lungs & (pixels > _DEVICE_BRIGHTNESS) & (_top_hat(pixels, _DEVICE_WIDTH) > _MIN_CONTRAST)
+    white = devices | (_top_hat(pixels, _TEXT_WIDTH) > _MIN_CONTRAST)
+    return cables | _components_with(white, white, _MIN_PIXELS)
 
 
 def _top_hat(pixels: np.ndarray, width: int) -> np.ndarray:

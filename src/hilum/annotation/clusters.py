@@ -7,14 +7,12 @@ from hilum.annotation.lung_field import SIZE
 from hilum.geometry import bounds, box_area, box_intersection, box_slices
 from hilum.reading.detections import Detections
 
-_MIN_OVERLAP = (
-    0.5  # the share of the smaller of two boxes that the other must cover, for them to be of one lesion
-)
+_MIN_OVERLAP = 0.5  # two boxes are of one lesion if their intersection is this share of the smaller
 _MAX_CLUSTERS = 12
 
 
 def clusters(found: Detections) -> list[Detections]:
-    """The best box with all that overlap it well, then the best of the rest, and so on."""
+    """Greedy clustering: the best box and all that overlap it, then the same among the remaining boxes."""
     rest = found.picked(box_area(found.boxes) > 0).ranked()
     groups: list[Detections] = []
     while len(rest.scores) and len(groups) < _MAX_CLUSTERS:
@@ -26,7 +24,7 @@ def clusters(found: Detections) -> list[Detections]:
 
 
 def most_overlapped(boxes: np.ndarray, share: float) -> np.ndarray:
-    """The area around the place that most boxes cover, as far as `share` of that many cover it."""
+    """The bounding box of the region where the count of overlapping boxes is at least `share` of its peak."""
     depth = np.zeros((SIZE, SIZE), np.int16)
     for box in boxes.tolist():
         depth[box_slices(box)] += 1

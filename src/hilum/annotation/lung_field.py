@@ -1,6 +1,7 @@
-"""The lung field as the rules see it: in a small upright square, with its text, cables and devices found."""
+"""A film and its lung masks, upright and resized to the small square on which the rules work."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -21,13 +22,22 @@ class LungField:
     pixels: np.ndarray
     sides: tuple[np.ndarray, ...]
     lungs: np.ndarray
-    artefacts: np.ndarray
     clear: float
     solid: float
 
     @property
     def area(self) -> int:
         return int(np.count_nonzero(self.lungs))
+
+    @cached_property
+    def height(self) -> float:
+        _, top, _, bottom = bounds(self.lungs)
+        return float(bottom - top)
+
+    @cached_property
+    def artefacts(self) -> np.ndarray:
+        """The mask of text, cables and devices."""
+        return find_artefacts(self.pixels, self.lungs)
 
     def density(self, box: np.ndarray) -> float:
         """How opaque the lung in a box is, whatever the exposure: 0 if clear, and 1 if solid."""
@@ -37,7 +47,7 @@ class LungField:
 
 
 def find_lung_field(pixels: np.ndarray, frame: Frame, lungs: Lungs) -> LungField:
-    """The field of a film whose lungs are not empty."""
+    """The lung field of a film. Its lung mask must not be empty."""
     step = max(min(pixels.shape) // (2 * SIZE), 1)
     square = preprocess(pixels[::step, ::step], frame, SIZE)[0]
     sides = tuple(
@@ -46,4 +56,4 @@ def find_lung_field(pixels: np.ndarray, frame: Frame, lungs: Lungs) -> LungField
     both = sides[0] | sides[1]
     clear = float(np.percentile(square[both][::3], 5))
     solid = float(np.percentile(square[box_slices(bounds(both))][::2, ::2], 90))
-    return LungField(square, sides, both, find_artefacts(square, both), clear, solid)
+    return LungField(square, sides, both, clear, solid)

@@ -9,9 +9,9 @@ _TYPE_SHARE = 0.2
 
 
 def review_priority(evidence: Evidence, labelling: Labelling, pneumonia: float | None) -> tuple[float, str]:
-    """From 0 to 1, with the main reason. `pneumonia` is the teacher's probability of it."""
+    """A priority from 0 to 1, and its main reason. `pneumonia` is the teacher's probability for the film."""
     labels = labelling.labels
-    if labelling.missed.any() or (evidence.has_lesion and not labels):
+    if labelling.missed.any() or labelling.missed_lung or (evidence.has_lesion and not labels):
         return 1.0, "a known lesion was not found"
     if not labels:
         probability = float(evidence.found.scores.max(initial=0)) if pneumonia is None else pneumonia

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from itertools import compress
 
 from hilum.annotation.settings import AnnotationSettings
-from hilum.annotation.teacher import Annotation
+from hilum.annotation.teacher import Annotation, Teacher, TeacherOutput
 from hilum.data import Box, Manifest, Row, TableError
 from hilum.data.box import parse_boxes
 from hilum.data.columns import is_unknown, normalise
@@ -55,7 +55,7 @@ def _why_not_annotated(row: Row, settings: AnnotationSettings) -> str | None:
 
 
 def _become_coarse(row: Row, settings: AnnotationSettings) -> bool:
-    """Only a person's untyped boxes do, and never ones that came of reviewing an earlier annotation."""
+    """Whether the row's boxes move to `coarse_boxes`: a person's untyped ones do, unless from a review."""
     if settings.coarse == "keep" or _stored_coarse(row) or row.label(TEACHER) or not (boxes := row.boxes):
         return False
     return all(box.origin != "model" and box.type.casefold() == OPACITY for box in boxes)
@@ -70,31 +70,41 @@ def _stored_coarse(row: Row) -> tuple[Box, ...]:
 
 
 def _confirmed(box: Box) -> Box:
-    """As a manifest holds it after being written once."""
+    """The box marked as a person's, and rounded as a manifest stores it."""
     x0, y0, x1, y1 = (round(side, 3) for side in box[:4])
     return box._replace(x0=x0, y0=y0, x1=x1, y1=y1, origin=box.origin or "person")
 
 
 def unranked_if_reviewed(row: Row) -> Row:
-    """A film of an earlier annotation needs no more review once all its boxes are a person's."""
+    """Clear the review priority and note of an annotated film whose boxes are now all a person's."""
     reviewed = row.label(TEACHER) and _why_not_annotated(row, AnnotationSettings())
     if reviewed and all(box.origin != "model" for box in row.boxes or ()):
         return row.updated(**{PRIORITY: None, NOTE: None})
     return row
 
 
-def heuristics(row: Row, settings: AnnotationSettings) -> tuple[Box, ...]:
+def annotation_of(
+    row: Row, output: TeacherOutput, teacher: Teacher, settings: AnnotationSettings
+) -> Annotation:
+    """Apply the rules to a teacher's output, using the film's labels and coarse boxes."""
+    has_lesion = row.finding(PNEUMONIA) is True
+    bilateral = row.label("grade") == "typical"  # this COVID-19 appearance is bilateral by definition
+    return teacher.annotate(output, settings, _coarse_boxes(row, settings), has_lesion, bilateral)
+
+
+def _coarse_boxes(row: Row, settings: AnnotationSettings) -> tuple[Box, ...]:
     if settings.coarse == "hide":
         return ()
     return (row.boxes or ()) if _become_coarse(row, settings) else _stored_coarse(row)
 
 
 def with_labels(row: Row, annotation: Annotation, settings: AnnotationSettings, teacher: str) -> Row:
-    """A heuristic box that got no proposal stays in `boxes`, or training would take it for clear lung.
+    """The row with the proposed boxes, the review priority and the teacher's name.
 
-    A film without any box is unknown, never clear: only a person may say that.
+    A coarse box that got no proposal stays in `boxes`, or training would take its lesion for clear lung.
+    A film without any box is left unknown, because only a person may label it as clear.
     """
-    missed = compress(heuristics(row, settings), annotation.labelling.missed)
+    missed = compress(_coarse_boxes(row, settings), annotation.labelling.missed)
     cells = {
         "boxes": [*annotation.boxes(), *map(_confirmed, missed)] or None,
         **({COARSE: row.label("boxes")} if _become_coarse(row, settings) else {}),

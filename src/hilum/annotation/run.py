@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from hilum.annotation.lung_field import SIZE
-from hilum.annotation.rows import NOTE, heuristics, reasons_to_leave, unranked_if_reviewed, with_labels
+from hilum.annotation.rows import NOTE, annotation_of, reasons_to_leave, unranked_if_reviewed, with_labels
 from hilum.annotation.settings import AnnotationSettings
 from hilum.annotation.teacher import Annotation, Teacher
 from hilum.data import Manifest, Row
@@ -13,7 +13,6 @@ from hilum.film import FilmError, load
 from hilum.model.ensemble import Models
 from hilum.parallel import Progress, silent, threaded
 from hilum.reading.screening import Unsuitable
-from hilum.vocabulary import PNEUMONIA
 
 OnAnnotated = Callable[[Row, Annotation], None]
 """Called for each annotated row as it was given, from any thread."""
@@ -21,7 +20,7 @@ OnAnnotated = Callable[[Row, Annotation], None]
 
 @dataclass(frozen=True)
 class Annotated:
-    """Every row in its place; those that were annotated or unreadable; and why the others were `left`."""
+    """All `rows` in order, the `changed` and `unreadable` ones, and how many were `left` for each reason."""
 
     rows: list[Row]
     changed: list[Row]
@@ -55,8 +54,7 @@ def annotate_rows(
             output = teacher.predict(load(row.path, detail=2 * max(teacher.card.input.size, SIZE)))
         except (FilmError, Unsuitable) as error:
             return error
-        has_lesion = row.finding(PNEUMONIA) is True
-        annotation = teacher.annotate(output, settings, heuristics(row, settings), has_lesion)
+        annotation = annotation_of(row, output, teacher, settings)
         if on_annotated:
             on_annotated(row, annotation)
         return with_labels(row, annotation, settings, teacher.name)

@@ -9,7 +9,7 @@ from hilum.annotation.lung_field import LungField
 from hilum.geometry import bounds, box_area, box_slices
 
 _MIN_LUNG = 0.005  # the share of the lung field that a box must hold
-_SLIVER = 0.25  # a box that holds less of one lung than this share of the other is not counted in that lung
+_SLIVER = 0.25  # a box's part in one lung is dropped if it is under this share of its part in the other
 _MIN_KEPT = 0.6  # the share of a box's lung that must be left when it is cut clear of artefacts
 
 
@@ -18,20 +18,25 @@ def intersection(box: np.ndarray, other: np.ndarray) -> np.ndarray:
     return np.concatenate([np.maximum(box[:2], other[:2]), np.minimum(box[2:], other[2:])])
 
 
-def within_lungs(box: np.ndarray, field: LungField) -> list[np.ndarray]:
-    """A box for each lung that this one holds some of, drawn tight around that."""
+def within_lungs(box: np.ndarray, field: LungField, margin: float = 0) -> dict[int, np.ndarray]:
+    """The box cut to each lung that it overlaps, by that lung's index in `field.sides`.
+
+    Each part may reach past its lung by `margin`, a share of the lungs' height.
+    """
     rows, columns = box_slices(box)
     held = [side[rows, columns] for side in field.sides]
     counts = [np.count_nonzero(lung) for lung in held]
     minimum = max(_MIN_LUNG * field.area, _SLIVER * max(counts), 1)
-    origin = np.tile([columns.start, rows.start], 2)
-    return [
-        intersection(box, bounds(lung) + origin) for lung, n in zip(held, counts, strict=True) if n >= minimum
-    ]
+    offset = np.tile([columns.start, rows.start], 2) + margin * field.height * np.array([-1, -1, 1, 1])
+    return {
+        side: intersection(box, bounds(lung) + offset)
+        for side, lung in enumerate(held)
+        if counts[side] >= minimum
+    }
 
 
 def split(box: np.ndarray, max_area: float) -> list[np.ndarray]:
-    """Equal pieces of at most this area: few of them, and no thinner than they need be."""
+    """Cut a box into a grid of few equal pieces, each of at most `max_area` and roughly square."""
     count = math.ceil(box_area(box) / max_area)
     width, height = box[2:] - box[:2]
     few = max(int(math.sqrt(count * min(width, height) / max(width, height))), 1)

@@ -64,7 +64,7 @@ class Teacher:
         self._knows_types = any(each.named_types or not each.type_precision for each in fitted)
 
     def predict(self, film: Film) -> TeacherOutput:
-        """Raises `Unsuitable`."""
+        """Run the networks. Raises `Unsuitable` if the film is no frontal chest or shows no lungs."""
         screened = screen(self._screening_models, film)
         prediction = Prediction(self.ensemble, screened)
         lungs = prediction.lungs or screened.lungs(self._screening_models[-1])
@@ -81,9 +81,10 @@ class Teacher:
         settings: AnnotationSettings,
         coarse: tuple[Box, ...] = (),
         has_lesion: bool = False,
+        bilateral: bool = False,
     ) -> Annotation:
-        """`coarse` are the film's heuristic boxes, and `has_lesion` says that one is known."""
-        frame, has_lesion = output.screened.frame, has_lesion or bool(coarse)
+        """Apply the rules. `Evidence` explains `coarse`, `has_lesion` and `bilateral`."""
+        frame, has_lesion = output.screened.frame, has_lesion or bilateral or bool(coarse)
         found = output.found.picked(output.found.scores >= settings.min_score)
         point = self.card.calibration.of(PNEUMONIA)
         negative = point.decides and output.pneumonia is not None and output.pneumonia <= point.uncertain[0]
@@ -94,6 +95,7 @@ class Teacher:
             np.inf if negative and not has_lesion else point.lesion_threshold,
             frame.take_boxes(np.reshape([box[:4] for box in coarse], (-1, 4))).clip(0, 1) * SIZE,
             has_lesion,
+            bilateral,
         )
         labelling = apply_rules(evidence, settings)
         priority, reason = review_priority(evidence, labelling, output.pneumonia)

@@ -30,17 +30,31 @@ def annotate(
         typer.Option(
             metavar="keep|use|hide",
             help="Films with a person's untyped boxes, such as SIIM's: keep them as they are, use the boxes "
-            "as heuristics, or hide them. The last two move them to the column coarse_boxes.",
+            "to bound the proposals, or hide them. The last two move them to the column coarse_boxes.",
         ),
     ] = "keep",
-    splitting: Annotated[bool, typer.Option(help="Split boxes over a sixth of the lung field.")] = True,
+    splitting: Annotated[
+        bool,
+        typer.Option(
+            help="Shape boxes as the paper does: tight to the lung, split into pieces of at most a sixth of "
+            "the lung field, and clear of text and cables. They then seldom match a radiologist's."
+        ),
+    ] = False,
     teacher_types: Annotated[
         bool | None,
-        typer.Option(help="Take the teacher's types, or brightness alone. By default its card decides."),
+        typer.Option(
+            help="Take each box's type from the teacher, or from its brightness. "
+            "By default the teacher's types "
+            "are used unless they were no better than chance on its validation films."
+        ),
     ] = None,
-    min_score: Annotated[float, typer.Option(help="The least score of a teacher's box.")] = 0.05,
+    min_score: Annotated[float, typer.Option(help="Ignore the teacher's boxes that score less.")] = 0.05,
     overlap: Annotated[
-        float, typer.Option(help="A cluster's area is where this share of its deepest overlap is reached.")
+        float,
+        typer.Option(
+            help="A proposal covers the area where the count of overlapping boxes is at least this share of "
+            "its peak. A higher value gives smaller boxes."
+        ),
     ] = 0.5,
     pictures: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Draw each film's three stages into this folder.")

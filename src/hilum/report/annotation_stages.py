@@ -35,26 +35,27 @@ def stages(annotation: Annotation) -> np.ndarray:
     second.outline(evidence.field.lungs, _LUNGS)
     for area in labelling.areas:
         second.box(area, _AREA)
-    third.outline(evidence.field.artefacts, HEAT)
+    if labelling.avoids_artefacts:
+        third.outline(evidence.field.artefacts, HEAT)
     for box in evidence.coarse[labelling.missed]:
         third.box(box, _COARSE)
     for label in labelling.labels:
         third.box(label.box, _TYPES.get(label.type.name, _LUNGS), words=f"{label.score:.2f}")
 
-    coarse = [("heuristic box", _COARSE)] * bool(len(evidence.coarse))
+    coarse = [("coarse box", _COARSE)] * bool(len(evidence.coarse))
     titled = [
         first.titled(f"1  The teacher's {len(evidence.found.scores)} boxes", [*types.items(), *coarse]),
         second.titled("2  The most overlapped areas", [("area", _AREA), ("lungs", _LUNGS), *coarse]),
         third.titled(
             f"3  Model-labelled; review priority {annotation.priority:.2f}",
-            [*_TYPES.items(), ("artefact", HEAT)],
+            [*_TYPES.items(), *[("artefact", HEAT)] * labelling.avoids_artefacts],
         ),
     ]
     return np.hstack(titled)
 
 
 def _upright(annotation: Annotation) -> Image.Image:
-    """The frame in its own proportions, as far as they leave room for the words."""
+    """The upright film at its own aspect ratio, limited to between 1:2 and 2:1."""
     frame = annotation.screened.frame
     x0, y0, x1, y1 = frame.crop
     tallness = (x1 - x0) / (y1 - y0) if frame.turns % 2 else (y1 - y0) / (x1 - x0)

@@ -47,7 +47,7 @@ def annotate_manifest(
 def _drawing(
     manifest: Manifest, settings: AnnotationSettings, folder: str | Path | None, overwrite: bool
 ) -> Iterator[OnAnnotated | None]:
-    """Earlier pictures stay only for the films whose earlier annotation this run leaves as it is."""
+    """Yield a callback that draws a film's picture. An old picture is kept only if its annotation is."""
     if folder is None:
         yield None
         return
