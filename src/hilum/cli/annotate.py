@@ -43,9 +43,8 @@ def annotate(
     teacher_types: Annotated[
         bool | None,
         typer.Option(
-            help="Take each box's type from the teacher, or from its brightness. "
-            "By default the teacher's types "
-            "are used unless they were no better than chance on its validation films."
+            help="Take each box's type from the teacher, or from its brightness. By default the "
+            "teacher's types are used unless they were no better than chance on its validation films."
         ),
     ] = None,
     min_score: Annotated[float, typer.Option(help="Ignore the teacher's boxes that score less.")] = 0.05,
