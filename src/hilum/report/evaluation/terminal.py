@@ -8,7 +8,7 @@ from rich.console import Console
 
 from hilum.report.evaluation import tables
 from hilum.report.evaluation.assessment import Assessment
-from hilum.report.evaluation.meanings import is_main
+from hilum.report.evaluation.meanings import headlines, is_main
 from hilum.report.evaluation.page import FILES
 from hilum.report.evaluation.study import study_tables
 from hilum.report.terminal_table import inert
@@ -56,9 +56,10 @@ def _tables(assessment: Assessment) -> Iterator[tables.Table]:
     for name, details in evaluation.details.items():
         if name not in several:
             yield tables.confusion_table(name, details.get("confusion", {}))
-    yield from (
-        tables.subgroup_table(evaluation, column) for column, of in evaluation.by.items() if len(of) > 1
-    )
+    for column in (column for column, groups in evaluation.by.items() if len(groups) > 1):
+        yield tables.subgroup_table(evaluation, column)
+        if headlines(evaluation).keys().isdisjoint(f"{name}.auc" for name in several):
+            yield tables.subgroup_aucs_table(evaluation, column)  # or no finding would have a figure
     yield tables.folds_table(evaluation, brief=True)
     if assessment.comparison:
         yield tables.comparison_table(evaluation, assessment.comparison, brief=True)
