@@ -1,6 +1,7 @@
 """A store with films whose findings are known, manifests to review, and the web app over them."""
 
 import io
+import time
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -109,6 +110,7 @@ class Ward:
             "id": None,
             "scanner": scanner,
             "taken": "2020-04-01",
+            "received": time.time(),
             "outcome": "negative",
             "priority": "routine",
         }

@@ -80,7 +80,7 @@ def test_after_kill_9_a_restart_finishes_every_acknowledged_film(tmp_path):
     paths = [saved(each, tmp_path) for each in (chest(), *(film(0) for _ in range(20)))]
     with closed_port() as port, service(tmp_path, "--send-to", f"PACS@{HOST}:{port}") as node:
         assert stored(node.dicom_port, paths[0]) == 1
-        wait_until(lambda: "cannot be sent" in node.log.read_text())
+        wait_until(lambda: "cannot be reached" in node.log.read_text())
         command = [tool("storescu"), "-v", HOST, str(node.dicom_port), *paths[1:]]
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as sender:
             wait_until(lambda: "Film 4 came" in node.log.read_text())

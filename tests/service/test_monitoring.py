@@ -52,7 +52,7 @@ def states(client):
     return {each["name"]: each["state"] for each in client.get("/api/monitoring").json()["scanners"]}
 
 
-def test_only_the_spoilt_scanner_is_flagged_until_its_change_is_accepted(ward, monkeypatch):
+def test_only_the_faulty_scanner_is_flagged_until_its_change_is_accepted(ward, monkeypatch):
     monkeypatch.setattr(scanners, "_RECENT", 150)
     ward.replay("Room 1", 500)
     ward.replay("Room 2", 200)
@@ -78,6 +78,11 @@ def test_probabilities_are_flagged_when_the_films_change_and_not_when_the_model_
         ward.replay(scanner, 200, model="first")
         ward.replay(scanner, 200, model=model, probability=0.7)
     assert states(ward.client()) == {"Films": "shifted", "Model": "steady"}
+
+
+def test_a_film_that_is_dated_in_the_future_counts_in_the_week_of_its_arrival(ward):
+    ward.admit(taken=datetime(2999, 1, 1)), ward.admit()
+    assert {each["films"] for each in ward.client().get("/api/monitoring").json()["weeks"]} == {2}
 
 
 def test_weeks_count_priorities_refusals_and_agreement_and_outlast_the_films(ward):

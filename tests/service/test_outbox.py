@@ -205,12 +205,12 @@ def listener(statuses, calls):
 
 
 def test_the_webhook_is_called_until_it_answers_and_learns_of_no_patient(store, caplog):
-    calls, entry = [], store.get(1)
+    calls, stored = [], store.get(1)
     with listener([302, 204], calls) as url, delivering(store, Webhook(store, f"{url}/token")):
         wait_until(lambda: store.counts().unsent_webhooks == 0)
     assert [path for path, _ in calls] == ["/token"] * 2 and "token" not in caplog.text
     assert json.loads(calls[1][1])["film"] == 1 and store.counts().unsent_results == 4
-    for private in ("Quentin", PATIENT, "ACC-9", entry.study_uid, entry.instance_uid, entry.patient):
+    for private in ("Quentin", PATIENT, "ACC-9", stored.study_uid, stored.instance_uid, stored.patient):
         assert private not in calls[1][1]
 
 

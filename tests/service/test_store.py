@@ -42,7 +42,7 @@ def record(store, number, reading):
 
 
 def ids(store, **query):
-    return [entry.id for entry in store.worklist(Query(**query)).films]
+    return [stored.id for stored in store.worklist(Query(**query)).films]
 
 
 def every_byte(folder):
@@ -51,11 +51,11 @@ def every_byte(folder):
 
 def test_a_film_is_kept_byte_for_byte_under_a_name_of_ours(store):
     sent = content(film(PatientID="../../x", AccessionNumber="A1", ViewPosition="PA", StudyDate="20200314"))
-    entry, new = store.add(sent, name="../../\x1b[2J\udcff.dcm")
-    assert new and (entry.outcome, entry.patient_name, entry.view) == ("waiting", NAME, "PA")
-    assert (entry.taken, entry.name) == (datetime(2020, 3, 14), "../../ [2J .dcm")
-    assert store.path(entry.id) == store.root / "films/0/1/film"
-    assert store.path(entry.id).read_bytes() == sent.getvalue()
+    stored, new = store.add(sent, name="../../\x1b[2J\udcff.dcm")
+    assert new and (stored.outcome, stored.patient_name, stored.view) == ("waiting", NAME, "PA")
+    assert (stored.taken, stored.name) == (datetime(2020, 3, 14), "../../ [2J .dcm")
+    assert store.path(stored.id) == store.root / "films/0/1/film"
+    assert store.path(stored.id).read_bytes() == sent.getvalue()
     assert [path.name for path in store.root.parent.iterdir()] == ["data"]
 
 
@@ -94,7 +94,7 @@ def test_a_film_that_comes_again_is_one_film_in_any_syntax_and_from_any_thread(s
     dataset.compress(uid.RLELossless, generate_instance_uid=False)
     with ThreadPoolExecutor(6) as pool:
         added = list(pool.map(store.add, [*copies, content(dataset)]))
-    assert {entry.id for entry, _ in added} == {1} and sum(new for _, new in added) == 1
+    assert {stored.id for stored, _ in added} == {1} and sum(new for _, new in added) == 1
     assert not list(store.incoming.iterdir())
 
 
@@ -131,8 +131,8 @@ def test_a_film_whose_wrong_view_is_corrected_is_read_with_its_new_header(store,
         record(store, 1, Reading(source="film", status="unsuitable", reason="lateral"))
     assert add(store, dataset, rules=rules) == 1
     dataset.ViewPosition = "PA"
-    entry = store.get(add(store, dataset, rules=rules))
-    assert (entry.outcome, entry.view, load(store.path(entry.id)).view) == ("waiting", "PA", "PA")
+    stored = store.get(add(store, dataset, rules=rules))
+    assert (stored.outcome, stored.view, load(store.path(stored.id)).view) == ("waiting", "PA", "PA")
 
 
 def test_a_film_whose_file_was_removed_by_hand_can_come_again(store):

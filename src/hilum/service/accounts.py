@@ -32,7 +32,7 @@ _HASHER = PasswordHasher()
 class User:
     """Without a `name` it is whoever has the server's secret, or the lone user of a server with no login.
 
-    `password` is the hash, so that a user whose password or role has changed equals their old self no more.
+    `password` is the hash, so a session notices a new password or role by comparing its `User`.
     """
 
     name: str | None

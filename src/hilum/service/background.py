@@ -16,7 +16,7 @@ Job = Callable[[], float]
 IDLE = 60.0
 
 _LONGEST_PAUSE = 8
-_REMINDER = 600  # seconds before the same trouble is logged again
+_REMINDER = 600  # seconds before the same problem is logged again
 _GRACE = 15
 
 log = logging.getLogger(__name__)
@@ -41,18 +41,18 @@ def repeating(store: Store, jobs: Sequence[Job], interrupt: Callable[[], None]) 
 
 def _repeat(store: Store, job: Job, stop: Event) -> None:
     """No failure ends the work: a full disk or an absent peer is waited out."""
-    pause, told, told_at = 0.25, "", 0.0
+    pause, logged, logged_at = 0.25, "", 0.0
     while True:
         revision = store.revision
         if stop.is_set():
             return
         try:
             store.wait(revision, job())
-            pause, told = 0.25, ""
+            pause, logged = 0.25, ""
         except Exception as error:
             expected = isinstance(error, HilumError | OSError | sqlite3.OperationalError)
-            trouble = str(error) if expected else "Unexpected fault"
-            if not stop.is_set() and (trouble != told or time.monotonic() > told_at + _REMINDER):
-                log.warning("%s. This will be tried again.", trouble, exc_info=not expected)
-                told, told_at = trouble, time.monotonic()
+            problem = str(error) if expected else "Unexpected fault"
+            if not stop.is_set() and (problem != logged or time.monotonic() > logged_at + _REMINDER):
+                log.warning("%s. This will be tried again.", problem, exc_info=not expected)
+                logged, logged_at = problem, time.monotonic()
             stop.wait(pause := min(2 * pause, _LONGEST_PAUSE))

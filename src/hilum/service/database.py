@@ -17,7 +17,7 @@ _OLDEST_SQLITE = (3, 37)  # the first with STRICT tables
 def _fill_schema_3(connection: sqlite3.Connection, root: Path) -> None:
     if connection.execute("SELECT 1 FROM films").fetchone():
         from hilum.service.migration import (
-            fill_schema_3,  # it loads the reader, which `hilum users` needs not
+            fill_schema_3,  # it loads the reader, which `hilum users` does not need
         )
 
         fill_schema_3(connection, root)
@@ -47,6 +47,8 @@ def open_database(path: Path) -> sqlite3.Connection:
             f"the service needs SQLite 3.37 or later, and this Python has {sqlite3.sqlite_version}. "
             "Use a Python that has a newer one, such as conda-forge's"
         )
+    if not path.exists():
+        path.touch(0o600)  # SQLite would let everyone read it
     try:
         with closing(connect(path)) as connection:
             _migrate(connection, path)

@@ -27,6 +27,7 @@ def claim(folder: Path) -> BinaryIO:
     if DATABASE not in names and any(folder.glob("films/*/*")):  # new films would take their numbers
         raise HilumError(f"{folder} holds films but no {DATABASE}; restore that, or choose another `data`")
     folder.chmod(0o700)
+    (folder / _LOCK).touch(0o600)
     lock = (folder / _LOCK).open("ab")
     try:
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)

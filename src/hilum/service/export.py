@@ -1,24 +1,17 @@
 """The stored readings as a ZIP archive that `hilum evaluate` and `hilum calibrate` take as it is."""
 
 from collections.abc import Iterable
-from dataclasses import replace
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import IO
 from zipfile import ZIP_DEFLATED, ZipFile
 
-from pydantic import ValidationError
-
-from hilum.data import Row, write_manifest
-from hilum.errors import HilumError
-from hilum.film.find import HEAD, SUFFIXES, format_of
+from hilum.data import Row
 from hilum.film.save import mask_png
 from hilum.reading.reading import READINGS, Reading
-from hilum.service.review.export import LEFT_OUT, Exported
-from hilum.service.review.identifiers import Pseudonyms
+from hilum.service.archive import Exported, open_archive
 from hilum.service.review.labels import Labels
+from hilum.service.review.pseudonyms import pseudonyms
 from hilum.service.reviewed import reviewers_labels
-from hilum.service.store import NoSuchFilm, Store
+from hilum.service.store import Store
 from hilum.service.stored_film import StoredFilm
 from hilum.vocabulary import OPACITY, mask_column
 
@@ -31,39 +24,21 @@ def export_readings(store: Store, films: Iterable[int], out: IO[bytes], *, ident
     The manifest names each film by its path in the store. If `identified`, the archive holds the films as
     they arrived, with their headers.
     """
-    labels, rows, exported = reviewers_labels(store), {}, Exported()
-    with TemporaryDirectory(dir=store.incoming) as folder, ZipFile(out, "w") as archive:
-        readings, manifest = Path(folder) / READINGS, Path(folder) / MANIFEST
-        with readings.open("w", encoding="utf-8") as lines:
+    labels, rows = reviewers_labels(store), {}
+    with open_archive(store, out) as archive:
+        with (archive.folder / READINGS).open("w", encoding="utf-8") as lines:
             for film in films:
-                try:
+                with archive.adding(film):
                     if reading := store.reading(film, arrays=False):
-                        file = _add_film(archive, store, film) if identified else str(store.path(film))
-                        row = _row(archive, store.get(film), file, labels.get(film))
-                        print(_add_masks(archive, store, film, reading, file).to_json(), file=lines)
+                        file = archive.add_original(film) if identified else str(store.path(film))
+                        row = _row(archive.zip_file, store.get(film), file, labels.get(film))
+                        print(_add_masks(archive.zip_file, store, film, reading, file).to_json(), file=lines)
                         rows[film] = row
-                except (NoSuchFilm, FileNotFoundError, ValidationError):
-                    exported.left_out[f"Film {film}"] = "its files are damaged or gone"
-        if not rows:
-            raise HilumError("there is no reading to export")
-        patients = Pseudonyms(store).of_films(rows)
-        named = (
-            replace(row.updated(patient=patients.get(film)), manifest=manifest) for film, row in rows.items()
+        archive.zip_file.write(archive.folder / READINGS, READINGS, ZIP_DEFLATED)
+        patients = pseudonyms(store, rows)
+        return archive.finish(
+            MANIFEST, (row.updated(patient=patients.get(film)) for film, row in rows.items())
         )
-        write_manifest(manifest, named)
-        for path in (readings, manifest):
-            archive.write(path, path.name, ZIP_DEFLATED)
-        if reasons := "".join(f"{film} is left out: {why}\n" for film, why in exported.left_out.items()):
-            archive.writestr(LEFT_OUT, reasons)
-    return exported
-
-
-def _add_film(archive: ZipFile, store: Store, film: int) -> str:
-    with store.path(film).open("rb") as file:
-        kind = format_of(file.read(HEAD))
-    name = f"films/{film}{SUFFIXES[kind][0] if kind else ''}"
-    archive.write(store.path(film), name)
-    return name
 
 
 def _add_masks(archive: ZipFile, store: Store, film: int, reading: Reading, file: str) -> Reading:

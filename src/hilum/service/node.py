@@ -97,7 +97,7 @@ def _take(event: evt.Event, store: Store, settings: Settings) -> Dataset:
             if is_own_result(header_of(content)):
                 raise OwnResult
             return status(CLASS_NOT_SUPPORTED, "hilum takes only films")
-        entry, new = store.add(
+        film, new = store.add(
             content, origin="dicom", name=caller, rules=settings.rules, answer=bool(settings.send_to)
         )
     except OwnResult:
@@ -109,6 +109,6 @@ def _take(event: evt.Event, store: Store, settings: Settings) -> Dataset:
     except Exception:
         log.exception("Refused a film from %s", caller)
         return status(CANNOT_UNDERSTAND, "the film could not be stored")
-    skipped = ", and is skipped by the rules" * (entry.outcome == "skipped")
-    log.info("Film %d came %sfrom %s%s", entry.id, "" if new else "again ", caller, skipped)
+    skipped = ", and is skipped by the rules" * (film.outcome == "skipped")
+    log.info("Film %d came %sfrom %s%s", film.id, "" if new else "again ", caller, skipped)
     return status(SUCCESS)

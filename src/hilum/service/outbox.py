@@ -136,7 +136,7 @@ def _remove_files(store: Store, delivered: list[Queued]) -> None:
 
 
 def _log(name: str, tried: dict[Queued, str | None]) -> None:
-    """A refusal is told at its first, second, fourth, eighth time and so on."""
+    """A refusal is logged at its first, second, fourth, eighth time and so on."""
     arrived: dict[int, list[str]] = {}
     for (film, kind, _, attempts, _), refusal in tried.items():
         if not refusal:

@@ -1,4 +1,4 @@
-"""Whether a film that has just arrived has come before: unchanged, corrected, or as its exposure's twin."""
+"""Whether a film that has just arrived has come before: unchanged, corrected, or from the same exposure."""
 
 import sqlite3
 from collections.abc import Callable
@@ -18,7 +18,7 @@ _ENCAPSULATED = 0xFFFFFFFF
 
 
 def is_repeat(new: Path, about: dict[str, Any], stored: Path, known: sqlite3.Row) -> bool:
-    """Whether a file is the `known` film of its identity, and has not been mended since that went unread.
+    """Whether a file is the `known` film sent again. A repaired copy of one that could not be read is not.
 
     Careless anonymisers give many films one UID, so the pixels must agree where they can be compared.
     """
@@ -47,7 +47,10 @@ def corrections(about: dict[str, Any], known: sqlite3.Row) -> dict[str, Any]:
 def twin_of(
     connection: sqlite3.Connection, new: Path, about: dict[str, Any], path_of: Callable[[int], Path]
 ) -> sqlite3.Row | None:
-    """The stored For Processing or For Presentation image of the same exposure, if it gets the results."""
+    """The stored image of the same exposure, if that is to be read and answered.
+
+    Such twins are one exposure's For Processing and For Presentation images.
+    """
     candidates = connection.execute(
         "SELECT * FROM films WHERE study_uid = :study_uid AND patient_id IS :patient_id "
         "AND answer >= :answer AND outcome NOT IN ('skipped', 'unsuitable', 'error') "

@@ -38,7 +38,9 @@ def serve(settings: Settings, say: Callable[[str], None] = print) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), ExitStack() as parts:
         if settings.tls:
-            network.tls_context(settings.certificates, listening=True)  # for its plain words about a bad file
+            network.tls_context(
+                settings.certificates, listening=True
+            )  # it gives a clearer error for a bad file than uvicorn
         reader = open_reader(settings.models)
         store = parts.enter_context(Store(settings.data, settings.min_free))
         with _claiming(settings.host, settings.port, "`port`"):

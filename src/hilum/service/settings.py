@@ -1,4 +1,4 @@
-"""What a service is told at its start. Settings that would be unsafe cannot be made."""
+"""The settings of a service. A combination that would be unsafe is refused."""
 
 import os
 import re

@@ -15,6 +15,8 @@ from pathlib import Path
 from threading import Condition, RLock
 from typing import Any, BinaryIO, Self
 
+from pydantic import ValidationError
+
 from hilum.errors import HilumError
 from hilum.film import film_size
 from hilum.reading import Reading
@@ -75,7 +77,9 @@ class Store:
         for each in (self.incoming, self.root / "films"):
             each.mkdir(0o700, exist_ok=True)
         last = self._writer.execute("SELECT total(seq) FROM sqlite_sequence WHERE name = 'films'").fetchone()
-        shutil.rmtree(self.folder(int(last[0]) + 1), ignore_errors=True)  # a crash came before its row
+        shutil.rmtree(
+            self.folder(int(last[0]) + 1), ignore_errors=True
+        )  # left by a crash before its row was written
         self.finish_removals()
 
     def close(self) -> None:
@@ -182,7 +186,7 @@ class Store:
     def _sent_again(
         self, connection: sqlite3.Connection, new: Path, about: dict[str, Any], known: sqlite3.Row
     ) -> None:
-        """Take its corrections. It is read again if its header has changed, or if more is asked of it."""
+        """Take its corrections. It is read again if its header changed, or it lacks a reading or results."""
         film, changes = known["id"], repeats.corrections(about, known)
         stored = self.path(film)
         new_header = about["instance_uid"] and changes.keys() - {"name"}
@@ -242,13 +246,22 @@ class Store:
         return self.folder(film) / FILM
 
     def reading(self, film: int, arrays: bool = True) -> Reading | None:
-        """The reading, with its masks and heat map if `arrays`; None if `waiting` or `skipped`."""
+        """The reading, with its masks and heat map if `arrays`; None if `waiting` or `skipped`.
+
+        Raises `NoSuchFilm`, also if the reading's files are damaged or gone.
+        """
         if self.get(film).outcome in ("waiting", "skipped"):
             return None
         try:
             return stored_reading(self.folder(film), arrays)
-        except FileNotFoundError:
-            raise NoSuchFilm(f"the files of film {film} are gone") from None
+        except (FileNotFoundError, ValidationError):
+            raise NoSuchFilm(f"the files of film {film} are damaged or gone") from None
+
+    def intact_reading(self, film: int) -> Reading | None:
+        """The reading without its arrays, or None if there is none to be had, for whatever reason."""
+        with suppress(NoSuchFilm):
+            return self.reading(film, arrays=False)
+        return None
 
     def keep(self, film: int, files: Mapping[str, bytes]) -> None:
         """Write files into the film's folder, by name, each whole. Raises `NoSuchFilm` and `NoRoom`."""

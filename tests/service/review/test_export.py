@@ -3,6 +3,7 @@
 import io
 import json
 import re
+import shutil
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -12,7 +13,7 @@ import numpy as np
 import pydicom
 import pytest
 from review_phantoms import DRAIN, MANIFEST, WORKLIST, chest_reading, drawn, keys, reviewed, save
-from web_phantoms import BLANK, LESION, OTHER_LESION, Ward, painted, proposed, reading, region
+from web_phantoms import BLANK, LESION, OTHER_LESION, Ward, painted, png, proposed, reading, region
 
 import hilum
 from hilum import load
@@ -24,7 +25,7 @@ from hilum.service.store import Store
 MINE = drawn(kind="ggo")
 
 
-def said(presence, name="pneumonia", **marks):
+def answered(presence, name="pneumonia", **marks):
     return {"findings": {name: {"presence": presence, **marks}}}
 
 
@@ -46,7 +47,7 @@ def test_the_export_tells_proposed_boxes_from_confirmed_and_leaves_the_manifest_
     save(client, key["a"], boxes=[MINE, {"box": OTHER_LESION, "origin": "model", "score": 0.82}])
     save(client, key["b"], boxes=[MINE], mask=painted(OTHER_LESION), done=True)
 
-    a, b, c = ward.unpacked(client.get(f"{MANIFEST}/export").content)
+    a, b, c = ward.unpacked(client.get(f"{MANIFEST}/export?columns=Ward").content)
     mine = Box(*LESION, "ggo", "person", None, "Ada")
     assert (a.boxes, b.boxes, c.boxes) == ((mine, proposed(OTHER_LESION)), (mine,), tuple(cells["boxes"]))
     assert [row.label("review") for row in (a, b, c)] == ["started", "done", None]
@@ -92,11 +93,11 @@ def test_a_mask_that_is_accepted_unchanged_keeps_its_own_file(ward):
         ({"pneumonia": 1}, {}, ("1", None, None, False)),
         ({"pneumonia": 1, "mask": [LESION]}, {"boxes": []}, ("1", None, None, True)),
         ({}, {"boxes": [MINE | {"type": "calcification"}]}, (None, None, 1, False)),
-        ({"pneumonia": 1, "grade": "typical"}, said("unknown"), (None, None, None, False)),
-        ({"mask": [LESION], "boxes": [Box(*LESION)]}, said("unknown"), (None, None, None, False)),
-        ({"mask": [LESION], "boxes": [Box(*LESION)]}, said("absent"), ("0", None, 0, True)),
-        ({"pneumonia": 1}, said(None, boxes=[], mask=BLANK), ("1", None, None, False)),
-        ({"pneumonia": 0, "boxes": []}, said("present"), ("1", None, None, False)),
+        ({"pneumonia": 1, "grade": "typical"}, answered("unknown"), (None, None, None, False)),
+        ({"mask": [LESION], "boxes": [Box(*LESION)]}, answered("unknown"), (None, None, None, False)),
+        ({"mask": [LESION], "boxes": [Box(*LESION)]}, answered("absent"), ("0", None, 0, True)),
+        ({"pneumonia": 1}, answered(None, boxes=[], mask=BLANK), ("1", None, None, False)),
+        ({"pneumonia": 0, "boxes": []}, answered("present"), ("1", None, None, False)),
     ],
 )
 def test_labels_follow_the_review_and_what_it_contradicts_becomes_unknown(ward, cells, marks, expected):
@@ -112,9 +113,9 @@ def test_the_worklists_export_holds_its_reviewed_films_and_outlives_them(ward):
     assert "nothing to export" in client.get(f"{WORKLIST}/export").json()["detail"]
     queue = client.get(f"{WORKLIST}/films").json()["films"]
     assert [int(film["key"]) for film in queue] == [accepted, begun, untouched]
-    sheet = client.get(f"{WORKLIST}/films/{accepted}").json()
-    save(client, accepted, base=WORKLIST, boxes=[MINE], mask=sheet["proposal"], done=True)
-    save(client, begun, base=WORKLIST, boxes=sheet["marks"]["boxes"])
+    opened = client.get(f"{WORKLIST}/films/{accepted}").json()
+    save(client, accepted, base=WORKLIST, boxes=[MINE], mask=opened["proposal"], done=True)
+    save(client, begun, base=WORKLIST, boxes=opened["marks"]["boxes"])
 
     exported = ward.unpacked(client.get(f"{WORKLIST}/export").content)
     ward.store.delete([accepted, begun])
@@ -201,7 +202,7 @@ def test_a_findings_proposed_mask_becomes_adjusted_in_the_manifests_own_column(w
     }
     row = reviewed(ward, cells, findings={"pneumothorax": {"mask": painted(OTHER_LESION)}}, done=True)
     assert np.array_equal(load_mask(row.path_in("PTX mask")), region(OTHER_LESION))
-    assert (row.label("pneumothorax_mask_origin"), row.label("has_mask")) == ("adjusted", "yes")
+    assert (row.label("pneumothorax_mask_origin"), row.label("has_mask")) == ("adjusted", None)
 
 
 def test_a_program_that_knows_only_pneumonia_leaves_the_other_findings_alone(ward):
@@ -223,7 +224,7 @@ def test_a_finding_of_ones_own_is_offered_after_a_restart_and_takes_no_other_col
     for name in ("Ward", "split", "heart", "effusion mask", "!"):
         assert client.post(f"{MANIFEST}/findings", json={"name": name}).status_code == 422
     key = keys(client)
-    save(client, key["a"], **said("present", "chest_drain"))
+    save(client, key["a"], **answered("present", "chest_drain"))
     assert "chest_drain" in findings_of(ward.client(review=manifest), f"{MANIFEST}/films/{key['b']}")
 
 
@@ -232,8 +233,8 @@ def test_a_finding_of_ones_own_is_offered_after_a_restart_and_takes_no_other_col
     [
         ({"boxes": [MINE], "done": True}, ["1", None, None, None, None, "1"]),
         ({"boxes": [MINE]}, [None, None, None, None, None, None]),
-        (said("present", "effusion") | {"done": True}, ["0", None, "0", "0", None, "1"]),
-        (said("absent") | {"done": True}, ["0", "normal", "0", "0", "No Finding", "0"]),
+        (answered("present", "effusion") | {"done": True}, ["0", None, "0", "0", None, "1"]),
+        (answered("absent") | {"done": True}, ["0", "normal", "0", "0", "No Finding", "0"]),
     ],
 )
 def test_a_film_with_a_finding_is_not_exported_as_normal(ward, marks, expected):
@@ -261,21 +262,55 @@ def test_a_repainted_mask_is_its_painters_and_the_first_rater_keeps_their_box(wa
     assert (b.label("rater"), b.boxes) == ("R8", (Box(*LESION),))
 
 
-def test_a_manifests_export_has_no_name_birth_date_or_digest_unless_asked(ward):
-    personal = {
-        "Patient Name": "Quill",
-        "DOB": "1950-03-04",
-        "Date of birth": "x",
-        "MRN": "4711",
-        "study_uid": "1.2",
+def test_a_manifests_export_has_only_labels_and_the_columns_that_an_admin_names(ward):
+    personal = {"Patient Name": "Quill", "DOB": "1950-03-04", "notes": "seen by Dr Quill", "ward": "4B"}
+    cells = personal | {"patient": id_digest("4711"), "tube": "Yes", "smoker": 1, "split": "val"}
+    manifest = ward.manifest(a=cells, b=cells, c={"patient": "MRN-7"})
+    ward.enrol(Ada="admin", Ben="reader")
+    ada, ben = (ward.client_of(name, ward.app(review=manifest)) for name in ("Ada", "Ben"))
+    save(ben, keys(ben)["a"], rater="Ben", findings={"tube": {"presence": "present"}}).raise_for_status()
+
+    a, b, c = plain = ward.unpacked(ben.get(f"{MANIFEST}/export").content)
+    assert {*plain.columns} - {"review", "reviewer", "reviewed_findings"} == {
+        "file",
+        "patient",
+        "split",
+        "tube",
+        "smoker",
     }
-    cells = personal | {"patient": id_digest("4711"), "ward": "4B"}
-    client = ward.client(review=ward.manifest(a=cells, b=cells, c={"patient": "p7"}))
-    a, b, c = plain = ward.unpacked(client.get(f"{MANIFEST}/export").content)
-    assert (plain.columns, a.patient == b.patient, c.patient) == (("file", "patient", "ward"), True, "p7")
-    named = ward.unpacked(client.get(f"{MANIFEST}/export?identified=true").content)
-    assert personal.items() <= named.rows[0].cells.items()
-    assert id_digest("4711") not in plain.path.read_text() + named.path.read_text()
+    assert a.patient == b.patient != c.patient and "MRN-7" not in plain.path.read_text()
+    assert (
+        "left out: Patient Name, DOB, notes, ward, patient"
+        in (plain.path.parent / "left-out.txt").read_text()
+    )
+    for query in ("columns=notes", "identified=true"):
+        assert ben.get(f"{MANIFEST}/export?{query}").status_code == 403
+    assert "no column 'note'" in ada.get(f"{MANIFEST}/export?columns=note").json()["detail"]
+    some = ward.unpacked(ada.get(f"{MANIFEST}/export?columns=ward&columns=patient").content)
+    assert (some.rows[0].label("ward"), some.rows[0].label("DOB"), some.rows[2].patient) == (
+        "4B",
+        None,
+        "MRN-7",
+    )
+    every = ward.unpacked(ada.get(f"{MANIFEST}/export?identified=true").content)
+    assert personal.items() <= every.rows[0].cells.items()
+    assert not [each for each in (plain, some, every) if id_digest("4711") in each.path.read_text()]
+
+
+def test_reviews_follow_a_manifest_that_is_moved_with_its_films_and_no_other(ward):
+    manifest = ward.manifest(a={}, b={})
+    save(client := ward.client(review=manifest), keys(client)["a"], boxes=[MINE], done=True)
+
+    def done(folder):
+        return ward.client(review=folder / manifest.name).get(f"{MANIFEST}/films").json()["done"]
+
+    assert done(shutil.copytree(manifest.parent, ward.folder / "copy")) == 0
+    moved = manifest.parent.rename(ward.folder / "moved")
+    others = shutil.copytree(moved, ward.folder / "others")
+    (others / "a.png").write_bytes(png() + b"another film of the same name")
+    assert (done(others), done(moved)) == (0, 1)
+    (moved / "b.png").unlink()
+    assert done(moved) == 1
 
 
 def test_stored_films_are_exported_without_their_headers_under_salted_names(ward, tmp_path):
@@ -306,20 +341,21 @@ def test_stored_films_are_exported_without_their_headers_under_salted_names(ward
 
 
 def test_a_review_is_unexported_until_its_latest_version_has_been_downloaded(ward):
-    done, begun, damaged, aside = (ward.admit() for _ in range(4))
+    done, begun, damaged, maskless, aside = (ward.admit() for _ in range(5))
     client = ward.client()
-    for film in (done, begun, damaged):
+    for film in (done, begun, damaged, maskless):
         save(client, film, base=WORKLIST, boxes=[MINE], done=film != begun)
     client.put(f"{WORKLIST}/films/{aside}/aside?rater=Ada", json={"aside": True})
     ward.store.path(damaged).write_text("no picture")
-    assert unexported(ward.store) == [done, begun, damaged]
+    (ward.store.folder(maskless) / "opacity.png").unlink()
+    assert unexported(ward.store) == [done, begun, damaged, maskless]
 
     answer = client.get(f"{WORKLIST}/export?only_done=true")
-    assert (answer.headers["X-Left-Out"], len(ward.unpacked(answer.content))) == ("1", 1)
+    assert (answer.headers["X-Left-Out"], len(ward.unpacked(answer.content))) == ("2", 1)
     assert f"Film {damaged} is left out" in ZipFile(io.BytesIO(answer.content)).read("left-out.txt").decode()
-    assert unexported(ward.store) == [begun, damaged]
+    assert unexported(ward.store) == [begun, damaged, maskless]
     save(client, done, 1, base=WORKLIST, boxes=[], done=True)
-    assert unexported(ward.store) == [done, begun, damaged]
+    assert unexported(ward.store) == [done, begun, damaged, maskless]
 
 
 def test_the_reviews_and_ratings_of_0_4_0_open_whole_and_are_its_first_versions(tmp_path):

@@ -31,12 +31,12 @@ def test_a_manifest_that_cannot_be_reviewed_stops_the_start(ward):
 def test_a_film_opens_with_what_is_proposed_for_it(ward):
     cells = {"boxes": [proposed(kind="nodule")], "mask": [LESION], "mask_origin": "transferred"}
     client = ward.client(review=ward.manifest(a=cells | {"annotation_note": "a weak box"}))
-    sheet = client.get(f"{MANIFEST}/films/{keys(client)['a']}").json()
-    [box] = sheet["marks"]["boxes"]
+    opened = client.get(f"{MANIFEST}/films/{keys(client)['a']}").json()
+    [box] = opened["marks"]["boxes"]
     assert (tuple(box["box"]), box["origin"], box["score"]) == (LESION, "model", 0.82)
-    assert (sheet["proposal"], sheet["proposal_origin"]) == (painted(LESION), "transferred")
-    assert (sheet["version"], sheet["marks"]["mask"], sheet["note"]) == (0, None, "a weak box")
-    assert {"ggo", "consolidation", "nodule"} <= set(sheet["choices"])
+    assert (opened["proposal"], opened["proposal_origin"]) == (painted(LESION), "transferred")
+    assert (opened["version"], opened["marks"]["mask"], opened["note"]) == (0, None, "a weak box")
+    assert {"ggo", "consolidation", "nodule"} <= set(opened["choices"])
 
 
 def test_the_next_open_film_skips_those_done_and_goes_round(ward):

@@ -68,6 +68,7 @@ def test_users_can_be_added_before_the_first_start_and_stand_in_for_the_secret(t
     users(tmp_path / "data", "add", "Ada", "--role", "admin")
     assert Settings(data=tmp_path / "data", host_names=("hilum.test",)).exposed
     assert (tmp_path / "data").stat().st_mode & 0o777 == 0o700
+    assert {path.stat().st_mode & 0o777 for path in (tmp_path / "data").iterdir()} == {0o600}
 
 
 def test_a_server_that_others_can_reach_stays_closed_without_its_last_user(ward):

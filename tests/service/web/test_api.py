@@ -260,3 +260,12 @@ def test_a_timeline_does_not_depend_on_the_order_of_upload(ward):
     assert (
         changes == ["", "", "up 13 points from 81%, the mean of 2 films on day 0"] and changes[2] in summary
     )
+
+
+def test_a_damaged_reading_hides_neither_its_film_nor_the_patients_others(ward):
+    damaged, sound = (ward.admit(patient_id="7", taken=datetime(2020, 4, day)) for day in (1, 2))
+    (ward.store.folder(damaged) / "reading.json").write_text("{")
+    client = ward.client()
+    assert client.get(f"/api/films/{damaged}").json()["film"]["priority"] == "urgent"
+    assert len(client.get(f"/api/films/{sound}/course").json()["steps"]) == 2
+    assert "damaged" in client.get(f"/api/films/{damaged}/outlines").json()["detail"]

@@ -81,7 +81,7 @@ def test_the_worklist_updates_by_itself_filters_takes_drops_and_keeps_names_as_t
     press(page, "Delete")
     page.get_by_role("dialog").get_by_role("button", name="Delete").click()
     expect(names).to_have_text(["Calm"])
-    assert [entry.done for entry in ward.store.worklist().films] == [True, False]
+    assert [each.done for each in ward.store.worklist().films] == [True, False]
 
 
 def test_the_viewer_draws_each_layer_in_its_place_and_windows_zooms_and_pans(ward, serve, visit):
@@ -212,7 +212,7 @@ def test_the_keyboard_works_after_a_menu_and_on_an_error_and_a_search_finds_who_
 def test_a_double_press_finishes_one_film_which_is_said_and_can_be_undone(ward, serve, visit):
     for name in ("Ann", "Bob", "Cat"):
         ward.admit(patient_id=name)
-    page = visit(serve(), "#/film/1")
+    page = visit(serve(), "#/film/1", real_time=True)
     wait_until_seen(page)
     page.clock.install(time=0)
     page.clock.pause_at(3600)
@@ -294,7 +294,7 @@ def test_a_patients_films_are_charted_with_the_same_figures_everywhere(ward, ser
 def test_signing_out_clears_every_tab_and_a_session_ends_by_itself(ward, serve, visit, monkeypatch):
     ward.enrol(Ada="admin", Ben="reader")
     ward.admit(patient_id="Okafor")
-    page = visit(address := serve(), "#/film/1")
+    page = visit(address := serve(), "#/film/1", real_time=True)
     sign_in(page, "Ben", "a guess")
     expect(page.get_by_role("alert")).to_contain_text("is wrong")
     sign_in(page, "ben")

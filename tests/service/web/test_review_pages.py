@@ -53,7 +53,16 @@ def exported(ward, page, label):
 
 def test_boxes_are_accepted_moved_resized_retyped_deleted_and_drawn_with_undo(ward, serve, visit):
     boxes = [proposed(), proposed(OTHER_LESION), proposed((10, 10, 40, 40)), proposed((350, 250, 390, 290))]
-    page = begin(visit(serve(review=ward.manifest(a={"boxes": boxes}, b={"boxes": boxes[:2]}))), "Ada")
+    page = begin(
+        visit(
+            serve(
+                review=ward.manifest(
+                    a={"boxes": boxes, "ward": "4B", "notes": "Quill"}, b={"boxes": boxes[:2]}
+                )
+            )
+        ),
+        "Ada",
+    )
     press(page, "a 2")  # accepts the first, and retypes the second
     drag(page, (290, 90), (280, 110))
     drag(page, (320, 140), (340, 160))
@@ -71,7 +80,10 @@ def test_boxes_are_accepted_moved_resized_retyped_deleted_and_drawn_with_undo(wa
     expect(page.locator("main:not([inert]) .panel h1")).to_have_text("a.png")
     press(page, "q")
 
+    page.get_by_text("2 other columns").click()
+    page.get_by_label("ward").check()
     a, b = exported(ward, page, "Export all")
+    assert (a.label("ward"), a.label("notes")) == ("4B", None)
     expected = [
         Box(*LESION, "opacity", "person", None, "Ada"),
         Box(240, 80, 340, 160, "ggo", "person", None, "Ada"),
@@ -123,7 +135,7 @@ def test_any_finding_is_corrected_and_only_what_was_shown_is_confirmed(ward, ser
     drag(page, (30, 240), (120, 280))
     others.select_option(label="A finding of your own…")
     answer(page, "A finding of your own", "Rib fracture")
-    expect(page.locator(".in-hand")).to_contain_text("Rib fracture")
+    expect(page.locator(".selected-finding")).to_contain_text("Rib fracture")
     press(page, "p")
     drag(page, (350, 200), (370, 200))
     wait_until_seen(page)
@@ -187,9 +199,9 @@ def test_an_unmarked_film_gets_the_label_that_a_person_gives_and_a_box_keeps_its
     ]
 
 
-def test_a_second_press_finishes_no_film_and_a_finish_is_told_and_undone(ward, serve, visit):
+def test_a_second_press_finishes_no_film_and_a_finish_is_announced_and_undone(ward, serve, visit):
     ward.admit(), ward.admit()
-    page = begin(visit(serve(), "#/review"), "Ada")
+    page = begin(visit(serve(), "#/review", real_time=True), "Ada")
     wait_until_seen(page)
     stop_clock(page)
     press(page, "Enter")
@@ -319,7 +331,7 @@ def test_a_blinded_study_from_a_raters_login_to_the_organisers_export(ward, serv
 
 
 def test_a_save_whose_answer_is_lost_can_be_undone_and_is_no_conflict(ward, serve, visit):
-    page = begin(visit(serve(review=ward.manifest(a={"boxes": [proposed()]}))), "Ada")
+    page = begin(visit(serve(review=ward.manifest(a={"boxes": [proposed()]})), real_time=True), "Ada")
     stop_clock(page)  # or the save would be tried again by itself
     for first, then, types in [("s Delete", "z", ["opacity"]), ("s 2", "3", ["consolidation"])]:
         page.route("**/films/*", lambda route: (route.fetch(), route.abort()), times=1)
@@ -330,7 +342,7 @@ def test_a_save_whose_answer_is_lost_can_be_undone_and_is_no_conflict(ward, serv
 
 
 def test_a_save_that_hangs_is_tried_again(ward, serve, visit):
-    page = begin(visit(serve(review=ward.manifest(a={}))), "Ada")
+    page = begin(visit(serve(review=ward.manifest(a={})), real_time=True), "Ada")
     stop_clock(page)
     page.route("**/films/*", lambda route: None, times=1)
     with page.expect_request("**/films/*"):
@@ -419,7 +431,7 @@ def test_after_a_session_ends_work_goes_on_and_signing_out_still_forgets_the_rat
     expect(page.locator(".panel")).to_contain_text("reading as Ada")
 
 
-def test_a_film_that_does_not_come_is_named_and_set_aside_and_a_failed_export_is_told(ward, serve, visit):
+def test_a_film_that_does_not_come_is_named_and_set_aside_and_a_failed_export_says_why(ward, serve, visit):
     page = begin(visit(serve(review=ward.manifest(a={}, b={}, c={}))), "Ada")
     page.route("**/pixels?*", lambda route: route.abort(), times=1)
     press(page, "n j")

@@ -14,7 +14,9 @@ def observe(
     connection: sqlite3.Connection, film: sqlite3.Row, reading: Reading, quality: Mapping[str, float]
 ) -> None:
     """Note a film's reading, in the place of any earlier one of that film."""
-    day = date.fromisoformat(film["taken"][:10]) if film["taken"] else date.fromtimestamp(film["received"])
+    day = date.fromtimestamp(film["received"])
+    if film["taken"]:  # a scanner whose clock is years ahead would otherwise hold the latest weeks for good
+        day = min(date.fromisoformat(film["taken"][:10]), day)
     decided = {
         name: each.probability for name, each in reading.decided().items() if each.probability is not None
     }

@@ -10,10 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from pydantic import ValidationError
-
 from hilum.annotation.rows import NOTE, PRIORITY
-from hilum.data import Box, Row, TableError, read_manifest
+from hilum.data import Box, Manifest, Row, TableError, read_manifest
 from hilum.errors import HilumError
 from hilum.evaluation.pairing import film_key
 from hilum.film import load_mask
@@ -87,7 +85,7 @@ class Cases(Protocol):
 
 
 class WorklistCases:
-    """The store's films, the most urgent first. If `blinded`, no reading is so much as opened."""
+    """The store's films, the most urgent first. If `blinded`, no reading is opened."""
 
     collection = "worklist"
 
@@ -101,11 +99,9 @@ class WorklistCases:
     def case(self, key: str) -> Case:
         if not (key.isdecimal() and len(key) < 19):
             raise NoSuchFilm("there is no such film")
-        film, reading = self.store.get(int(key)), None
+        film = self.store.get(int(key))
         row = Row.of(self.store.path(film.id), view=film.view)
-        with suppress(NoSuchFilm, ValidationError):  # a film whose reading is lost can still be marked
-            reading = None if self.blinded else self.store.reading(film.id, arrays=False)
-        if reading:
+        if reading := None if self.blinded else self.store.intact_reading(film.id):
             reading = reading.without_faint_lesions()
             row = row.updated(**_pneumonia_cells(reading, self.store.folder(film.id)))
         title = film.patient_name or film.patient_id or (film.origin == "upload" and film.name)
@@ -128,11 +124,11 @@ class ManifestCases:
     A key comes from the film's path, so reviews outlast a change in the order or number of the rows.
     """
 
-    def __init__(self, path: Path, blinded: bool = False) -> None:
+    def __init__(self, store: Store, path: Path, blinded: bool = False) -> None:
         self.manifest = manifest = read_manifest(path.absolute())
         if not manifest.rows:
             raise HilumError(f"{path} lists no film to review")
-        self.collection = str(path.resolve())
+        self.collection = _collection_of(store, manifest)
         self.rows: dict[str, Row] = {}
         self._names: dict[str, str] = {}
         seen: Counter[str] = Counter()
@@ -151,6 +147,28 @@ class ManifestCases:
         if key not in self.rows:
             raise NoSuchFilm("the manifest has no such film")
         return Case(key, self._names[key], self.rows[key])
+
+
+def _collection_of(store: Store, manifest: Manifest) -> str:
+    """The manifest's path or, if it has been moved together with its films, the path that it first had."""
+    path, films = (
+        str(manifest.path.resolve()),
+        digest(sorted({(row.file, _size(row.path)) for row in manifest})),
+    )
+    with store.transaction() as connection:
+        query = "SELECT path, collection FROM manifests WHERE path = ?1 OR films = ?2 ORDER BY path != ?1"
+        known = connection.execute(query, (path, films)).fetchall()
+        is_reviewed = connection.execute("SELECT 1 FROM reviews WHERE collection = ?", (path,)).fetchone()
+        earlier = (name for where, name in known if where == path or not Path(where).exists())
+        collection = path if is_reviewed else next(earlier, path)
+        connection.execute("INSERT OR REPLACE INTO manifests VALUES (?, ?, ?)", (path, collection, films))
+    return collection
+
+
+def _size(path: Path) -> int:
+    with suppress(OSError):
+        return path.stat().st_size
+    return 0
 
 
 def _priority(row: Row) -> float:

@@ -14,7 +14,7 @@ class Claim(NamedTuple):
 
 
 class Claims:
-    """A person has one film open at a time. A claim bars nobody: it only steers where others go next."""
+    """A person has one film open at a time. A claim locks nothing: others are just not offered that film."""
 
     def __init__(self) -> None:
         self.lock = RLock()

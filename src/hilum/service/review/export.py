@@ -1,40 +1,32 @@
 """Reviews and reader studies as a ZIP archive: a manifest, its new masks, and any films of the store."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import IO
-from zipfile import ZipFile
 
-from hilum.data import Row, write_manifest
+from hilum.annotation.rows import NOTE
+from hilum.data import Manifest, Row
+from hilum.data.columns import meaning_of
+from hilum.data.pseudonyms import label_columns, shareable
+from hilum.data.row import positions_of
 from hilum.errors import HilumError
 from hilum.evaluation.pairing import pixel_checksum
 from hilum.film import FilmError, load, save_image
-from hilum.film.find import HEAD, SUFFIXES, format_of
 from hilum.film.save import mask_png
-from hilum.service.review.cases import Case, ManifestCases, digest
-from hilum.service.review.findings import Findings
-from hilum.service.review.identifiers import Pseudonyms, without_identifying_columns
+from hilum.service.archive import Archive, Exported, open_archive
+from hilum.service.review.cases import ManifestCases, digest
+from hilum.service.review.findings import REVIEW_COLUMNS, Findings
 from hilum.service.review.labels import Labels, rated, reviewed
+from hilum.service.review.pseudonyms import pseudonyms
 from hilum.service.review.saved import SavedReviews
 from hilum.service.review.study import Study
-from hilum.service.store import Store
+from hilum.service.store import NoSuchFilm
 from hilum.vocabulary import OPACITY, mask_column
 
-LEFT_OUT = "left-out.txt"
-
 _Line = tuple[Labels, tuple[str, str, int] | None]
-
-
-@dataclass
-class Exported:
-    """The owner, key and number of each version in an archive, and why any film is not in it."""
-
-    versions: list[tuple[str, str, int]] = field(default_factory=list)
-    left_out: dict[str, str] = field(default_factory=dict)
+"""A row's labels, and the owner, key and number of the version of the review that they come from."""
 
 
 def reviewed_films(saved: SavedReviews, findings: Findings, *, only_done: bool) -> Iterator[_Line]:
@@ -46,16 +38,61 @@ def reviewed_films(saved: SavedReviews, findings: Findings, *, only_done: bool) 
             case = cases.case(key)
             yield Labels(case, case.row), None
         elif key in statuses and statuses[key].state in wanted and (review := saved.latest(key)):
-            labels = reviewed(cases.case(key), review, findings, partial(saved.versions, key))
-            yield labels, (saved.owner, key, review.version)
+            with suppress(NoSuchFilm):  # it has just been deleted
+                labels = reviewed(cases.case(key), review, findings, partial(saved.versions, key))
+                yield labels, (saved.owner, key, review.version)
+
+
+def other_columns(manifest: Manifest, findings: Findings) -> list[str]:
+    """A manifest's columns that are not labels. An export has them only if they are named."""
+    labels = {*label_columns(manifest, strict=False), *REVIEW_COLUMNS, NOTE}
+    return [
+        column
+        for place, column in enumerate(manifest.columns)
+        if column not in labels
+        and meaning_of(column) not in findings.names
+        and any(row.values[place] for row in manifest)
+    ]
 
 
 def export_review(
-    saved: SavedReviews, findings: Findings, out: IO[bytes], *, only_done: bool, identified: bool
+    saved: SavedReviews,
+    findings: Findings,
+    out: IO[bytes],
+    *,
+    only_done: bool,
+    identified: bool,
+    columns: Collection[str] = (),
 ) -> Exported:
-    """Write `reviewed.csv`. Only if `identified` does the archive hold patients' names and films' headers."""
-    lines = reviewed_films(saved, findings, only_done=only_done)
-    return _write(saved.store, lines, "reviewed.csv", out, identified)
+    """Write `reviewed.csv` with the labels, and with those of a manifest's other `columns` that are named.
+
+    If `identified`, it has all of the manifest's columns, and stored films keep their names and headers.
+    """
+    manifest = saved.cases.manifest if isinstance(saved.cases, ManifestCases) else None
+    if manifest:
+        manifest.require(columns)
+    elif columns:
+        raise HilumError("columns: only the review of a manifest has other columns")
+    with open_archive(saved.store, out) as archive:
+        rows = _add_files(archive, reviewed_films(saved, findings, only_done=only_done), identified)
+        if manifest:
+            rows = _labels_only(
+                archive, rows, manifest, findings, manifest.columns if identified else columns
+            )
+        return archive.finish("reviewed.csv", rows)
+
+
+def _labels_only(
+    archive: Archive, rows: list[Row], manifest: Manifest, findings: Findings, columns: Collection[str]
+) -> list[Row]:
+    """The rows with their labels and the named `columns`, by the rule of `hilum data export`."""
+    named = {manifest.columns[positions_of(manifest.columns)[column.lower()]] for column in columns}
+    left_out = [column for column in other_columns(manifest, findings) if column not in named]
+    if left_out:
+        archive.notes.append(f"Columns that were not asked for are left out: {', '.join(left_out)}")
+    if "patient" in left_out:
+        archive.notes.append("Each patient has a random name in place of their id.")
+    return shareable(rows, {column for row in rows for column in row.columns} - {*left_out}, anonymous=False)
 
 
 def export_study(study: Study, out: IO[bytes], *, identified: bool) -> Exported:
@@ -77,84 +114,53 @@ def export_study(study: Study, out: IO[bytes], *, identified: bool) -> Exported:
                         labels.set(pixel_checksum=checksum(labels.row.path))
                 yield labels, (owner, review.key, review.version)
 
-    return _write(study.store, lines(), "ratings.csv", out, identified)
+    with open_archive(study.store, out) as archive:
+        return archive.finish("ratings.csv", _add_files(archive, lines(), identified))
 
 
-def _write(store: Store, lines: Iterable[_Line], name: str, out: IO[bytes], identified: bool) -> Exported:
-    exported, packed = Exported(), []
-    with TemporaryDirectory(dir=store.incoming) as folder, ZipFile(out, "w") as zip_file:
-        archive = _Archive(store, zip_file, Path(folder), identified)
-        for labels, version in lines:
-            try:
-                packed.append((labels.case, archive.add(labels)))
-                exported.versions += [version] if version else []
-            except FilmError as error:
-                exported.left_out[f"Film {labels.case.key}"] = str(error)
-        reasons = [f"{film} is left out: {why}" for film, why in exported.left_out.items()]
-        if not packed:
-            raise HilumError(reasons[0] if reasons else "there is nothing to export yet")
-        manifest = Path(folder) / name
-        rows = _with_patients(Pseudonyms(store), packed, identified)
-        write_manifest(manifest, (replace(row, manifest=manifest) for row in rows))
-        zip_file.write(manifest, name)
-        if reasons:
-            zip_file.writestr(LEFT_OUT, "".join(f"{reason}\n" for reason in reasons))
-    return exported
+def _add_files(archive: Archive, lines: Iterable[_Line], identified: bool) -> list[Row]:
+    """Add each row's files, and return the rows with paths that hold wherever the archive is unpacked."""
+    added: list[tuple[int | None, Row]] = []
+    add_film = cache(partial(_add_film, archive, identified))  # a study has a row for each rater
+    for labels, version in lines:
+        with archive.adding(labels.case.key):
+            film, row = labels.case.film, labels.row
+            paths = {column: _absolute(path) for column, path in {"file": row.path, **row.masks}.items()}
+            row = row.updated(**paths | ({} if film is None else add_film(film)))
+            added.append((film, row.updated(**_add_masks(archive, labels))))
+            archive.exported.versions += [version] if version else []
+    patients = pseudonyms(archive.store, (film for film, _ in added if film is not None))
+    return [row if film is None else row.updated(patient=patients.get(film)) for film, row in added]
 
 
-def _with_patients(pseudonyms: Pseudonyms, packed: list[tuple[Case, Row]], identified: bool) -> Iterator[Row]:
-    patients = pseudonyms.of_films(case.film for case, _ in packed if case.film is not None)
-    for case, row in packed:
-        if case.film is not None:
-            yield row.updated(patient=patients.get(case.film))
-        else:
-            yield pseudonyms.without_digests(row if identified else without_identifying_columns(row))
+def _add_masks(archive: Archive, labels: Labels) -> dict[str, str]:
+    """Add the masks that are new, or that lie in the store, and return their paths by column."""
+    case, row = labels.case, labels.row
+    masks = {name: mask_png(mask.pixels()) for name, mask in labels.masks.items()}
+    if case.film is not None and row.opacity_mask and OPACITY not in masks:
+        masks[OPACITY] = row.opacity_mask.read_bytes()
+    paths = {}
+    for name, png in masks.items():
+        path = f"masks/{digest(case.key, row.label('rater'))}{'' if name == OPACITY else f'.{name}'}.png"
+        archive.zip_file.writestr(path, png)
+        paths[mask_column(name)] = path
+    return paths
 
 
-@dataclass
-class _Archive:
-    store: Store
-    zip_file: ZipFile
-    folder: Path
-    identified: bool
-    _films: dict[int, dict[str, object]] = field(default_factory=dict)
-
-    def add(self, labels: Labels) -> Row:
-        """Add a row's files, and give the row with paths that hold wherever the archive is unpacked."""
-        case, row = labels.case, labels.row
-        cells: dict[str, object] = {
-            each: _absolute(path) for each, path in {"file": row.path, **row.masks}.items()
+def _add_film(archive: Archive, identified: bool, film: int) -> dict[str, object]:
+    """Add a stored film, and return its cells. Without its header, it needs `aspect` for oblong pixels."""
+    stored, loaded = archive.store.get(film), load(archive.store.path(film))
+    if identified:
+        return {
+            "file": archive.add_original(film),
+            "name": stored.name if stored.origin == "upload" else None,
         }
-        masks = {name: mask_png(mask.pixels()) for name, mask in labels.masks.items()}
-        if case.film is not None:
-            if case.film not in self._films:
-                self._films[case.film] = self._add_film(case.film)
-            cells |= self._films[case.film]
-            if row.opacity_mask and OPACITY not in masks:
-                masks[OPACITY] = row.opacity_mask.read_bytes()
-        new = {}
-        for name, png in masks.items():
-            path = f"masks/{digest(case.key, row.label('rater'))}{'' if name == OPACITY else f'.{name}'}.png"
-            self.zip_file.writestr(path, png)
-            new[mask_column(name)] = path
-        return row.updated(**cells).updated(**new)
-
-    def _add_film(self, film: int) -> dict[str, object]:
-        """The cells that describe the copy. Without its header, a film needs `aspect` for oblong pixels."""
-        source, stored = self.store.path(film), self.store.get(film)
-        loaded = load(source)
-        cells: dict[str, object] = {"file": f"films/{film}.png"}
-        if self.identified:
-            with source.open("rb") as file:
-                kind = format_of(file.read(HEAD))
-            cells["file"] = f"films/{film}{SUFFIXES[kind][0] if kind else ''}"
-            cells["name"] = stored.name if stored.origin == "upload" else None
-        else:
-            save_image(source := self.folder / "film.png", loaded.pixels, bits=16)
-            if loaded.spacing and loaded.spacing[0] != loaded.spacing[1]:
-                cells["aspect"] = loaded.width * loaded.spacing[1] / (loaded.height * loaded.spacing[0])
-        self.zip_file.write(source, str(cells["file"]))
-        return cells
+    cells: dict[str, object] = {"file": f"films/{film}.png"}
+    save_image(picture := archive.folder / "film.png", loaded.pixels, bits=16)
+    archive.zip_file.write(picture, str(cells["file"]))
+    if loaded.spacing and loaded.spacing[0] != loaded.spacing[1]:
+        cells["aspect"] = loaded.width * loaded.spacing[1] / (loaded.height * loaded.spacing[0])
+    return cells
 
 
 def _absolute(path: Path) -> str:

@@ -1,6 +1,7 @@
 """The findings that a review offers, and a film's marks sorted by finding."""
 
 from collections.abc import Iterable, Sequence
+from threading import Lock
 
 from pydantic import BaseModel
 
@@ -26,8 +27,8 @@ from hilum.vocabulary import (
     mask_column,
 )
 
-_REVIEW_COLUMNS = ("review", "reviewer", "reviewed_findings")
-_TAKEN = {*COLUMNS, *HEADER_COLUMNS, *_REVIEW_COLUMNS, *ANATOMY, OPACITY, COARSE, NOTE, TEACHER, "lung"}
+REVIEW_COLUMNS = ("review", "reviewer", "reviewed_findings")
+_TAKEN = {*COLUMNS, *HEADER_COLUMNS, *REVIEW_COLUMNS, *ANATOMY, OPACITY, COARSE, NOTE, TEACHER, "lung"}
 _PNEUMONIA_COLUMNS = {PNEUMONIA, "grade", "boxes", "opacity_mask"}
 _LESION_TYPES = (OPACITY, "ggo", "consolidation")
 _MOST_ASKED = 3
@@ -57,6 +58,7 @@ class Findings:
         cells = {name: {row.label(column) or "" for row in rows} for name, column in columns.items()}
         own = [name for name in [*labelled, *columns] if name in labelled or cells[name] == {""}]
         boxed = {box.type for row in rows for box in row.finding_boxes}
+        self._lock = Lock()
         self._specs = FINDINGS | (card.findings if card else {})
         self._standard = {*self._specs, *boxed, *(name for name in own if mask_column(name) in columns)}
         self._other_columns = {name for name in columns if not are_findings(cells[name])}
@@ -100,7 +102,9 @@ class Findings:
 
     def _append(self, name: str) -> None:
         """`abnormal` stays last."""
-        self.names = [*dict.fromkeys([*self.names[:-1], name]), ABNORMAL] if name != ABNORMAL else self.names
+        with self._lock:
+            if name not in self.names:
+                self.names = [*self.names[:-1], name, ABNORMAL]
 
     def finding_of(self, box_type: str) -> str:
         """The finding of a box in the column `boxes`: pneumonia, unless its type names another."""

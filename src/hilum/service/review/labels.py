@@ -123,7 +123,8 @@ def _own_mask(case: Case, name: str, like: Mask | None) -> Mask | None:
 def _set_boxes(labels: Labels, marks: dict[str, FindingMarks], answers: dict[str, Presence | None]) -> None:
     """A model's box is kept if a person says that its finding is there, or says nothing and the row had it.
 
-    Like an empty mask, an empty list of boxes needs the word of a person or of the manifest.
+    Like an empty mask, an empty list of boxes is exported only if a person or the manifest says that there
+    are none.
     """
     row = labels.case.row
     own = {box[:4] for box in (*(row.boxes or ()), *row.finding_boxes)}

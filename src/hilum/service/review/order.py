@@ -56,7 +56,7 @@ class Listed:
 
 @dataclass(frozen=True)
 class ByUrgency:
-    """The store's films but those whose outcome is `left_out`, which is a list in SQL."""
+    """The store's films except those whose outcome is `left_out`, which is a list in SQL."""
 
     connection: sqlite3.Connection
     left_out: str

@@ -22,6 +22,10 @@ CREATE TABLE earlier_reviews (
 CREATE VIEW unexported_reviews AS
 SELECT DISTINCT film FROM reviews WHERE film IS NOT NULL AND exported != version AND NOT set_aside;
 
+-- Each manifest that has been under review, by its path. One that was moved keeps the `collection` of its former path.
+-- `films` is a digest of its films' names and sizes.
+CREATE TABLE manifests (path TEXT PRIMARY KEY, collection TEXT NOT NULL, films TEXT NOT NULL) STRICT;
+
 -- The secret from which the exports' pseudonyms for patients are made.
 CREATE TABLE pseudonym_key (secret BLOB NOT NULL) STRICT;
 INSERT INTO pseudonym_key VALUES (randomblob(32));

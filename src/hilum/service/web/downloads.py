@@ -10,7 +10,7 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 from starlette.background import BackgroundTask
 
-from hilum.service.review.export import Exported
+from hilum.service.archive import Exported
 from hilum.service.store import NoRoom, Store
 
 

@@ -63,7 +63,7 @@ def routes(store: Store) -> APIRouter:
     def get_film(film: int, request: Request, response: Response) -> Detail:
         """The film's line in the worklist, and its reading."""
         unless_unchanged(store, request, response)
-        line, reading = store.get(film), store.reading(film, arrays=False)
+        line, reading = store.get(film), store.intact_reading(film)
         if reading is None:
             return Detail(film=line)
         fields = reading.model_dump(mode="json", exclude_none=True)

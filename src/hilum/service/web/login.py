@@ -84,7 +84,7 @@ class Logins:
         right = await anyio.to_thread.run_sync(is_password, user, password, limiter=self._hashing)
         if not (user and right):
             raise HTTPException(401, "the name or the password is wrong")
-        self._forgive(attempt)
+        self._succeeded(attempt)
         return user
 
     def open(self, request: Request, user: User) -> str:
@@ -105,18 +105,18 @@ class Logins:
     def _is_secret(self, request: Request, given: bytes) -> bool:
         attempt, secret = self._attempt(request), self._settings.secret
         if right := secret is not None and secrets.compare_digest(given, secret.encode()):
-            self._forgive(attempt)
+            self._succeeded(attempt)
         return right
 
     def _attempt(self, request: Request) -> tuple[str, float]:
-        """An attempt is a failure until it is forgiven, so that guesses at the same moment count too."""
+        """An attempt counts as a failure until it succeeds, so that guesses at the same moment count too."""
         client, now = client_of(request), time.time()
         if sum(who == client and when > now - _WINDOW for who, when in self._failures) >= _MOST_FAILURES:
             raise HTTPException(429, "too many wrong attempts; wait a minute", {"Retry-After": str(_WINDOW)})
         self._failures.append((client, now))
         return client, now
 
-    def _forgive(self, attempt: tuple[str, float]) -> None:
+    def _succeeded(self, attempt: tuple[str, float]) -> None:
         if attempt in self._failures:
             self._failures.remove(attempt)
 

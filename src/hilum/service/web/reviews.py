@@ -1,6 +1,7 @@
 """Routes of review and of a blinded reader study, which share all that is done with one film."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import IO, Annotated, Literal
 
 from fastapi import APIRouter, Body, Depends, HTTPException, Query, Request, Response
@@ -10,8 +11,9 @@ from pydantic import BaseModel
 from hilum.errors import HilumError
 from hilum.reading import Reader
 from hilum.service.accounts import User, all_users, user_key
+from hilum.service.archive import Exported
 from hilum.service.review.cases import Cases, ManifestCases, WorklistCases, digest
-from hilum.service.review.export import Exported, export_review, export_study
+from hilum.service.review.export import export_review, export_study, other_columns
 from hilum.service.review.findings import Findings, OfferedFinding
 from hilum.service.review.marking import (
     Change,
@@ -33,7 +35,10 @@ from hilum.service.web.downloads import download
 from hilum.service.web.login import CurrentUser, only
 from hilum.service.web.pictures import grey_levels
 
-_Identified = Annotated[bool, Query(description="Keep names, birth dates and the films' headers")]
+_Identified = Annotated[bool, Query(description="Keep every column, and the films' names and headers")]
+_Columns = Annotated[
+    tuple[str, ...], Query(description="Columns of the manifest to export beside the labels")
+]
 _TypedName = Annotated[
     Name | None, Query(description="Who is marking, unless a named user is signed in", examples=["Ada"])
 ]
@@ -78,7 +83,7 @@ def review_routes(store: Store, settings: Settings, reader: Reader) -> APIRouter
     router = APIRouter(prefix="/api/review/{source}", tags=["Review"])
     sources: dict[str, Cases] = {"worklist": WorklistCases(store)}
     if settings.review:
-        sources["manifest"] = ManifestCases(settings.review)
+        sources["manifest"] = ManifestCases(store, settings.review)
     queues = {}
     for source, cases in sources.items():
         saved = SavedReviews(store, cases)
@@ -93,14 +98,30 @@ def review_routes(store: Store, settings: Settings, reader: Reader) -> APIRouter
 
     @router.get("/export", response_class=StreamingResponse)
     def export(
-        queue: Annotated[Queue, Depends(queue_of)], only_done: bool = False, identified: _Identified = False
+        queue: Annotated[Queue, Depends(queue_of)],
+        user: CurrentUser,
+        only_done: bool = False,
+        identified: _Identified = False,
+        columns: _Columns = (),
     ) -> Response:
-        """A ZIP archive with `reviewed.csv`, a manifest for `hilum train`."""
-
-        def write(out: IO[bytes]) -> Exported:
-            return export_review(queue.saved, queue.findings, out, only_done=only_done, identified=identified)
-
+        """A ZIP archive with `reviewed.csv`, a manifest of labels for `hilum train`. Admins can add more."""
+        if (identified or columns) and user.role != "admin":
+            raise HTTPException(403, "only an admin may export more than the labels")
+        write = partial(
+            export_review,
+            queue.saved,
+            queue.findings,
+            only_done=only_done,
+            identified=identified,
+            columns=columns,
+        )
         return _download(store, queue.saved.cases, "reviewed.zip", write)
+
+    @router.get("/columns", dependencies=[only("admin")])
+    def list_other_columns(queue: Annotated[Queue, Depends(queue_of)]) -> list[str]:
+        """The manifest's columns that are not labels, which the export leaves out unless they are named."""
+        cases = queue.saved.cases
+        return other_columns(cases.manifest, queue.findings) if isinstance(cases, ManifestCases) else []
 
     @router.post("/findings")
     def add_finding(
@@ -117,7 +138,7 @@ def review_routes(store: Store, settings: Settings, reader: Reader) -> APIRouter
 def study_routes(store: Store, settings: Settings) -> APIRouter:
     router = APIRouter(prefix="/api/study", tags=["Reader study"])
     study = Study(
-        store, ManifestCases(settings.review, True) if settings.review else WorklistCases(store, True)
+        store, ManifestCases(store, settings.review, True) if settings.review else WorklistCases(store, True)
     )
 
     def queue_of(user: CurrentUser, person: _Person) -> Queue:
@@ -143,7 +164,7 @@ def study_routes(store: Store, settings: Settings) -> APIRouter:
     def export(identified: _Identified = False) -> Response:
         """A ZIP archive with `ratings.csv`, every rater's finished films, for `hilum evaluate`."""
         return _download(
-            store, study.cases, "ratings.zip", lambda out: export_study(study, out, identified=identified)
+            store, study.cases, "ratings.zip", partial(export_study, study, identified=identified)
         )
 
     _add_marking(router, queue_of, study.known_as)
@@ -240,7 +261,7 @@ def _add_marking(
     @router.delete("/films/{key}/activity", status_code=204)
     def leave(queue: Annotated[Queue, Depends(queue_of)], person: _Person, key: str) -> None:
         """Say that you no longer have the film open."""
-        queue.claims.release(_needed(person), key)
+        queue.claims.release(_needed(person), queue.saved.cases.case(key).key)
 
     @router.get("/films/{key}/pixels", response_class=Response)
     def film_pixels(queue: Annotated[Queue, Depends(queue_of)], key: str) -> Response:

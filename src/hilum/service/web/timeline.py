@@ -41,7 +41,7 @@ def timeline_of(store: Store, film: int) -> Timeline:
     films, apart = store.patient_films(film)
     dated = [each for each in films if each.taken]
     times = on_one_clock([each.taken for each in films if each.taken])
-    readings = (store.reading(each.id, arrays=False) for each in dated)
+    readings = (store.intact_reading(each.id) for each in dated)
     points = trend(zip(times, readings, dated, strict=True))
     steps = [
         Step(

@@ -59,9 +59,10 @@ class Head(BaseModel):
 
 
 class Words(BaseModel):
-    """A reading as it is put to people. `findings` is a paragraph, and `sites` are those of its lesions.
+    """A reading in the words that people are shown.
 
-    `zones` is given where there is an opacity to measure.
+    `findings` is a paragraph, and `sites` are those of its lesions. `zones` is given where there is an
+    opacity to measure.
     """
 
     findings: str

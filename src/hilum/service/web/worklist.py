@@ -38,10 +38,10 @@ def _parse_time(text: str) -> datetime:
 
 
 class Worklist(BaseModel):
-    """Some of the `total` films that match. `counts`, by outcome, and `priorities` heed no filter but `done`.
+    """Some of the `total` films that match.
 
-    `findings` gives the label of each finding that was ever looked for. `read_until` is the time of the
-    latest reading, in seconds since 1970.
+    `counts`, by outcome, and `priorities` ignore every filter but `done`. `findings` gives the label of each
+    finding that was ever looked for. `read_until` is the time of the latest reading, in seconds since 1970.
     """
 
     films: list[StoredFilm]
@@ -171,7 +171,7 @@ def routes(store: Store, settings: Settings) -> APIRouter:
         upload: Annotated[Upload, Query()],
         content_type: Annotated[str, Header(include_in_schema=False)] = "",
     ) -> StoredFilm:
-        """Store the DICOM, PNG, JPEG or TIFF file in the body, to be read. A repeat gives 200."""
+        """Store the DICOM file or picture in the body, to be read. A film that is already there gives 200."""
         if content_type.startswith("multipart/"):
             raise HTTPException(415, "send the file itself as the body, as with curl --data-binary @FILE")
         try:

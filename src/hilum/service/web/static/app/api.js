@@ -34,7 +34,7 @@ export async function get(path, query) {
 }
 
 /** Give `show` the answer now, and whenever it changes, until `signal`. Returns a function that asks at once. */
-export function watch(path, query, show, signal, trouble = () => {}) {
+export function watch(path, query, show, signal, onError = () => {}) {
   let timer, tag, latest, shown;
   async function ask(forced) {
     clearTimeout(timer);
@@ -45,11 +45,11 @@ export function watch(path, query, show, signal, trouble = () => {}) {
       const answer = response.status === 304 ? shown : await response.text();
       if (turn !== latest || signal.aborted) return;
       tag = response.headers.get("ETag");
-      trouble(null);
+      onError(null);
       if (answer !== shown || forced) show(JSON.parse((shown = answer)));
     } catch (error) {
       if (turn !== latest) return;
-      trouble(error);
+      onError(error);
     }
     timer = setTimeout(ask, document.hidden ? 15000 : 1500);
   }

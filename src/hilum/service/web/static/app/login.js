@@ -60,7 +60,7 @@ async function askOnce({ accounts, secret }, lastName, problem) {
   const content = [
     named && el("label", "Name", name),
     el("label", named ? "Password" : "The secret of this server", password),
-    el("p.trouble", { role: "alert" }, problem),
+    el("p.problem", { role: "alert" }, problem),
   ];
   if (!(await ask("Sign in", content, ["Sign in"]))) return null;
   return named ? { name: name.value, password: password.value } : { secret: password.value };

@@ -68,7 +68,7 @@ function measureRow({ label, kind, baseline, latest, flags }) {
     el("td.number", value == null ? "–" : kind === "quality" ? value.toFixed(2) : PERCENT.format(value));
   const flag = ({ rose, active, week, film }) =>
     el(
-      `div.${active ? "trouble" : "muted"}`,
+      `div.${active ? "problem" : "muted"}`,
       `${rose ? "Rose" : "Fell"} by the week of ${monday(week)}${active ? "" : ", and is back"}`,
       film && [" · ", el("a", { href: `#/film/${film}` }, `film ${film}`)],
     );

@@ -4,7 +4,7 @@ import { call, get } from "../app/api.js";
 import { isSame, marksOf, merged } from "./marks.js";
 
 const RETRY = 2000;
-const PATIENCE = 20000;
+const TIMEOUT = 20000;
 const REFUSED = [403, 404, 409, 413, 422];
 
 /** Its events are `marks` and `status`, when either changes, and `theirs`, when another's version is taken in. */
@@ -114,7 +114,7 @@ export class Autosave extends EventTarget {
   }
 
   #put(marks, version) {
-    const [json, signal] = [{ version, marks }, AbortSignal.timeout(PATIENCE)];
+    const [json, signal] = [{ version, marks }, AbortSignal.timeout(TIMEOUT)];
     return call(this.path, { method: "PUT", query: this.query, json, signal });
   }
 

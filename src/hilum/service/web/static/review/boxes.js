@@ -1,4 +1,4 @@
-// The findings' boxes: their layer, and the tool that draws, moves and resizes those of the finding in hand.
+// The findings' boxes: their layer, and the tool that draws, moves and resizes those of the selected finding.
 
 import { drawBox } from "../viewer/layers.js";
 
@@ -25,7 +25,7 @@ export class BoxEditor {
     return this.findings.marks().boxes ?? [];
   }
 
-  /** Those to choose among, for the finding in hand. */
+  /** Those to choose among, for the selected finding. */
   get types() {
     return this.findings.current.name === "pneumonia" ? this.lesionTypes : [];
   }
@@ -91,7 +91,7 @@ export class BoxEditor {
     if (this.#isSizeable(box)) this.#edit({ box });
   }
 
-  /** The finding in hand lies on top, with its boxes numbered as in the panel. A proposal is dashed. */
+  /** The selected finding lies on top, with its boxes numbered as in the panel. A proposal is dashed. */
   draw(context) {
     const { findings, stage } = this;
     const drawOne = ({ colour: ink, label, name }, { box, type, origin }, number, chosen) => {
@@ -102,9 +102,9 @@ export class BoxEditor {
     Object.assign(context, { shadowColor: "#000", shadowBlur: 3 }); // a light colour is lost on dense tissue
     for (const [finding, box] of this.#ofOthers()) drawOne(finding, box);
     this.boxes.forEach((box, index) => index === this.selected || drawOne(findings.current, box, index + 1));
-    const inHand = this.current ?? (this.#dragged && { type: this.type, origin: "person" });
+    const active = this.current ?? (this.#dragged && { type: this.type, origin: "person" });
     const number = (this.current ? this.selected : this.boxes.length) + 1;
-    if (inHand) drawOne(findings.current, { ...inHand, box: this.#dragged ?? inHand.box }, number, true);
+    if (active) drawOne(findings.current, { ...active, box: this.#dragged ?? active.box }, number, true);
   }
 
   #ofOthers() {
@@ -175,7 +175,7 @@ export class BoxEditor {
     return { move, end, cancel };
   }
 
-  /** Select the smallest box about a point, and take its finding in hand. */
+  /** Select the smallest box about a point, and its finding. */
   #selectAt({ x, y }) {
     const area = ([, { box }]) => (box[2] - box[0]) * (box[3] - box[1]);
     const all = [...this.boxes.map((box) => [this.findings.current, box]), ...this.#ofOthers()];

@@ -1,4 +1,4 @@
-// The findings of the film that is being marked: which are listed, which is in hand, and what is said of each.
+// The findings of the film that is being marked: which are listed, which is selected, and what is said of each.
 
 import { findingIn } from "./marks.js";
 import { blankMask, isPainted } from "./runs.js";
@@ -9,7 +9,7 @@ export class Findings {
   onchoose = () => {};
   #chosen = new Set();
 
-  /** The finding in hand at first is one that has something to correct on the film, if any has. */
+  /** The finding that is selected at first is one that has something to correct on the film, if any has. */
   constructor(film, autosave) {
     Object.assign(this, { film, autosave, all: film.findings, blank: blankMask(film.mask_size) });
     this.current = this.listed.find((each) => this.isLocated(each)) ?? this.listed[0];
@@ -79,7 +79,7 @@ export class Findings {
     return { presence, boxes: [], mask: hasMask ? this.blank : null };
   }
 
-  /** Change the finding in hand. A box or a stroke takes back an earlier `absent` or `unknown`. */
+  /** Change the selected finding. A box or a stroke takes back an earlier `absent` or `unknown`. */
   edit(changes) {
     const marks = { ...this.marks(), ...changes };
     if (marks.presence !== "present" && this.isShownBy(this.current, marks)) marks.presence = null;

@@ -1,4 +1,4 @@
-// The findings' masks: their layer, and the brush and the eraser for the finding in hand.
+// The findings' masks: their layer, and the brush and the eraser for the selected finding.
 
 import { decode, encode, isPainted } from "./runs.js";
 
@@ -57,13 +57,13 @@ export class MaskEditor {
     this.stage.redraw();
   }
 
-  /** A proposal is fainter than what a person has accepted, and so is a finding that is not in hand. */
+  /** A proposal is fainter than what a person has accepted, and so is a finding that is not selected. */
   draw(context) {
     const { findings } = this;
     for (const finding of findings.listed) {
-      const inHand = finding === findings.current;
-      if (!inHand && !isPainted(findings.mask(finding))) continue;
-      const alpha = (findings.marks(finding).mask ? 0.32 : 0.22) * (inHand ? 1 : 0.7);
+      const isSelected = finding === findings.current;
+      if (!isSelected && !isPainted(findings.mask(finding))) continue;
+      const alpha = (findings.marks(finding).mask ? 0.32 : 0.22) * (isSelected ? 1 : 0.7);
       this.stage.cover(context, this.#picture(finding).canvas, alpha);
     }
   }

@@ -1,4 +1,4 @@
-// The ways from one film of a queue to another, and setting a film aside.
+// Moving from one film of a queue to another, and setting a film aside.
 
 import { call, get } from "../app/api.js";
 import { offerUndo } from "../app/notices.js";

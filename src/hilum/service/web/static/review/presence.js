@@ -1,4 +1,4 @@
-// The panel's list of findings, where one is taken in hand and said to be present or absent.
+// The panel's list of findings, where one is selected and called present or absent.
 
 import { call } from "../app/api.js";
 import { button, el, section } from "../app/dom.js";
@@ -28,7 +28,7 @@ export function presenceCommands(findings) {
   const absent = (each) => [each.name, findings.answered(each, "absent")];
   return {
     ...Object.fromEntries(answers.map((command, index) => [ANSWERS[index][0], command])),
-    cycleFindings: { keys: ["G", "Shift+G"], does: "Take the next, previous finding", run: cycle },
+    cycleFindings: { keys: ["G", "Shift+G"], does: "Select the next, previous finding", run: cycle },
     restAbsent: {
       keys: ["Shift+N"],
       label: "Rest absent",
@@ -62,7 +62,7 @@ export function findingsSection(findings, commands, base) {
     ),
     el(".others", othersMenu(findings, base), rest),
     el(
-      "p.in-hand",
+      "p.selected-finding",
       { "--tone": current.colour },
       el("b", capital(current.label)),
       el("small", source(current)),

@@ -6,7 +6,7 @@ import { commandButton, useCommands } from "../app/keys.js";
 import { notify } from "../app/notices.js";
 import { PAGE, pager } from "../app/pager.js";
 import { capital, joined, plural, sentence } from "../app/words.js";
-import { exportButton } from "./export.js";
+import { columnChooser, exportButton } from "./export.js";
 import { Navigation, shortName } from "./navigation.js";
 import { changeRater, knownRater, rater } from "./rater.js";
 
@@ -18,11 +18,15 @@ export async function queueScreen({ session, signal }, source = session.manifest
   const base = study ? "study" : `review/${source}`;
   const screen = el(".page.queue");
   const navigation = async () => new Navigation(base, await rater(session), signal);
+  const mayChoose = source === "manifest" && session.role === "admin";
+  const columns = columnChooser(mayChoose ? await get(`${base}/columns`) : []);
+  const exporting = (label, only_done) =>
+    exportButton(label, base, () => ({ only_done, columns: columns.ticked() }));
 
   async function start() {
-    const way = await navigation();
-    const key = await way.nextFree();
-    key ? way.go(key) : notify("no film is left that is free to be done");
+    const queue = await navigation();
+    const key = await queue.nextFree();
+    key ? queue.go(key) : notify("no film is left that is free to be done");
   }
 
   async function show(offset = 0) {
@@ -55,10 +59,11 @@ export async function queueScreen({ session, signal }, source = session.manifest
         ".card.row",
         progress(queue),
         queue.final && el("p", "You have finished. Thank you. Your answers are final."),
-        !study && queue.done > 0 && exportButton("Export those done", base, { only_done: true }),
-        !study && queue.begun > 0 && exportButton("Export all", base),
+        !study && queue.done > 0 && exporting("Export those done", true),
+        !study && queue.begun > 0 && exporting("Export all", false),
         isLeft && commandButton(onward, ".primary"),
       ),
+      queue.begun > 0 && columns.element,
       queue.unusable && unusableFilms(queue.unusable, setAside),
       queue.total ? table(base, queue, study) : el("p.empty", "There are no films yet."),
       pager(offset, queue.total, show),

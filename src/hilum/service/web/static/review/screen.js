@@ -29,7 +29,7 @@ export async function markingScreen({ session, signal, beforeLeaving }, base, ke
   const [path, { query }] = [navigation.path(key), navigation];
   const place = await get(`${path}/place`, query);
   if (place.final) throw new Error("you have finished the study, so your answers are final");
-  const [name, ways] = [shortName(base, place.name), navigation.commands(key, place)];
+  const [name, moves] = [shortName(base, place.name), navigation.commands(key, place)];
   const [film, picture] = await Promise.all([get(path, query), loadPicture(`${path}/pixels`, query)]).catch(
     (error) => [error],
   );
@@ -47,7 +47,7 @@ export async function markingScreen({ session, signal, beforeLeaving }, base, ke
       { key: "E", label: "Erase", does: "Erase from the mask", tool: masks.eraser, layer: "masks" },
     ],
     layers: [{ key: "O", name: "masks", draw: (context) => masks.draw(context) }, ...own.layers],
-    inHand: isPainted(findings.mask()) && !findings.marks().boxes && "P",
+    firstTool: isPainted(findings.mask()) && !findings.marks().boxes && "P",
   });
   const size = el("input", {
     type: "range",
@@ -114,7 +114,7 @@ export async function markingScreen({ session, signal, beforeLeaving }, base, ke
       command.run(pressed);
     },
   });
-  const marking = [onward, ...ways, ...steps, ...more, ...own.commands].map(afterDrag);
+  const marking = [onward, ...moves, ...steps, ...more, ...own.commands].map(afterDrag);
   useCommands([...marking, brush, ...controls.commands], signal);
   beforeLeaving(() => mayLeave(autosave));
   autosave.addEventListener("marks", show);
@@ -131,7 +131,7 @@ export async function markingScreen({ session, signal, beforeLeaving }, base, ke
   );
   const nav = el(
     "nav",
-    ways.map((each) => commandButton(each, ".quiet")),
+    moves.map((each) => commandButton(each, ".quiet")),
   );
   return el(
     ".viewer.marking",
@@ -153,15 +153,15 @@ function unopened(error, navigation, key, place) {
     await navigation.setAside(key, name);
     navigation.go(await navigation.nextFree(key));
   }
-  const [queue, ...ways] = navigation.commands(key, place);
+  const [queue, ...moves] = navigation.commands(key, place);
   const aside = error.status === UNUSABLE && state !== "set_aside" ? [{ ...SET_ASIDE, run }] : [];
-  useCommands([...aside, { ...queue, keys: ["Q", "Escape"] }, ...ways], navigation.signal);
+  useCommands([...aside, { ...queue, keys: ["Q", "Escape"] }, ...moves], navigation.signal);
   return failure(
     { message: `“${name}” cannot be shown: ${error.message}` },
     aside.map((each) => commandButton(each, ".primary")),
     el(
       "nav",
-      [queue, ...ways].map((each) => commandButton(each, ".quiet")),
+      [queue, ...moves].map((each) => commandButton(each, ".quiet")),
     ),
   );
 }
@@ -203,7 +203,7 @@ function statusOf({ saved, rater }, autosave) {
   );
   autosave.addEventListener("status", () => {
     status.textContent = autosave.status;
-    status.classList.toggle("trouble", autosave.status.startsWith("Not saved"));
+    status.classList.toggle("problem", autosave.status.startsWith("Not saved"));
   });
   return status;
 }

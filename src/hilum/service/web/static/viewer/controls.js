@@ -15,17 +15,17 @@ export class Controls {
   #switches = new Map();
 
   /**
-   * `tools` are `{key, label, does, tool, layer?}`, of which `inHand` is the key of the first to be used;
+   * `tools` are `{key, label, does, tool, layer?}`, of which `firstTool` is the key of the first to be used;
    * taking or using one shows its layer. `layers` are `{key, name, label?, draw}`, from the lowest up.
    */
-  constructor(stage, { tools = [], layers = [], inHand }) {
+  constructor(stage, { tools = [], layers = [], firstTool }) {
     const all = [
       ...tools,
       { key: "V", label: "Pan", does: "Drag to move the film", tool: panTool(stage) },
       { key: "W", label: "Window", does: "Drag to set window and level", tool: windowTool(stage) },
     ];
     this.stage = stage;
-    this.tool = (all.find(({ key }) => key === inHand) ?? all[0]).tool;
+    this.tool = (all.find(({ key }) => key === firstTool) ?? all[0]).tool;
     this.groups = [
       all.map((each) => this.#toolCommand(each)),
       layers.map((each) => this.#layerCommand(each)),

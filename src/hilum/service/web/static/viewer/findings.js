@@ -71,16 +71,16 @@ function severity({ involved_percent, extent }, zones) {
   const rows = ["upper", "middle", "lower"].map((level) =>
     el(`tr.${level}`, zone("right", level), zone("left", level)),
   );
-  const figures = el(
+  const numbers = el(
     "div",
-    involved_percent && el(".figure", el("b", involved_percent), "of the lungs"),
-    extent != null && el(".figure", el("b", `${extent} / 8`), "extent"),
+    involved_percent && el(".big-number", el("b", involved_percent), "of the lungs"),
+    extent != null && el(".big-number", el("b", `${extent} / 8`), "extent"),
   );
   const sides = el("tr", el("th", "Right"), el("th", "Left"));
   const lungs =
     Object.keys(zones).length > 0 &&
     el("table.zones", { "aria-label": "Opaque share of each zone" }, sides, rows);
-  return section("Severity", el(".severity", figures, lungs));
+  return section("Severity", el(".severity", numbers, lungs));
 }
 
 function head({ name, likeliest, probabilities, percents }) {

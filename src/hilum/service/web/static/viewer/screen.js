@@ -106,13 +106,13 @@ function panel(detail, timeline, actions) {
     el("p.muted", joined(reading?.model && `Model ${reading.model}`, film.scanner, words?.heat)),
     actions.remove && commandButton(actions.remove, ".danger"),
   );
-  const ways = [actions.back, actions.previous, actions.next].map((each) => commandButton(each, ".quiet"));
+  const moves = [actions.back, actions.previous, actions.next].map((each) => commandButton(each, ".quiet"));
   const last = film.done
     ? [commandButton(actions.reopen), el("span.badge.done", "Done")]
     : commandButton(actions.finish, ".primary");
   return el(
     "aside.panel",
-    el("nav", ways),
+    el("nav", moves),
     el(
       ".sections",
       heading,

@@ -16,9 +16,9 @@ export async function worklistScreen({ session, signal }) {
   const picker = filePicker(session.max_upload);
   const filters = filterBar(() => refresh());
   const asked = () => ({ ...query(), offset: chosen.offset, limit: PAGE });
-  const refresh = watch("films", asked, show, signal, (trouble) => {
-    live.textContent = trouble ? `Not updating: ${trouble.message}` : "Live";
-    live.classList.toggle("trouble", Boolean(trouble));
+  const refresh = watch("films", asked, show, signal, (problem) => {
+    live.textContent = problem ? `Not updating: ${problem.message}` : "Live";
+    live.classList.toggle("problem", Boolean(problem));
   });
 
   function show(worklist) {

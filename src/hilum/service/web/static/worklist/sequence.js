@@ -1,4 +1,4 @@
-// The way from film to film. It follows the worklist as the server has it now, and outlasts a reload.
+// Moving from film to film. It follows the worklist as the server has it now, and outlasts a reload.
 
 import { get, watch } from "../app/api.js";
 import { query } from "./filters.js";
