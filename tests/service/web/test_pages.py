@@ -14,6 +14,7 @@ from browser_actions import TABLET, at, colour, drag, grey, press, sign_in, wait
 from dicom_peers import content, service, tool
 from dicom_peers import film as dicom_film
 from drawn_models import write_chest_model
+from loopback_cluster import wait_until
 from playwright.sync_api import expect
 from read_phantoms import chest_reading
 from web_phantoms import HEIGHT, WIDTH, png, ramp, reading
@@ -94,9 +95,8 @@ def test_the_viewer_draws_each_layer_in_its_place_and_windows_zooms_and_pans(war
         assert colour(page, x, y)[channel] > 255 * x / WIDTH + 15
         press(page, key)
         assert colour(page, x, y) == grey(x)
-    page.wait_for_load_state("networkidle")
     press(page, "h")
-    assert colour(page, 290, 90)[1] < 130
+    wait_until(lambda: colour(page, 290, 90)[1] < 130, 60)
     press(page, "h")
     assert colour(page, 290, 90) == grey(290)
 
@@ -114,6 +114,15 @@ def test_the_viewer_draws_each_layer_in_its_place_and_windows_zooms_and_pans(war
     page.mouse.wheel(0, -400)
     expect(page.locator(".readout")).to_contain_text("Zoom 200%")
     assert (colour(page, 100, 150), colour(page, 300, 150)) == (grey(100), grey(200))
+
+
+def test_the_labels_of_boxes_with_one_corner_do_not_cover_each_other(ward, serve, visit):
+    lesions = [{"box": (300, 100, right, 200), "score": 0.8} for right in (390, 380)]
+    page = visit(serve(), f"#/film/{ward.admit(reading(lesions=lesions))}")
+    expect(page.locator(".lesions li")).to_have_count(2)
+    scale = at(page, 1, 0)[0] - at(page, 0, 0)[0]
+    first, second, below = (colour(page, 300 + 3 / scale, 100 + y / scale)[2] for y in (-10, 10, 30))
+    assert first == pytest.approx(second, abs=4) and second < below / 2
 
 
 def test_a_film_is_shown_upright_unmirrored_bone_bright_and_in_its_true_shape(ward, serve, visit):

@@ -19,6 +19,7 @@ from hilum.reading import Reading
 from hilum.service.review.marks import Mask
 from hilum.service.review.order import ByUrgency, Listed, Order
 from hilum.service.store import NoSuchFilm, Store
+from hilum.service.stored_film import StoredFilm
 from hilum.vocabulary import OPACITY, finding_spec
 
 _HAS = {"positive": True, "negative": False}
@@ -104,8 +105,14 @@ class WorklistCases:
         if reading := None if self.blinded else self.store.intact_reading(film.id):
             reading = reading.without_faint_lesions()
             row = row.updated(**_pneumonia_cells(reading, self.store.folder(film.id)))
-        title = film.patient_name or film.patient_id or (film.origin == "upload" and film.name)
-        return Case(str(film.id), (title or f"Film {film.id}").replace("^", " "), row, film.id, reading)
+        return Case(str(film.id), _title(film), row, film.id, reading)
+
+
+def _title(film: StoredFilm) -> str:
+    """As the worklist names it. A DICOM name is `Family^Given`."""
+    family, *given = [*filter(None, (film.patient_name or "").split("^"))] or [""]
+    name = ", ".join(filter(None, [family, " ".join(given)]))
+    return name or film.patient_id or (film.origin == "upload" and film.name) or f"Film {film.id}"
 
 
 def _pneumonia_cells(reading: Reading, folder: Path) -> dict[str, object]:

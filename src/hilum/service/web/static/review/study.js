@@ -47,7 +47,7 @@ async function completed(findings, ratings) {
   const hasPneumonia = rating >= LEAST_PNEUMONIA;
   const mask = (hasPneumonia && findings.mask()) || findings.blank;
   const [heading, explanation, onward] = hasPneumonia
-    ? ["Nothing is painted", "Without a mask it is left out of your Dice.", "Finish"]
+    ? ["Nothing is painted", "Without a mask, only your rating is scored.", "Finish"]
     : ["Paint is left on the film", "Its mask will be empty.", "Remove the paint"];
   const question = el("p", `You rated this film “${ratings[rating - 1]}”. ${explanation}`);
   const agree = hasPneumonia === isPainted(findings.mask());

@@ -1,6 +1,7 @@
 // Findings drawn over a film.
 
 const FONT = "12px system-ui, sans-serif";
+const LABEL_HEIGHT = 18;
 
 /** The colour of a variable of the style sheet, such as `boxes`. One such as `#aabbcc` is its own. */
 export function colour(name) {
@@ -40,24 +41,24 @@ export function drawWidth(context, stage, line, ink, label) {
     path.addPath(new Path2D(`M${endX - across} ${endY - down}l${2 * across} ${2 * down}`));
   Object.assign(context, { strokeStyle: colour(ink), lineWidth: 1.25, font: FONT, textBaseline: "middle" });
   context.stroke(path);
-  if (label)
-    drawLabel(
-      context,
-      label,
-      x + (width - span(context, label)) / 2,
-      y + height / 2 - 22,
-      "#000b",
-      colour(ink),
-    );
+  if (!label) return;
+  const left = x + (width - span(context, label)) / 2;
+  drawLabel(context, stage, label, left, y + height / 2 - 22, "#000b", colour(ink));
 }
 
 function span(context, text) {
   return context.measureText(text).width + 10;
 }
 
-function drawLabel(context, text, x, y, ground, ink) {
+/** A label that would cover an earlier one goes below it. */
+function drawLabel(context, { labels }, text, x, y, ground, ink) {
+  const width = span(context, text);
+  const covers = (other) =>
+    x < other.x + other.width && other.x < x + width && Math.abs(y - other.y) < LABEL_HEIGHT;
+  for (let other; (other = labels.find(covers));) y = other.y + LABEL_HEIGHT + 1;
+  labels.push({ x, y, width });
   context.fillStyle = ground;
-  context.fillRect(x, y, span(context, text), 18);
+  context.fillRect(x, y, width, LABEL_HEIGHT);
   context.fillStyle = ink;
   context.fillText(text, x + 5, y + 9.5);
 }
@@ -80,5 +81,5 @@ export function drawBox(context, stage, box, words, { ink = "boxes", dashed, cho
   const labels = words.map((_, last) => words.slice(0, last + 1).join(" "));
   const label = labels.findLast((text) => chosen || span(context, text) <= width) ?? labels[0];
   const top = y < 22 || (crowded && !chosen && height > 40) ? y + 1 : y - 20;
-  drawLabel(context, label, x, top, ...(chosen ? [colour(ink), "#000"] : ["#000b", colour(ink)]));
+  drawLabel(context, stage, label, x, top, ...(chosen ? [colour(ink), "#000"] : ["#000b", colour(ink)]));
 }

@@ -8,6 +8,8 @@ const [LEAST_ZOOM, MOST_ZOOM] = [0.5, 24];
 export class Stage {
   /** Functions of a context in screen pixels and of this stage, drawn in order over the film. */
   layers = [];
+  /** Where the layers have put text in the frame that is being drawn. */
+  labels = [];
   zoom = 1;
   shift = { x: 0, y: 0 };
   #frame = 0;
@@ -107,6 +109,7 @@ export class Stage {
     context.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
     context.clearRect(0, 0, this.element.clientWidth, this.element.clientHeight);
     this.cover(context, this.picture.painted());
+    this.labels = [];
     for (const layer of this.layers) {
       context.save();
       layer(context, this);
