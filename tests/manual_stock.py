@@ -9,6 +9,7 @@ import SimpleITK as sitk
 from ct.phantoms import as_image
 from ct.series_writer import write_series
 from openpyxl import Workbook
+from pydicom import dcmread
 
 import hilum
 from hilum.ct import Volume, load_ct
@@ -31,6 +32,8 @@ def films():
             split=split,
             source="siim" if index < 2 else "ward",
             grade=("negative", "typical")[index % 2],
+            effusion=index % 2,
+            chest_drain=index // 2 % 2,
             triage=("normal", "covid", "normal", "other")[index % 4] if index != 6 else None,
             boxes=[Box(40, 90, 110, 190, "ground glass"), Box(150, 90, 215, 190, "consolidation")]
             * (index % 2),
@@ -90,6 +93,19 @@ def _workbook(path):
     book.save(path)
 
 
+def _archive(path):
+    """As `hilum pull` leaves it."""
+    _sample(path / "a.dcm")
+    write_table(path / "films.csv", ["file", "study_uid"], [["a.dcm", dcmread(SAMPLE).StudyInstanceUID]])
+
+
+def _label_sheet(path):
+    book = Workbook()
+    book.active.append(["StudyInstanceUID", "Pneumonia"])
+    book.active.append([str(dcmread(SAMPLE).StudyInstanceUID), "yes"])
+    book.save(path)
+
+
 def _ratings(path):
     rows = [row for row in films() if row.split == "test"]
     rated = [row.updated(rater=rater, rating=1 + n) for rater in "AB" for n, row in enumerate(rows)]
@@ -119,9 +135,9 @@ def _model(path):
 
 STOCK = {
     **dict.fromkeys(["chest.dcm", "film.dcm", "ward/a.dcm"], _sample),
-    **dict.fromkeys(["films.csv", "both.csv", "rsna.csv", "vindr.csv", "reviewed/reviewed.csv"], _manifest),
+    **dict.fromkeys(["films.csv", "rsna.csv", "vindr.csv", "reviewed/reviewed.csv"], _manifest),
     **dict.fromkeys(["ratings.csv", "ratings/ratings.csv"], _ratings),
-    **dict.fromkeys(["teacher", "student"], _model),
+    **dict.fromkeys(["teacher", "student", "other-model"], _model),
     "chest.nii.gz": _volume(0),
     **dict.fromkeys(["lesions.nrrd", "lesions.nii.gz"], _volume(1)),
     **dict.fromkeys(["dicom-folder", "ct-folder"], lambda path: write_series(path, chest()[0])),
@@ -130,6 +146,8 @@ STOCK = {
     "pairs.csv": lambda path: write_table(path, ["ct", "film", "mask"], [_pair(path.parent)]),
     "ward": lambda path: _sample(path / "a.dcm"),
     "ward.xlsx": _workbook,
+    "archive": _archive,
+    "labels.xlsx": _label_sheet,
     "films": _films,
     "download": _class_folders,
     "rsna-download": _rsna,

@@ -1,7 +1,9 @@
-"""Runs the commands and Python blocks of the README and the docs, page by page, as they are written."""
+"""Runs the examples of the README and the docs as they are written, page by page, and follows their links."""
 
+import json
 import re
 import shlex
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -13,19 +15,23 @@ from hilum.model.folder import SHIPPED, copy_model
 from hilum.training.inheritance import inherit
 from hilum.training.plan import plan
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).resolve().parents[1]
+INDEX = ROOT / "docs/README.md"
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+NOTEBOOKS = sorted(ROOT.glob("docs/*/*.ipynb"))
 BLOCK = re.compile(r"^```(\w*)\n((?:.*\n)*?)```|(?<=\n\n)((?: {4}.*\n)+)", re.M)
 
 # Why a command is not run. Any other that does not start with `hilum` fails the test.
 SKIPPED = {
-    "installs or builds": r"^(pip|make) ",
-    "is a server, or talks to one": r"^(hilum serve|dask|curl|echoscu|dcmsend|unzip reviewed)\b|--cluster",
+    "installs or builds": r"^(pip|make|python3 -m venv) ",
+    "runs the tests": r"^\.venv/bin/pytest ",
+    "is a server, or talks to one": r"^(hilum serve|dask|curl|echoscu|dcmsend|storescp)\b|--cluster",
+    "handles a server's results": r"^(unzip|dsrdump|mkdir pacs)\b",
     "needs a PACS": r"^hilum pull ",
     "starts several processes": r"^torchrun ",
     "asks for a password": r"^hilum users add ",
     "is a benchmark": r"^python benchmarks/",
-    "is a synopsis": r"PATH\.\.\.",
-    "needs a public data set": r"siim/|without-leaks\.csv",
+    "needs a public data set": r"without-leaks\.csv",
 }
 # Options that are added to a command, to make it short.
 SHORTER = {
@@ -48,7 +54,30 @@ def steps_of(page):
                 yield run
 
 
-PAGES = [page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))) if any(steps_of(page))]
+def name_of(page):
+    return page.relative_to(ROOT).as_posix()
+
+
+@cache
+def prose_of(page):
+    """A page's or a notebook's Markdown, without its code blocks."""
+    text = page.read_text(encoding="utf-8")
+    if page.suffix == ".ipynb":
+        cells = [cell for cell in json.loads(text)["cells"] if cell["cell_type"] == "markdown"]
+        text = "\n\n".join("".join(cell["source"]) for cell in cells)
+    return BLOCK.sub("", text)
+
+
+def links_of(page):
+    """The file and the anchor of each link within the checkout."""
+    links = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose_of(page))
+    return [((page.parent / (file or page.name)).resolve(), anchor) for file, anchor in links]
+
+
+def anchors_of(page):
+    """As GitHub makes them from the headings."""
+    headings = re.findall(r"^#+ (.*)", prose_of(page), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
 def only_plan(recipe, manifest, out, progress, say, **options):
@@ -68,7 +97,7 @@ def run_command(line):
     assert "--out" not in words or Path(words[words.index("--out") + 1]).exists(), line
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [page for page in PAGES if any(steps_of(page))], ids=name_of)
 def test_a_pages_examples_run(page, shared, same_process, tmp_path, monkeypatch):
     """No page really trains, as an export is slow. The tutorial and the recipes have tests that do."""
     monkeypatch.chdir(tmp_path)
@@ -83,6 +112,20 @@ def test_a_pages_examples_run(page, shared, same_process, tmp_path, monkeypatch)
                 run_command(line)
 
 
-def test_the_readme_is_run_from_download_to_score():
-    commands = [line.split()[1] for step in steps_of(PAGES[0]) if isinstance(step, list) for line in step]
-    assert {"read", "data", "train", "evaluate"} <= set(commands)
+def test_the_researchers_walk_through_is_run_from_download_to_score():
+    steps = steps_of(ROOT / "docs/walk-throughs/researcher.md")
+    assert {"read", "data", "train", "evaluate"} <= {line.split()[1] for step in steps for line in step}
+
+
+@pytest.mark.parametrize("page", [*PAGES, *NOTEBOOKS, ROOT / "CHANGELOG.md"], ids=name_of)
+def test_a_pages_links_lead_to_a_file_and_a_heading(page):
+    broken = [
+        f"{name_of(file)}#{anchor}"
+        for file, anchor in links_of(page)
+        if not file.exists() or (anchor and anchor not in anchors_of(file))
+    ]
+    assert not broken
+
+
+def test_the_index_lists_every_page():
+    assert {*PAGES[1:], *NOTEBOOKS} - {file for file, _ in links_of(INDEX)} == {INDEX}

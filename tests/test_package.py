@@ -39,10 +39,8 @@ def test_the_wheel_reads_its_sample_outside_the_checkout(tmp_path):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_a_pages_links_lead_somewhere_and_its_commands_have_their_options(page):
+def test_a_pages_commands_have_their_options(page):
     text = page.read_text(encoding="utf-8")
-    for link in re.findall(r"(?<!\")\]\((?!http)([^)#]+)", text):
-        assert (page.parent / link).exists(), link
     commands = "|".join(typer.main.get_command(app).commands)
     for line in re.findall(rf"^(?:    )?hilum ((?:{commands}) .*[^\\])$", text, re.M):
         command, words = typer.main.get_command(app), shlex.split(line.splitlines()[0], comments=True)

@@ -1,7 +1,6 @@
 """Runs the tutorial notebook's cells in order, as they are written."""
 
 import json
-import re
 from pathlib import Path
 
 import pytest
@@ -10,10 +9,8 @@ DOCS = Path(__file__).parents[1] / "docs/walk-throughs"
 CELLS = json.loads((DOCS / "tutorial.ipynb").read_text(encoding="utf-8"))["cells"]
 
 
-def test_the_notebook_stores_no_output_and_its_links_lead_somewhere():
+def test_the_notebook_stores_no_output():
     assert not any(cell.get("outputs") or cell.get("execution_count") for cell in CELLS)
-    links = re.findall(r"\]\(([^)#]+)", "".join(line for cell in CELLS for line in cell["source"]))
-    assert links and all((DOCS / link).exists() for link in links)
 
 
 def test_the_notebook_goes_from_a_folder_to_a_new_finding_and_its_score(tmp_path, monkeypatch):

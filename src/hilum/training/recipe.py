@@ -201,7 +201,9 @@ class Annotation(Settings):
         description="The greatest number of students. With 0, one model learns the boxes as they are.",
     )
     coarse: tuple[str, ...] = Field((), description="Sources whose untyped boxes only bound the annotation.")
-    splitting: bool = Field(False, description="Split boxes that cover over a sixth of the lungs.")
+    splitting: bool = Field(
+        False, description="As in the paper, cut boxes to the lungs and split the large ones."
+    )
     teacher_types: bool = Field(
         True, description="Take the teacher's lesion types. Otherwise brightness gives them."
     )
