@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict
@@ -94,7 +95,7 @@ ANATOMY = {
 
 def identifier(text: str) -> str:
     """A name as hilum spells it, which is safe in a file's name: `Chest drain` is `chest_drain`."""
-    return re.sub(r"[\W_]+", "_", unicodedata.normalize("NFC", text).casefold()).strip("_")
+    return re.sub(r"[\W_]+", "_", unicodedata.normalize("NFKC", text).casefold()).strip("_")
 
 
 _BY_SYNONYM = {
@@ -102,6 +103,7 @@ _BY_SYNONYM = {
 }
 
 
+@lru_cache(maxsize=4096)
 def finding_name(text: str) -> str:
     """The name of the built-in finding that `text` means, or else `text` as an identifier."""
     return _BY_SYNONYM.get(name := identifier(text), name)

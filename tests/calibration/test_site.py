@@ -1,6 +1,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from drawn_models import write_model
@@ -10,6 +11,7 @@ from hilum.calibration import Target, calibrate
 from hilum.data import Box, Row, read_manifest, write_manifest
 from hilum.model.card import load_card
 from hilum.model.folder import SHIPPED, copy_model
+from hilum.model.seen_films import SeenFilms, hash_films
 from hilum.reading.detections import Detections
 
 
@@ -175,3 +177,28 @@ def test_a_finding_has_decisions_where_the_films_bear_it_out_and_nowhere_else(si
 def test_a_wrong_target_is_named(hilum_command, options, message):
     result = hilum_command("calibrate", "films.csv", "--out", "out", *options)
     assert (result.returncode, message in result.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(("present", "decides"), [((11, 12, 13), True), ((7, 8), False)])
+def test_with_few_films_a_finding_decides_only_if_its_unfitted_threshold_sorts_them(
+    site, two_findings, present, decides
+):
+    """Films 7 and 8 rank above all the others, but lie under the threshold."""
+    drains = dict.fromkeys(range(7), 0) | dict.fromkeys(present, 1)
+    rows = [Row.of(f"{n}.png", effusion=int(n >= 10), chest_drain=drains.get(n)) for n in range(20)]
+    assert calibrate(rows, Path("out"), two_findings).card.calibration.of("chest_drain").decides == decides
+
+
+def test_a_column_that_holds_no_labels_is_named_and_the_other_findings_are_fitted(site, two_findings):
+    rows = [Row.of(f"{n}.png", chest_drain=int(n >= 10), effusion="left") for n in range(20)]
+    calibrated = calibrate(rows, Path("out"), two_findings)
+    assert (list(calibrated.changes), "'left'" in calibrated.notes[0]) == (["chest_drain"], True)
+    with pytest.raises(HilumError, match="'left'"):
+        calibrate(rows[:5], Path("few"), two_findings)
+
+
+def test_calibrating_on_training_films_is_pointed_out(site, two_findings):
+    rows = [Row.of(f"{n}.png", effusion=int(n >= 10)) for n in range(20)]
+    cv2.imwrite("3.png", np.random.default_rng(0).integers(256, size=(64, 64), dtype=np.uint8))
+    SeenFilms().adding(trained=hash_films([Path("3.png")])).save(two_findings)
+    assert "trained on 1 of the 20 films" in calibrate(rows, Path("out"), two_findings).notes[0]

@@ -19,7 +19,10 @@ def batch_of(image, count, box=(0, 0, 0, 0)):
         boxes=torch.tensor([box, (0, 0, 0, 0)], dtype=torch.float32).expand(count, -1, -1),
         types=torch.full((count, 2), -1),
         classes={"pneumonia": torch.tensor([False, True]).expand(count, -1)},
-        known={"chest": torch.ones(count, dtype=torch.bool), "boxes": torch.ones(count, dtype=torch.bool)},
+        known={
+            "is.frontal": torch.ones(count, dtype=torch.bool),
+            "boxes": torch.ones(count, dtype=torch.bool),
+        },
     )
 
 

@@ -26,7 +26,7 @@ def one_labelled_and_one_not():
         boxes=BOX.expand(2, 1, 4),
         types=torch.full((2, 1), -1),
         classes={"grade": torch.tensor([[False, True, False, False], [True] * 4])},
-        known={"lungs": first, "opacity": first, "boxes": first, "sick": first},
+        known={"lungs": first, "opacity": first, "boxes": first, "has.pneumonia": first},
     )
 
 
@@ -59,7 +59,7 @@ def test_a_student_that_agrees_with_its_teachers_has_nothing_to_learn():
     found = outputs()
     taught = {name: each.detach().sigmoid() for name, each in found.items()}
     taught |= {"class.grade": found["class.grade"].detach().softmax(1), "box.corners": BOX.expand(2, 64, 4)}
-    total(teacher_losses(found, taught)).backward()
+    total(teacher_losses(found, taught, {})).backward()
     assert all(found[name].grad.abs().max() < 1e-6 for name in found if name != "box.corners")
     assert found["box.corners"].grad.abs().max() > 0
 

@@ -1,7 +1,7 @@
 import shutil
+import signal
 import subprocess
 import sys
-import time
 from dataclasses import replace
 
 import numpy as np
@@ -110,20 +110,37 @@ def test_the_graph_gives_what_torch_gives(which, trained, chests):
         assert np.allclose(found, expected[name][0].numpy(), atol=2e-3, rtol=1e-3), name
 
 
-def test_a_killed_run_with_a_teacher_ends_with_the_weights_of_an_unbroken_one(tmp_path, tiny, chests):
-    changes = ["max_steps=40", "batch_size=18", "checkpoint_seconds=0.01", "heads.checks=true"]
+KILLED_AT_STEP_4 = """
+import os, signal, sys
+from hilum.training import load_recipe, train
+
+def progress(what, step, steps):
+    if (what, step) == ("Training tiny", 4):
+        os.kill(os.getpid(), signal.SIGKILL)
+
+recipe, films, out, *changes = sys.argv[1:]
+train(load_recipe(recipe, changes), films, out, progress)
+"""
+
+
+def test_a_killed_run_with_a_teacher_ends_with_the_weights_of_an_unbroken_one(
+    tmp_path, tiny, chests, monkeypatch
+):
+    changes = ["max_steps=8", "batch_size=18", "checkpoint_seconds=1e-9", "heads.checks=true"]
     changes += ["implied_labels=true", "teachers.first.max_steps=3"]
-    command = [sys.executable, "-m", "hilum", "train", tiny, "--data", chests, "--out", tmp_path / "killed"]
-    with subprocess.Popen([*command, *(f"--set={change}" for change in changes)]) as process:
-        while process.poll() is None and not (tmp_path / "killed/training/model/last.ckpt").exists():
-            time.sleep(0.01)
-        process.kill()
+    command = [sys.executable, "-c", KILLED_AT_STEP_4, tiny, chests, tmp_path / "killed", *changes]
+    assert subprocess.run(command).returncode == -signal.SIGKILL
+    monkeypatch.setattr("hilum.training.run.publish", lambda *_: None)
     steps = {"killed": [], "whole": []}
     for name, seen in steps.items():
-        recipe, manifest = load_recipe(tiny, changes), read_manifest(chests)
-        train(recipe, manifest, tmp_path / name, lambda *report, seen=seen: seen.append(report[:2]))
-    assert ("Training tiny", 40) in steps["killed"]
-    assert {("Training tiny", 1), ("Training first", 1)} <= set(steps["whole"]) - set(steps["killed"])
+        train(
+            load_recipe(tiny, changes),
+            chests,
+            tmp_path / name,
+            lambda *report, seen=seen: seen.append(report[:2]),
+        )
+    assert steps["killed"] == [("Training tiny", step) for step in range(4, 9)]
+    assert {("Training tiny", 1), ("Training first", 1)} <= set(steps["whole"])
     killed, whole = (load_file(tmp_path / name / WEIGHTS) for name in steps)
     assert all(torch.equal(killed[name], whole[name]) for name in whole)
 
@@ -158,6 +175,24 @@ def test_a_head_that_ranks_films_backwards_is_said_to_be_no_better_than_chance(t
     )
     flagged = [line.split()[0] for line in summary(load_card(trained), [], scored) if "chance" in line]
     assert flagged == ["disc"]
+
+
+def test_findings_named_in_any_script_are_learnt_in_two_streams_and_read(tmp_path, tiny, films):
+    names = ["导管", "气管"]
+
+    def renamed(row):
+        boxes = [box._replace(type=name) for name in names for box in row.boxes] or None
+        masks = {f"{name}_mask": row.opacity_mask for name in names}
+        return row.updated(**dict.fromkeys(names, row.label("disc")), **masks, finding_boxes=boxes)
+
+    changes = ["max_steps=1", f"heads.findings={names}", "heads.numbers=[number]", "network.branch=8"]
+    recipe = load_recipe(tiny, [*changes, "input.streams=[[],['clahe']]"])
+    train(recipe, replace(films, rows=[*map(renamed, films.rows[:8])]), tmp_path)
+    reading = Reader(tmp_path, tta=True, min_score=0).read(films.rows[1].path)
+    for name in names:
+        assert {lesion.type for lesion in reading.findings[name].lesions} == {name}
+        assert reading.mask_arrays[name].shape == (96, 96)
+    assert list(reading.values) == ["number"]
 
 
 def test_another_runs_folder_is_not_overwritten(trained, tiny, chests):

@@ -256,3 +256,35 @@ def test_a_cache_tells_apart_films_of_one_name_size_and_date(tmp_path):
 def test_a_card_names_no_folder_even_for_a_teacher():
     table = {"cache": "/home/ann/c", "teachers": {"a": {"cache": "/home/ann/c", "start_from": "/home/ann/m"}}}
     assert _without_folders(table) == {"teachers": {"a": {"start_from": "m"}}}
+
+
+def spotted(row):
+    return {"spot": row.label("pneumonia")}
+
+
+def test_a_frozen_network_imitates_a_teacher_in_its_new_heads(loop_of, start):
+    changes = [f"start_from={start}", "freeze=true", "heads.findings=[spot]", "teachers.first.seed=1"]
+    assert len(loop_of(*changes, cells=spotted).task.teachers) == 1
+
+
+def test_a_teacher_is_not_imitated_in_a_head_that_it_had_no_labels_for(loop_of, start):
+    changes = [f"start_from={start}", "imitate_start=false", "heads.findings=[spot]", "teachers.first.seed=1"]
+    changes += ["optimiser.weight_decay=0"]
+    loop = loop_of(*changes, cells=lambda row: spotted(row) | {"pneumonia": None})
+    assert torch.equal(loop.network.classes[0].bias, load_file(start / WEIGHTS)["classes.0.bias"])
+
+
+def test_a_resumed_run_does_not_fit_its_new_heads_again(loop_of, start, monkeypatch):
+    fits = []
+    monkeypatch.setattr("hilum.training.stages.fit_new_heads", lambda network, heads, *_: fits.append(heads))
+    for steps in (1, 2):
+        loop_of(f"start_from={start}", "heads.findings=[spot]", f"max_steps={steps}", cells=spotted)
+    assert fits == [["spot"]]
+
+
+def test_a_users_own_folder_named_training_is_never_taken_over(tmp_path, loop_of):
+    (tmp_path / "out/training").mkdir(parents=True)
+    (tmp_path / "out/training/a.png").write_text("mine")
+    with pytest.raises(HilumError, match="holds your own files"):
+        loop_of(overwrite=True)
+    assert [path.name for path in (tmp_path / "out/training").iterdir()] == ["a.png"]

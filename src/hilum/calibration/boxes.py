@@ -21,14 +21,14 @@ class BoxedFilm(NamedTuple):
     truth: Sequence[Box]
     found: Detections
     source: str | None
-    patient: str
+    patient: int
 
 
 class _Match(NamedTuple):
     predicted: str
     true: str
     source: str | None
-    patient: str
+    patient: int
 
 
 def best_lesion_threshold(films: Sequence[BoxedFilm]) -> float | None:
@@ -47,7 +47,7 @@ def measure_types(films: Sequence[BoxedFilm]) -> dict[str, TypePrecision]:
 
     The lower bound is Wilson's, counting a patient once, as one patient's lesions are alike. The share is
     the type's among all these boxes or, if higher, within the sources of those given the type: a model
-    earns nothing by telling which hospital's word for a lesion is wanted.
+    gets no credit for recognising the hospital and giving its usual type.
     """
     from scipy.stats import binomtest
 

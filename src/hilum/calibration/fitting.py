@@ -16,7 +16,7 @@ from hilum.calibration.thresholds import (
     uncertain_band,
 )
 from hilum.errors import HilumError
-from hilum.evaluation.bootstrap import Bootstrap, Measure
+from hilum.evaluation.bootstrap import Bootstrap, Measure, patients_of
 from hilum.evaluation.weighted import auc
 from hilum.model.card import Calibration, OperatingPoint, Scaling
 from hilum.model.ensemble import Ensemble
@@ -33,7 +33,7 @@ Scalings = Sequence[Mapping[str, Scaling]]
 
 @dataclass(frozen=True)
 class Target:
-    """The sensitivity or the specificity that a threshold must reach. With neither, the last one holds."""
+    """The sensitivity or the specificity that a threshold must reach. With neither, the card's is used."""
 
     sensitivity: float | None = None
     specificity: float | None = None
@@ -53,7 +53,7 @@ def fit_calibration(
 ) -> list[Calibration]:
     """Each model's calibration: refit what has enough labels, and keep the rest.
 
-    Scalings are each model's own. Thresholds are fitted to what the models say together, and are given to
+    Scalings are each model's own. Thresholds are fitted to the models' mean probability, and are given to
     them all, so that their mean, which an ensemble uses, is the fitted one.
     """
     card, scalings = ensemble.card, _fit_scalings(ensemble, films)
@@ -120,20 +120,22 @@ def _fit_point(
 ) -> OperatingPoint:
     """A finding gains decisions if its AUC is surely high enough, and loses them if it is surely too low.
 
-    With too few films for that, only a finding that has never been judged goes by the AUC itself.
+    With too few films for that, the threshold stays. A finding that has never been judged then gains
+    decisions if both its AUC and its balanced accuracy at that threshold are high enough.
     """
     truth = np.array([film.labels[name] for film in films], bool)
     if truth.all() or not truth.any():
         return old
     area, low, high = _auc_with_interval(films, probabilities, truth)
     if not _has_two_classes(films, name):
-        return old if old.decides or old.auc else old.model_copy(update={"decides": area >= LEAST_AUC})
+        called = probabilities >= old.threshold
+        balanced_accuracy = (called[truth].mean() + 1 - called[~truth].mean()) / 2
+        is_useful = bool(min(area, balanced_accuracy) >= LEAST_AUC)
+        return old if old.decides or old.auc else old.model_copy(update={"decides": is_useful})
     if target == Target():
         target = Target(old.sensitivity, old.specificity)
-    sensitivity, classes = (
-        target.sensitivity or DEFAULT_SENSITIVITY,
-        (probabilities[truth], probabilities[~truth]),
-    )
+    sensitivity = target.sensitivity or DEFAULT_SENSITIVITY
+    classes = probabilities[truth], probabilities[~truth]
     if target.specificity:
         threshold = threshold_for_specificity(target.specificity, *classes)
     else:
@@ -153,10 +155,9 @@ def _auc_with_interval(
     films: Sequence[Observation], probabilities: np.ndarray, truth: np.ndarray
 ) -> tuple[float, float, float]:
     """The AUC and the ends of its 95% interval, over patients. Without one, they are the AUC."""
-    patients = np.unique([film.patient for film in films], return_inverse=True)[1]
     measure = Measure(
         "held_out",
-        patients,
+        patients_of(films),
         np.ones(len(films), bool),
         lambda weights: {"auc": auc(weights, probabilities, truth)},
     )

@@ -1,10 +1,12 @@
-"""Labelled films beside what a model's networks say of them."""
+"""Labelled films with a model's outputs for them."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from hilum.data import Box, Row
+from hilum.data.patients import patients_of
+from hilum.data.table import TableError
 from hilum.errors import HilumError
 from hilum.film import FilmError, load
 from hilum.model.card import Card
@@ -21,28 +23,43 @@ from hilum.vocabulary import PNEUMONIA
 class Observation:
     """One film. `labels` has the index of its class in each head that it has a label for.
 
-    `logits` are each model's for its class heads. `detections` are in the film's pixels, scored without
-    regard to those, for each finding of which the film has `true_boxes`, and for pneumonia also if it has
-    none.
+    Films that may be one person's share a `patient` number. `logits` are each model's for its class heads.
+    `detections` are in the film's pixels, scored without regard to those, for each finding of which the film
+    has `true_boxes`, and for pneumonia also if it has none.
     """
 
     row: Row
+    patient: int
     labels: dict[str, int]
     true_boxes: dict[str, tuple[Box, ...]]
     logits: Sequence[Outputs] = ()
     detections: dict[str, Detections] = field(default_factory=dict)
 
-    @property
-    def patient(self) -> str:
-        return self.row.patient or self.row.file
+
+def without_faulty_labels(
+    rows: Sequence[Row], findings: Iterable[str], say: Callable[[str], None]
+) -> list[Row]:
+    """The rows with no label for any of these findings whose column holds more than yes and no.
+
+    A user's column may share a name with a model's finding and mean something else, as `mass` in kg does.
+    """
+    for name in (name for name in findings if name != PNEUMONIA):
+        try:
+            for row in rows:
+                row.finding(name)
+        except TableError as error:
+            say(f"The labels of {name} are not used. {' '.join(str(error).split())}")
+            rows = [row.updated(**{name: None}) for row in rows]
+    return list(rows)
 
 
 def labelled_films(rows: Sequence[Row], card: Card, must_agree: bool) -> list[Observation]:
     """Each film that has a label for the model, once, with the labels of all its rows. The first row wins."""
     films: dict[str, Observation] = {}
-    for row in rows:
+    patients = {index: min(group) for group in patients_of(rows).groups for index in group}
+    for index, row in enumerate(rows):
         boxes = {name: own for name in card.heads.boxed if (own := row.boxes_of(name)) is not None}
-        given = Observation(row, _labels(row, card), boxes)
+        given = Observation(row, patients[index], _labels(row, card), boxes)
         first = films.get(file := os.path.realpath(row.path), given)
         for head, label in given.labels.items() if must_agree else ():
             if (known := first.labels.get(head, label)) != label:
@@ -51,7 +68,7 @@ def labelled_films(rows: Sequence[Row], card: Card, must_agree: bool) -> list[Ob
                     f"{row.manifest}: {first.row.file} has the labels {classes[known]} and {classes[label]} "
                     f"in the column {head}; keep one of its rows"
                 )
-        films[file] = Observation(first.row, given.labels | first.labels, boxes | first.true_boxes)
+        films[file] = replace(first, labels=given.labels | first.labels, true_boxes=boxes | first.true_boxes)
     return [film for film in films.values() if film.labels or film.true_boxes]
 
 

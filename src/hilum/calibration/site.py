@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hilum.calibration.fitting import LEAST_FILMS, Target, fit_calibration
-from hilum.calibration.observations import Observation, labelled_films, observe
+from hilum.calibration.observations import Observation, labelled_films, observe, without_faulty_labels
 from hilum.data import Manifest, Row, patients_across_splits
 from hilum.data.origins import as_truth
 from hilum.errors import HilumError
@@ -51,12 +51,14 @@ class Change:
 class Calibrated:
     """The new model's `card`, and the `changes` of each finding that the films have labels for.
 
-    `measured_types` are the lesion types whose precision was measured anew.
+    `measured_types` are the lesion types whose precision was measured anew. `notes` are cautions for the
+    user.
     """
 
     card: Card
     changes: dict[str, Change]
     measured_types: dict[str, TypePrecision]
+    notes: list[str]
 
 
 def held_apart(manifest: Manifest, split: str | None) -> Sequence[Row]:
@@ -91,6 +93,8 @@ def calibrate(
     home = named_folder(model).absolute()
     source = Ensemble(home, None, tta=False, threads=1)
     wanted = _by_finding(targets, source.card)
+    notes: list[str] = []
+    unnamed = [name for name in source.card.heads.findings if name not in (targets or {})]
     places = [each.folder.relative_to(home) for each in source.models]
     files = [place / name for place in places for name in model_files(home / place)]
     files += sorted({parent / MEMBERS for place in places for parent in place.parents}, reverse=True)
@@ -101,9 +105,14 @@ def calibrate(
         inputs=[home / name for name in files],
         overwrite=overwrite,
     ) as outputs:
-        films = observe(source, labelled_films(as_truth(rows), source.card, must_agree=True), progress)
-        cards, changes = _refit(source, films, wanted)
+        rows = without_faulty_labels(as_truth(rows), unnamed, notes.append)
+        films = observe(source, labelled_films(rows, source.card, must_agree=True), progress)
+        try:
+            cards, changes = _refit(source, films, wanted)
+        except TooFewFilms as error:
+            raise (HilumError(notes[0]) if notes else error) from None
         hashes = hash_films([film.row.path for film in films], progress)
+        notes += on_trained_films(SeenFilms.of(home), hashes)
         for place, card in zip(places, cards, strict=True):
             copy_model(home / place, outputs.staging / place, without=[CARD, SEEN_FILMS])
             SeenFilms.of(home / place).adding(calibrated=hashes).save(outputs.staging / place)
@@ -113,7 +122,17 @@ def calibrate(
         for name in (name for name in files if (outputs.staging / name).exists()):
             outputs.put(outputs.staging / name, name)
     types, old = cards[0].calibration.type_precision, source.models[0].card.calibration.type_precision
-    return Calibrated(joint_card(cards, source.weights), changes, {} if types == old else types)
+    return Calibrated(joint_card(cards, source.weights), changes, {} if types == old else types, notes)
+
+
+def on_trained_films(seen: SeenFilms, hashes: Sequence[bytes]) -> list[str]:
+    """A caution, if a model is calibrated on films, with these `hashes`, that it was trained on."""
+    count = sum(bool(found and found.use == "trained") for found in seen.find(hashes))
+    caution = (
+        f"The model was trained on {count:,} of the {len(hashes):,} films that set its thresholds, so it "
+        "will do worse on new films. Calibrate it on films that it has not learnt from."
+    )
+    return [caution] if count else []
 
 
 def _refit(

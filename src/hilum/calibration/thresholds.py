@@ -17,7 +17,7 @@ _APPEARANCE_PRECISION, _APPEARANCE_FILMS = 0.8, 30
 
 
 def fit_scaling(logits: np.ndarray, truth: np.ndarray) -> Scaling:
-    """The likeliest temperature and class biases, held gently to no change so that few films do no harm."""
+    """The temperature and class biases of maximum likelihood, regularised towards no change."""
     from scipy.optimize import minimize
     from scipy.special import log_softmax
 
@@ -72,8 +72,9 @@ def _log_odds(probabilities: np.ndarray) -> np.ndarray:
 def appearance_level(probabilities: np.ndarray, right: np.ndarray) -> float | None:
     """The lowest probability, of at least a half, at which a grade is right 80% of the time.
 
-    That must hold among the films over it, and by a logistic curve at that probability itself: else the
-    surest films would vouch for doubtful ones. None if fewer than 30 films reach such a level.
+    That must hold among the films over it, and by a logistic curve at that probability itself: otherwise
+    the most confident films would hide the errors near the level. None if fewer than 30 films reach such a
+    level.
     """
     if len(probabilities) < _APPEARANCE_FILMS:
         return None

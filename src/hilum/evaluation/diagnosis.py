@@ -21,6 +21,11 @@ from hilum.evaluation.weighted import auc, calibration_error, mean
 OWN_NAMES = {"frontal", "pneumonia", "boxes", "lungs", "opacity", "extent", "brixia", "siim"}
 
 
+def classes_name(head: str) -> str:
+    """What the names of a class head's figures start with. It must differ from that of any other figure."""
+    return f"{head}_classes" if head in OWN_NAMES else head
+
+
 def frontal_measure(cases: Sequence[Case]) -> Measure:
     films = [case for case in cases if case.row.label("frontal")]
     frontal = np.array([case.row.label("frontal") == "1" for case in films], bool)
@@ -95,13 +100,12 @@ def classes_measure(
             "reliability": reliability_curve(confidence, right),
         }
 
-    name = f"{head}_classes" if head in OWN_NAMES else head
     shares = {
         f"{classes[i]}.{part}": of for i in present for part, of in decision_shares(truth[:, i]).items()
     }
     shares["accuracy"] = np.ones(len(films), bool)
     ranked = {f"{classes[index]}.auc": truth[:, index] for index in present}
-    return Measure(name, patients_of(films), answered, figures, details, shares, ranked)
+    return Measure(classes_name(head), patients_of(films), answered, figures, details, shares, ranked)
 
 
 def appearance_measure(cases: Sequence[Case]) -> Measure:

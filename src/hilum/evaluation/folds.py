@@ -24,10 +24,10 @@ def pooled(folds: Mapping[str, Paired]) -> Paired | None:
     for key in first.cases:
         case = (folds[fold_of[key]] if key in fold_of else first).cases[key]
         cases[key] = replace(case, row=case.row.updated(fold=fold_of.get(key)))
-    strangers = [source for fold in folds.values() for source in fold.strangers]
+    unmatched = [source for fold in folds.values() for source in fold.unmatched]
     loose = [source for fold in folds.values() for source in fold.loosely_matched]
     return Paired(
-        cases, strangers, loose, list(dict.fromkeys(n for fold in folds.values() for n in fold.notes))
+        cases, unmatched, loose, list(dict.fromkeys(n for fold in folds.values() for n in fold.notes))
     )
 
 

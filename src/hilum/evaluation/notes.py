@@ -42,8 +42,8 @@ def _films(count: int) -> str:
 
 
 def _on_matching(paired: Paired) -> Iterator[str]:
-    if strangers := paired.strangers:
-        yield f"Read, but not in the manifest: {_films(len(strangers))}, such as {strangers[0]}."
+    if unmatched := paired.unmatched:
+        yield f"Read, but not in the manifest: {_films(len(unmatched))}, such as {unmatched[0]}."
     if loose := paired.loosely_matched:
         yield (
             f"Matched only by the end of the path: {_films(len(loose))}, such as {loose[0]}. "

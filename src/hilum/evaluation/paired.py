@@ -25,20 +25,20 @@ class Paired:
     """The `cases`, in the manifest's order, and the sources of readings that need a word of caution."""
 
     cases: dict[str, Case]
-    strangers: list[str]
+    unmatched: list[str]
     loosely_matched: list[str]
     notes: list[str]
 
 
 def pair(readings: Readings, manifest: Manifest, unread: dict[str, Case], progress: Progress) -> Paired:
     """Give the cases their readings, one at a time. Readings of the manifest's other films are passed by."""
-    index, strangers = FilmIndex(manifest), []
+    index, unmatched = FilmIndex(manifest), []
     stream, folder, notes = _open(readings, manifest)
 
     def wanted() -> Iterator[tuple[str, Likeness, Reading]]:
         for reading in stream:
             if (match := index.find(reading.source)) is None:
-                strangers.append(reading.source)
+                unmatched.append(reading.source)
             elif match[0] in unread:
                 yield *match, reading
 
@@ -53,14 +53,14 @@ def pair(readings: Readings, manifest: Manifest, unread: dict[str, Case], progre
             progress("Matching readings", len(candidates), len(unread))
     progress("Matching readings", len(unread), len(unread))
     if not candidates:
-        raise HilumError(_nothing_matched(manifest, strangers, next(iter(unread), "")))
+        raise HilumError(_nothing_matched(manifest, unmatched, next(iter(unread), "")))
     cases, loose = dict(unread), []
     for key, found in candidates.items():
         likeness, cases[key] = _closest(found)
-        strangers += [str(case.source) for other, case in found if other != likeness]
+        unmatched += [str(case.source) for other, case in found if other != likeness]
         if likeness > Likeness.SAME_FILE:
             loose.append(str(cases[key].source))
-    return Paired(cases, strangers, loose, notes)
+    return Paired(cases, unmatched, loose, notes)
 
 
 def readings_file(readings: str | Path | Run) -> Path:
@@ -100,8 +100,8 @@ def _answer(case: Case) -> tuple[object, ...]:
     return case.status, case.findings, case.classes, lesions, case.numbers, case.overlaps
 
 
-def _nothing_matched(manifest: Manifest, strangers: list[str], film: str) -> str:
+def _nothing_matched(manifest: Manifest, unmatched: list[str], film: str) -> str:
     if not film:
         return f"{manifest.path} lists no film"
-    example = f"; one names {strangers[0]}, while the manifest has names like {film}" if strangers else ""
+    example = f"; one names {unmatched[0]}, while the manifest has names like {film}" if unmatched else ""
     return f"no reading is of a film that was chosen from {manifest.path}{example}"

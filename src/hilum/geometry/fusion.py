@@ -44,11 +44,11 @@ def fuse_boxes(
     corners = np.concatenate([np.reshape(some, (-1, 4)) for some in boxes]).astype(float)
     score = np.concatenate(scores).astype(float)
     label = np.zeros(len(score), int) if labels is None else np.array([x for some in labels for x in some])
-    pull = score * shares[model]
+    influence = score * shares[model]
 
-    order = np.argsort(-pull, kind="stable")
+    order = np.argsort(-influence, kind="stable")
     order = order[shares[model[order]] > 0]
-    fused, cluster = _cluster(corners[order], pull[order], label[order], iou)
+    fused, cluster = _cluster(corners[order], influence[order], label[order], iou)
     best = np.full((len(fused), len(boxes)), -1.0)
     np.maximum.at(best, (cluster, model[order]), score[order])
     fused_scores = (best.clip(0) @ shares).clip(0, 1)
@@ -61,7 +61,7 @@ def fuse_boxes(
 
 
 def _cluster(
-    boxes: np.ndarray, pull: np.ndarray, labels: np.ndarray, iou: float
+    boxes: np.ndarray, influence: np.ndarray, labels: np.ndarray, iou: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """The fused boxes, and the one that each box joined."""
     fused, mass, fused_labels = boxes.copy(), np.zeros(len(boxes)), labels.copy()
@@ -69,12 +69,12 @@ def _cluster(
     for index, box in enumerate(boxes):
         overlap = box_iou(box[None], fused[:count])[0] * (fused_labels[:count] == labels[index])
         if count and overlap.max() > iou:
-            home = int(overlap.argmax())
+            target = int(overlap.argmax())
         else:
-            home, count = count, count + 1
-            fused[home], fused_labels[home] = box, labels[index]
-        cluster[index] = home
-        mass[home] += pull[index]
-        if mass[home] > 0:
-            fused[home] += (box - fused[home]) * pull[index] / mass[home]
+            target, count = count, count + 1
+            fused[target], fused_labels[target] = box, labels[index]
+        cluster[index] = target
+        mass[target] += influence[index]
+        if mass[target] > 0:
+            fused[target] += (box - fused[target]) * influence[index] / mass[target]
     return fused[:count], cluster

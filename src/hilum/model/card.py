@@ -1,6 +1,7 @@
 """A model's card: all that a reader must know of a network, and all that a user must know of its making."""
 
 import re
+from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -135,6 +136,15 @@ class Heads(Settings):
     def names(self) -> list[str]:
         return [*self.classes, *self.numbers, *self.masks, *(["boxes"] if self.boxes else [])]
 
+    def without(self, findings: Collection[str]) -> "Heads":
+        """These heads, less some findings with their masks and boxes."""
+        rest = {
+            key: tuple(name for name in getattr(self, key) if name not in findings)
+            for key in ("findings", "masks", "finding_boxes")
+        }
+        classes = {name: each for name, each in self.classes.items() if name not in findings}
+        return self.model_copy(update={"classes": classes, **rest})
+
     def sided_label(self) -> str | None:
         """The first head, class or type that names a side, which a film's mirror image has on the other."""
         classes = (name for each in self.classes.values() for name in each)
@@ -164,7 +174,7 @@ class OperatingPoint(Settings):
 
     Probabilities inside `uncertain` give no firm decision. `sensitivity` or `specificity` is what the
     threshold was fitted for. `auc` is that on the held-out films, with the ends of its 95% interval; a
-    finding that they do not bear out has `decides` false.
+    finding whose AUC is too low has `decides` false.
     """
 
     decides: bool = True
@@ -203,7 +213,7 @@ class Source(Settings):
 
 
 class Card(Settings):
-    """`screens` is whether the network may be trusted to refuse a film, or to set it right.
+    """`screens` is whether the network may be trusted to refuse a film, or to correct its orientation.
 
     `finding_specs` describes those findings that differ from the vocabulary's defaults.
     """
@@ -258,8 +268,8 @@ class Card(Settings):
         return self.model_copy(update={"calibration": calibration})
 
     def save(self, folder: Path) -> None:
-        with replacing(folder / CARD) as draft:
-            draft.write_text(self.model_dump_json(indent=1) + "\n", encoding="utf-8")
+        with replacing(folder / CARD) as temporary:
+            temporary.write_text(self.model_dump_json(indent=1) + "\n", encoding="utf-8")
 
 
 def load_card(folder: Path) -> Card:

@@ -22,7 +22,7 @@ Models = str | Path | Sequence[str | Path] | None
 class Ensemble:
     """Each finding is the weighted mean of the models that give it, and their boxes are fused.
 
-    `card` speaks for them all. A folder of several models shares its one weight among them.
+    `card` describes them together. A folder of several models shares its one weight among them.
     """
 
     def __init__(self, models: Models, weights: Sequence[float] | None, tta: bool, threads: int) -> None:

@@ -17,8 +17,8 @@ _EDGE = 0.45  # and ends at this share of its own; lower fits masks better, and 
 _FAINT = 0.1  # with no pixel above this probability, the mask shows nothing
 _SPECK = 0.005  # regions under this share of the lungs are dropped, for a finding that lies in the lungs
 _LEAST_PIXELS = 3  # and under so many pixels, for one that may lie anywhere and may be small or thin
-_PLAIN_MASK = 0.02  # a negative film is in doubt if its mask is likelier than not on this share of the field
-_PLAIN_BOX = 1.3  # or if a box scores this many times the threshold
+_CLEAR_MASK = 0.02  # a negative film is in doubt if its mask is likelier than not on this share of the field
+_CLEAR_BOX = 1.3  # or if a box scores this many times the threshold
 
 
 @dataclass(frozen=True)
@@ -53,10 +53,11 @@ def decide(probability: float | None, point: OperatingPoint) -> Decision | None:
 
 
 def conclude(spec: FindingSpec, evidence: Evidence, point: OperatingPoint) -> Conclusion:
-    """A negative film gets an empty mask and no lesion, and a positive one gets both. No score is changed.
+    """A negative film gets an empty mask and no lesion; a positive one, a mask and boxes that overlap.
 
-    Where the heads plainly disagree, the decision is `uncertain`, and says why. Only pneumonia's boxes count
-    in that: those of other findings were learnt from examples, not from films with every lesion marked.
+    No score is changed. Where the heads clearly disagree, the decision is `uncertain`, and says why. Only
+    pneumonia's boxes count in that: those of other findings were learnt from examples, not from films with
+    every lesion marked.
     """
     threshold, field = point.lesion_threshold, _field(spec, evidence)
     boxes_count = spec.name == PNEUMONIA and evidence.detections is not None
@@ -65,7 +66,7 @@ def conclude(spec: FindingSpec, evidence: Evidence, point: OperatingPoint) -> Co
     region = OPACITY if spec.name == PNEUMONIA else "area of it"
     scores = evidence.detections.scores if evidence.detections else np.empty(0)
     if decision == "negative" and (
-        _has_plain_region(evidence.mask, field) or (boxes_count and (scores > _PLAIN_BOX * threshold).any())
+        _has_clear_region(evidence.mask, field) or (boxes_count and (scores > _CLEAR_BOX * threshold).any())
     ):
         decision, doubt = "uncertain", f"{spec.label} is unlikely, yet an {region} was found"
     if decision == "negative" or (decision is None and evidence.probability is not None):
@@ -94,14 +95,14 @@ def _field(spec: FindingSpec, evidence: Evidence) -> np.ndarray:
     return np.ones(() if evidence.mask is None else evidence.mask.shape, bool)
 
 
-def _has_plain_region(probability: np.ndarray | None, field: np.ndarray) -> bool:
-    return probability is not None and (probability[field] > 0.5).sum() > _PLAIN_MASK * field.sum()
+def _has_clear_region(probability: np.ndarray | None, field: np.ndarray) -> bool:
+    return probability is not None and (probability[field] > 0.5).sum() > _CLEAR_MASK * field.sum()
 
 
 def _regions(probability: np.ndarray, field: np.ndarray, least: float, expected: bool) -> np.ndarray:
     """Where the finding is `expected`, the question is only where, so the level follows the film's peak.
 
-    Each region ends by its own peak: one level for all would lose a faint region or swell a plain one.
+    Each region ends by its own peak: one level for all would lose a faint region or enlarge a clear one.
     """
     suspect = probability > (max(_SUSPECT * probability[field].max(initial=0), _FAINT) if expected else 0.5)
     cores = np.zeros_like(suspect)

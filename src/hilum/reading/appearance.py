@@ -15,7 +15,7 @@ def appearance(
     age: float | None,
     least: Mapping[str, float],
 ) -> str | None:
-    """The likeliest grade, if its probability reaches the `least` at which held-out films bore it out.
+    """The likeliest grade, if its probability reaches the `least` at which it was reliable on held-out films.
 
     `typical` also needs opacity in both lungs.
     """

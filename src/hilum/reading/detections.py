@@ -31,7 +31,7 @@ class Detections:
     types: dict[str, np.ndarray] = field(default_factory=dict)
 
     def picked(self, which: np.ndarray | list[bool]) -> "Detections":
-        types = {name: chances[which] for name, chances in self.types.items()}
+        types = {name: probabilities[which] for name, probabilities in self.types.items()}
         return Detections(self.boxes[which], self.scores[which], types)
 
     def ranked(self) -> "Detections":
@@ -91,10 +91,10 @@ def pooled(each: Sequence[Detections]) -> Detections:
 def fuse(each: Sequence[Detections], weights: Sequence[float]) -> Detections:
     """Fuse several models' boxes. Those that have a type vote on it, by score and by their model's weight."""
     fused = fuse_boxes([own.boxes for own in each], [own.scores for own in each], weights=weights)
-    pull = np.concatenate([own.scores * weight for own, weight in zip(each, weights, strict=True)])
+    influence = np.concatenate([own.scores * weight for own, weight in zip(each, weights, strict=True)])
     votes = {
-        name: np.bincount(fused.joined, pull * chances, len(fused.scores))
-        for name, chances in pooled(each).types.items()
+        name: np.bincount(fused.joined, influence * probabilities, len(fused.scores))
+        for name, probabilities in pooled(each).types.items()
     }
     total = sum(votes.values(), 1e-30)
     return Detections(fused.boxes, fused.scores, {name: some / total for name, some in votes.items()})

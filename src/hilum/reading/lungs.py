@@ -14,7 +14,7 @@ _FINE = 160  # pixels a side; smoothing a coarser mask would cut off the tips of
 _SPECK = 0.08  # a piece under this share of the largest one is no lung
 _APART = 0.15  # the centres of two lungs lie at least this share of the film's width apart
 _HEART = (0.5, 0.85)  # from and to what share of the lungs' height it lies between them
-_PLAINLY = 0.02  # the heart's shift as a share of the chest's width; the median film has 0.06
+_LEAST_SHIFT = 0.02  # the heart's shift as a share of the chest's width; the median film has 0.06
 
 
 @dataclass(frozen=True)
@@ -32,14 +32,14 @@ class Lungs:
         return {level: slice(edges[third], edges[third + 1]) for third, level in enumerate(LEVELS)}
 
     def heart_lies_as_usual(self) -> bool:
-        """Whether the gap between the lungs is plainly on the patient's left of their middle."""
+        """Whether the gap between the lungs is clearly on the patient's left of their middle."""
         lungs = self.sides["right"], self.sides["left"]
         rows = np.flatnonzero(lungs[0].any(1) & lungs[1].any(1))
         rows = rows[slice(*(int(share * len(rows)) for share in _HEART))]
         start, gap_end = (lung[rows].argmax(1) for lung in lungs)
         gap_start, end = (lung.shape[1] - lung[rows, ::-1].argmax(1) for lung in lungs)
         shifts = (gap_start + gap_end - start - end) / 2 / np.maximum(end - start, 1)
-        return bool(shifts.sum() > _PLAINLY * len(rows))
+        return bool(shifts.sum() > _LEAST_SHIFT * len(rows))
 
 
 def find_lungs(probability: np.ndarray) -> Lungs:

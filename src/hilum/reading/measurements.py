@@ -19,9 +19,8 @@ def cardiothoracic_ratio(
     ratio = (heart_line[2] - heart_line[0]) / (chest_line[2] - chest_line[0])
     if not _PLAUSIBLE[0] < ratio < _PLAUSIBLE[1]:
         return None
-    chest_line[1::2] = max(
-        chest_line[1], heart_line[1] + 0.04
-    )  # so that the two are not drawn over each other
+    # The chest's line lies lower, so that the two are not drawn over each other.
+    chest_line[1::2] = max(chest_line[1], heart_line[1] + 0.04)
     return Measurements(
         ctr=round(ratio, 3),
         ctr_magnified=(view or "").upper().startswith("AP"),

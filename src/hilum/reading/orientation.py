@@ -1,4 +1,4 @@
-"""How a film was set right before it was read."""
+"""How a film was turned, mirrored or inverted before it was read."""
 
 from collections.abc import Collection
 from itertools import product
@@ -24,14 +24,14 @@ class Orientation(BaseModel):
 
     def sentences(self) -> tuple[str, ...]:
         """A reading's `corrections`."""
-        said = (
+        possible = (
             _TURNED.get(self.turns),
             self.inverted and "inverted from a negative",
             self.mirrored and "mirrored, as its header asks",
             self.header_overruled
             and "kept unmirrored against its header, since the heart lies as usual: check the sides",
         )
-        return tuple(sentence for sentence in said if sentence)
+        return tuple(sentence for sentence in possible if sentence)
 
 
 UPRIGHT = Orientation()

@@ -93,6 +93,6 @@ def class_probabilities(
 ) -> dict[str, float]:
     """The grade `negative` is the complement of pneumonia, where both are given."""
     if head == "grade" and "negative" in labels and pneumonia is not None:
-        sick = np.array(labels) != "negative"
-        shares = np.where(sick, shares * pneumonia / shares[sick].sum(), 1 - pneumonia)
+        is_positive = np.array(labels) != "negative"
+        shares = np.where(is_positive, shares * pneumonia / shares[is_positive].sum(), 1 - pneumonia)
     return dict(zip(labels, shares.round(DIGITS).tolist(), strict=True))

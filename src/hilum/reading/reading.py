@@ -1,5 +1,6 @@
 """What hilum says about one film: a line of `readings.jsonl`, with its masks."""
 
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
@@ -10,7 +11,16 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, computed_fie
 from hilum.errors import HilumError, explain
 from hilum.film.film import Film
 from hilum.reading.orientation import Orientation, orientation_with
-from hilum.vocabulary import FINDINGS, LUNGS, OPACITY, PNEUMONIA, FindingSpec, Priority, finding_spec
+from hilum.vocabulary import (
+    FINDINGS,
+    LUNGS,
+    OPACITY,
+    PNEUMONIA,
+    FindingSpec,
+    Priority,
+    finding_name,
+    finding_spec,
+)
 
 READINGS = "readings.jsonl"
 
@@ -50,7 +60,7 @@ class Lesion(_Record):
 class Finding(_Record):
     """What a model says of one finding. `doubt` says why the decision is `uncertain`.
 
-    A finding that the model's held-out films do not bear out has a probability and no decision. `spec`
+    A finding whose AUC on the model's held-out films is too low has a probability and no decision. `spec`
     describes a finding that differs from the vocabulary's defaults; `Reading.spec` gives that of any.
     """
 
@@ -149,19 +159,25 @@ class Reading(_Record):
         if not isinstance(data, dict):
             return data
         data = {key: value for key, value in data.items() if key != "priority"}
-        if data.get("corrections") and not data.get("orientation"):
-            data["orientation"] = orientation_with([str(each) for each in data["corrections"]])
+        if isinstance(corrections := data.get("corrections"), list | tuple) and not data.get("orientation"):
+            data["orientation"] = orientation_with([*map(str, corrections)]) if corrections else None
+        if arrays := {
+            name: data.pop(name) for name in (LUNGS, OPACITY) if isinstance(data.get(name), np.ndarray)
+        }:
+            data["mask_arrays"] = arrays | data.get("mask_arrays", {})
         pneumonia = data.pop(PNEUMONIA, None)
         located = {
             key: value
             for key in ("lesions", "lesion_threshold")
             if (value := data.pop(key, None)) is not None
         }
-        findings = data.get("findings") or {}
-        if isinstance(findings, dict) and PNEUMONIA not in findings and (pneumonia is not None or located):
-            decided = {} if pneumonia is None else Pneumonia.model_validate(pneumonia).model_dump()
-            data["findings"] = {PNEUMONIA: _with_faint(Finding.model_validate(decided | located)), **findings}
-        return data
+        if not isinstance(given := data.get("findings") or {}, dict):
+            return data
+        findings = _by_usual_names(given)
+        if pneumonia is not None or located:
+            merged = {PNEUMONIA: _with_repeats(findings.get(PNEUMONIA, {}), pneumonia, located)}
+            findings = findings | merged if PNEUMONIA in findings else merged | findings
+        return data | {"findings": findings}
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -250,12 +266,40 @@ class Reading(_Record):
         return notebook_html(self)
 
 
+def _by_usual_names(findings: dict[Any, Any]) -> dict[str, Any]:
+    """Another reader's `Pleural Effusion` is `effusion`, as in a manifest."""
+    named = {finding_name(str(name)) or name: finding for name, finding in findings.items()}
+    if len(named) < len(findings):
+        raise ValueError(f"two of the findings {', '.join(map(str, findings))} are names for the same one")
+    return named
+
+
+def _with_repeats(finding: Any, pneumonia: Any, located: dict[str, Any]) -> Any:
+    """Pneumonia's finding, completed from the repeated fields, which must not contradict it."""
+    is_plain = isinstance(finding, dict) and isinstance(pneumonia, dict)
+    if is_plain and finding and (pneumonia | located).items() <= finding.items():  # as hilum writes it
+        return finding
+    decided = {} if pneumonia is None else Pneumonia.model_validate(pneumonia).model_dump()
+    own, repeated = Finding.model_validate(finding), Finding.model_validate(decided | located)
+    given = {key: value for key, value in own if value is not None}
+    for key, value in repeated:
+        if value is not None and given.get(key, value) != value:
+            copy = key if key in located else f"{PNEUMONIA}.{key}"
+            raise ValueError(
+                f"{copy} differs from findings.{PNEUMONIA}.{key}: make them the same, or delete one"
+            )
+    merged = repeated.model_copy(update=given)
+    return merged if own.lesions else _with_faint(merged)
+
+
 def _with_faint(finding: Finding) -> Finding:
     """Where nothing marks the faint lesions, they are those under the threshold."""
     if not finding.lesions or finding.lesion_threshold is None:
         return finding
     least = finding.lesion_threshold - 1e-6  # scores are rounded
-    lesions = tuple(each.model_copy(update={"faint": each.score < least}) for each in finding.lesions)
+    lesions = tuple(
+        each.model_copy(update={"faint": each.faint or each.score < least}) for each in finding.lesions
+    )
     return finding.model_copy(update={"lesions": lesions})
 
 
@@ -263,6 +307,7 @@ def load_readings(path: Path) -> Iterator[Reading]:
     """The readings in a `readings.jsonl`, without their arrays."""
     with path.open("rb") as lines:
         for number, line in enumerate(lines, 1):
+            line = line.removeprefix(BOM_UTF8)
             if not line.strip():
                 continue
             try:

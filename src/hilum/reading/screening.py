@@ -1,4 +1,4 @@
-"""Screening a film: setting it right, and refusing what is no frontal chest."""
+"""Screening a film: correcting its orientation, and refusing what is not a frontal chest film."""
 
 import math
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ from hilum.reading.orientation import UPRIGHT, Orientation
 _OTHER_MODALITIES = {"CT", "MR", "US", "PT", "NM", "MG"}
 _SIDE_VIEWS = {"LL", "RL", "LAT", "LATERAL"}
 _LEAST_SIDE = 64
-_SURE = 0.9  # how sure the network must be of a film that was set right, or that shows only one lung
+_SURE = 0.9  # how sure the network must be of a film that was corrected, or that shows only one lung
 _LEAST_LUNGS, _MOST_LUNGS = 0.03, 0.75  # shares of the film
 _LEAST_CLARITY = 0.8
 
@@ -61,7 +61,7 @@ class ScreenedFilm:
 
 
 def screen(models: Sequence[Model], film: Film) -> ScreenedFilm:
-    """The film set right, by the first of the models or their guides that can tell. Raises `Unsuitable`."""
+    """The film made upright, by the first model or guide that screens. Raises `Unsuitable`."""
     screened = _upright(models, film)
     if not film.mirrored:
         return screened
@@ -85,7 +85,7 @@ def _upright(models: Sequence[Model], film: Film) -> ScreenedFilm:
         return screened
     screener, upright = screens[0], 1.0
     if "posture" in screener.card.heads.classes:
-        screened = _set_right(screened, screened.outputs(screener))
+        screened = _corrected(screened, screened.outputs(screener))
         upright = math.prod(softmax(screened.outputs(screener)[f"class.{check}"])[0] for check in CHECKS)
         if upright < (_SURE if screened.orientation != UPRIGHT else 0.5):
             raise Unsuitable("it does not look like a frontal chest film")
@@ -99,7 +99,7 @@ def _is_flat(pixels: np.ndarray) -> bool:
     return all(np.ptp(pixels[::step, ::step]) == 0 for step in (64, 4))
 
 
-def _set_right(screened: ScreenedFilm, outputs: Outputs) -> ScreenedFilm:
+def _corrected(screened: ScreenedFilm, outputs: Outputs) -> ScreenedFilm:
     turns = int(outputs["class.posture"].argmax())
     if CHECKS["posture"][turns] == "other":
         return screened

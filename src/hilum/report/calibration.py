@@ -30,7 +30,7 @@ def print_calibration(calibrated: Calibrated) -> None:
     if table.rows:
         Console().print(table)
         print("Each cell is before > after, on these films. Other films will do a little worse than after.")
-    for note in _notes(calibrated):
+    for note in (*_notes(calibrated), *calibrated.notes):
         print(note)
 
 

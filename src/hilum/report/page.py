@@ -15,5 +15,5 @@ def render_page(template: str, **values: object) -> str:
 
 def write_page(path: Path, template: str, **values: object) -> None:
     """Render a page into `path`; a failure leaves the old file whole."""
-    with replacing(path) as draft:
-        draft.write_text(render_page(template, **values), encoding="utf-8", errors="backslashreplace")
+    with replacing(path) as temporary:
+        temporary.write_text(render_page(template, **values), encoding="utf-8", errors="backslashreplace")

@@ -17,8 +17,7 @@ class Batch:
     `(n, most, 4)` from 0 to 1 and filled up with empty ones, and `types` the index of each one's type, or -1.
     `finding_boxes` are the like for other findings, and `numbers` the values of the numeric heads.
 
-    `known` says which films have each mask, each finding's boxes and each number, which are `sick` somewhere
-    in the lungs, and which are a `chest` as it should be hung.
+    `known` says which films have each mask, each finding's boxes and each number, and holds the `FILM_FLAGS`.
     """
 
     indices: Tensor

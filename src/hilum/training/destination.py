@@ -14,9 +14,9 @@ from hilum.training.prepared import fingerprint
 from hilum.training.processes import once
 from hilum.training.recipe import Recipe
 
-WORK, FOLD_FIGURES = "training", "folds.json"
+WORK, PREPARED, FOLD_FIGURES = "training", ".prepared", "folds.json"
 
-_MARK = "run.txt"
+_FINGERPRINT = "run.txt"
 _CHECKPOINT_FORMAT = 2
 _MAY_CHANGE = {"checkpoint_seconds", "precision", "compile", "sensitivity", "cache"}
 _LENGTH = {"max_steps", "epochs", "max_minutes"}
@@ -36,12 +36,17 @@ class Destination:
         A model may have taken days, so another run's is replaced only with `overwrite`, even if it is
         unedited.
         """
-        marks = {self.folder / place / WORK: _mark(*run) for place, run in runs.items()}
+        fingerprints = {self.folder / place / WORK: _run_fingerprint(*run) for place, run in runs.items()}
+        if foreign := next((work for work in fingerprints if _is_users_own(work)), None):
+            raise HilumError(
+                f"{foreign} holds your own files, and a run keeps its checkpoints there: write elsewhere"
+            )
         places = [*runs, *(card.parent.relative_to(self.folder) for card in _cards(self.folder))]
         others = [
             folder
             for folder in dict.fromkeys(self.folder / place for place in places)
-            if _holds_work(folder) and _stored_mark(folder / WORK) != marks.get(folder / WORK, "")
+            if _holds_work(folder)
+            and _stored_fingerprint(folder / WORK) != fingerprints.get(folder / WORK, "")
         ]
         if others and not self._overwrite:
             raise HilumError(
@@ -55,11 +60,11 @@ class Destination:
             [*lists, *(place / name for place in places for name in model_files(self.folder / place))]
         )
         for folder in others:
-            if _stored_mark(folder / WORK):
+            if _stored_fingerprint(folder / WORK):
                 shutil.rmtree(folder / WORK)
-        for work, mark in marks.items():
+        for work, digest in fingerprints.items():
             work.mkdir(parents=True, exist_ok=True)
-            (work / _MARK).write_text(mark)
+            (work / _FINGERPRINT).write_text(digest)
 
     def install(self, finished: Path, place: Path) -> None:
         """Move a finished model into its place."""
@@ -101,15 +106,24 @@ def _cards(folder: Path) -> Iterator[Path]:
             yield from _cards(member) if member.name in map(str.strip, listed) else ()
 
 
+def _is_users_own(work: Path) -> bool:
+    """Even `overwrite` must not adopt such a folder, since a later run would delete it."""
+    if not work.is_dir():
+        return work.exists()
+    return not _stored_fingerprint(work) and any(
+        path.name not in (PREPARED, _FINGERPRINT) for path in work.iterdir()
+    )
+
+
 def _holds_work(folder: Path) -> bool:
     return (folder / CARD).exists() or (folder / WEIGHTS).exists() or any((folder / WORK).rglob("*.ckpt"))
 
 
-def _stored_mark(work: Path) -> str | None:
-    return (work / _MARK).read_text() if (work / _MARK).is_file() else None
+def _stored_fingerprint(work: Path) -> str | None:
+    return (work / _FINGERPRINT).read_text() if (work / _FINGERPRINT).is_file() else None
 
 
-def _mark(recipe: Recipe, plan: Plan) -> str:
+def _run_fingerprint(recipe: Recipe, plan: Plan) -> str:
     """Changes with the films, their labels, and any key of the recipe that a begun run cannot change."""
     # Where each stage builds on the last, a longer run has to start again.
     staged = recipe.semi.method == "teacher-student" or recipe.annotation.rounds

@@ -30,14 +30,14 @@ def weighted(films: np.ndarray, weights: np.ndarray, seed: int) -> Draws:
     edges = np.cumsum(weights) / weights.mean()
 
     def epoch(random: np.random.Generator) -> np.ndarray:
-        teeth = np.arange(len(films)) + random.random()
-        return random.permutation(np.searchsorted(edges, teeth).clip(max=len(films) - 1))
+        samples = np.arange(len(films)) + random.random()  # systematic sampling
+        return random.permutation(np.searchsorted(edges, samples).clip(max=len(films) - 1))
 
     return Draws(films, epoch, seed)
 
 
 def halved(weights: np.ndarray, labelled: np.ndarray) -> np.ndarray:
-    """Weights that give half the draws to the labelled films, which the others would otherwise drown."""
+    """Weights that give half the draws to the labelled films, which are otherwise drawn too rarely."""
     return weights / np.where(labelled, weights[labelled].sum(), weights[~labelled].sum())
 
 

@@ -11,7 +11,7 @@ from hilum.data import Row
 from hilum.model.card import CHECKS, Heads
 from hilum.training.batch import Batch
 from hilum.training.labels import class_of
-from hilum.training.outputs import boxes_key, mask_channels, mask_key
+from hilum.training.outputs import HAS_PNEUMONIA, IS_FRONTAL, boxes_key, mask_channels, mask_key
 from hilum.training.prepared import Prepared
 from hilum.vocabulary import ABNORMAL, FINDINGS, PNEUMONIA
 
@@ -28,10 +28,10 @@ class Examples(torch.utils.data.Dataset[Batch]):
         }
         self.known |= {
             "boxes": np.array([row.boxes is not None for row in rows]),
-            "chest": np.array([row.label("frontal") != "0" for row in rows]),
-            "sick": np.zeros(len(rows), bool),
+            IS_FRONTAL: np.array([row.label("frontal") != "0" for row in rows]),
+            HAS_PNEUMONIA: np.zeros(len(rows), bool),
         }
-        self.known["lungs"] |= ~self.known["chest"]  # what is no frontal chest has no lungs to find
+        self.known["lungs"] |= ~self.known[IS_FRONTAL]  # what is no frontal chest has no lungs to find
         self.classes = {name: _allowed(rows, name, heads) for name in heads.classes if name not in CHECKS}
         self.numbers = {
             name: np.array([row.number(name) for row in rows], np.float32) for name in heads.numbers
@@ -44,9 +44,9 @@ class Examples(torch.utils.data.Dataset[Batch]):
             self._imply_pneumonia(heads)
             self._imply_abnormal(heads)
         for name in (name for name in heads.findings if name != PNEUMONIA):
-            self._relate(name)
+            self._reconcile(name)
 
-    def _relate(self, finding: str) -> None:
+    def _reconcile(self, finding: str) -> None:
         """A finding's own mask says that it is present. Where it is absent, it has no mask and no box."""
         if finding in self.mask_names:
             channel = self.mask_names.index(finding)
@@ -73,16 +73,16 @@ class Examples(torch.utils.data.Dataset[Batch]):
         given = np.array([row.class_label("pneumonia") or "" for row in self.prepared.rows])
         drawn = zip(self.known["opacity"], self.prepared.masks, strict=True)
         opaque = np.array([is_known and masks[1].any() for is_known, masks in drawn])
-        sick = (given == "1") | ((given == "") & (opaque | self.prepared.boxes.any((1, 2))))
-        well = (given == "0") & ~self.prepared.boxes.any((1, 2))
-        self.known["sick"] = sick
-        self.known["opacity"] |= well
-        self.known["boxes"] |= well
+        positive = (given == "1") | ((given == "") & (opaque | self.prepared.boxes.any((1, 2))))
+        negative = (given == "0") & ~self.prepared.boxes.any((1, 2))
+        self.known[HAS_PNEUMONIA] = positive
+        self.known["opacity"] |= negative
+        self.known["boxes"] |= negative
         for head, healthy in (("pneumonia", "0"), ("grade", "negative")):
             if head in self.classes and healthy in heads.classes[head]:
                 allowed, is_healthy = self.classes[head], np.array(heads.classes[head]) == healthy
                 unknown = allowed.all(1)
-                allowed[unknown & sick], allowed[unknown & well] = ~is_healthy, is_healthy
+                allowed[unknown & positive], allowed[unknown & negative] = ~is_healthy, is_healthy
 
     def __len__(self) -> int:
         return len(self.prepared.rows)
@@ -99,6 +99,11 @@ class Examples(torch.utils.data.Dataset[Batch]):
             else np.where(self.labels(head) < 0, np.nan, self.labels(head))
         )
 
+    def unlabelled(self, films: np.ndarray) -> set[str]:
+        """The keys of the heads for which none of these films has a label."""
+        known = self.known | {head: self.labels(head) >= 0 for head in self.classes}
+        return {key for key, flags in known.items() if not flags[films].any()}
+
     def relabelled(self, head: str, labels: dict[int, int]) -> "Examples":
         """A copy in which some films, by their indices, have these classes."""
         other, allowed = copy.copy(self), self.classes[head].copy()
@@ -106,7 +111,7 @@ class Examples(torch.utils.data.Dataset[Batch]):
         other.classes = self.classes | {head: allowed}
         return other
 
-    def forget(self, heads: Sequence[str]) -> None:
+    def ignore_labels(self, heads: Sequence[str]) -> None:
         """Take every film for unlabelled in these class heads."""
         for head in heads:
             self.classes[head][:] = True

@@ -40,9 +40,9 @@ def export(network: Network, film: np.ndarray, path: Path) -> None:
     assert program is not None
     onnxscript.optimizer.fold_constants(program.model)
     onnxscript.optimizer.remove_unused_nodes(program.model)
-    with replacing(path) as draft:
-        onnx.save(_compact(program.model_proto), draft)
-        found = open_graph(draft, threads=1).run(list(expected), {"film": films.numpy()})
+    with replacing(path) as temporary:
+        onnx.save(_compact(program.model_proto), temporary)
+        found = open_graph(temporary, threads=1).run(list(expected), {"film": films.numpy()})
         given = dict(zip(expected, map(torch.from_numpy, found), strict=True))
         errors, roundings = (_errors(each, expected, network.ranks_boxes) for each in (given, nudged))
         for name, wanted in expected.items():

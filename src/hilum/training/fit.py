@@ -24,7 +24,7 @@ _VALIDATIONS, _LEAST_STEPS_BETWEEN = 8, 200
 
 
 def fit(loop: Loop, folder: Path, progress: Progress) -> int:
-    """Train to the end of the schedule, going on from the checkpoint in `folder`. Gives the steps made."""
+    """Train to the end of the schedule, resuming from the checkpoint in `folder`. Gives the steps made."""
     recipe, checkpoint = loop.recipe, folder / CHECKPOINT
     for name in ("lightning.pytorch", "lightning.fabric"):
         logging.getLogger(name).setLevel(logging.WARNING)
@@ -74,9 +74,9 @@ def fit(loop: Loop, folder: Path, progress: Progress) -> int:
 
 
 def _save(trainer: Trainer, checkpoint: Path) -> None:
-    draft = checkpoint.with_suffix(".draft")
-    trainer.save_checkpoint(draft, weights_only=False)  # every process takes part, and the first writes
-    processes.once(lambda: draft.replace(checkpoint))
+    temporary = checkpoint.with_suffix(".temporary")
+    trainer.save_checkpoint(temporary, weights_only=False)  # every process takes part, and the first writes
+    processes.once(lambda: temporary.replace(checkpoint))
 
 
 def _precision() -> Literal["32-true", "bf16-mixed", "16-mixed"]:

@@ -7,12 +7,15 @@ from pathlib import Path
 from hilum.data.origins import as_truth
 from hilum.evaluation import evaluate
 from hilum.parallel import Progress
-from hilum.training.plan import Plan, deal_rows
+from hilum.training.plan import Plan, partition_rows
 from hilum.training.publish import readings_of, truth_of
+from hilum.vocabulary import PNEUMONIA
 
 
 def fold_plans(whole: Plan, folds: int, seed: int) -> dict[str, Plan]:
-    parts = deal_rows(whole.train, whole.heads.classes, [1 / folds] * folds, seed)
+    heads = whole.heads
+    classes = [name for name in heads.classes if name == PNEUMONIA or name not in heads.findings]
+    parts = partition_rows(whole.train, classes, heads.findings, [1 / folds] * folds, seed)
     return {f"fold{number}": replace(whole, held=held) for number, held in enumerate(parts, 1)}
 
 

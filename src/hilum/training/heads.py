@@ -3,23 +3,53 @@
 import math
 import statistics
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
 
 from hilum.data import Row
 from hilum.data.columns import INITIALS
 from hilum.errors import HilumError
 from hilum.model.card import BINARY, CHECKS, Heads
-from hilum.training.labels import class_of
-from hilum.training.outputs import mask_key
+from hilum.training.labels import class_of, presence_of
+from hilum.training.outputs import FILM_FLAGS, FIRST_MASKS, boxes_key, mask_key
 from hilum.training.recipe import Recipe
-from hilum.vocabulary import FINDINGS, LUNGS, OPACITY, PNEUMONIA, mask_column
+from hilum.vocabulary import ANATOMY, FINDINGS, LUNGS, OPACITY, PNEUMONIA, mask_column
 
 _MOST_CLASSES = 100
 _MANY_NUMBERS = 10  # a column with more values than this, all numbers, is more likely a measurement
 _GRADES = ("negative", "typical", "indeterminate", "atypical")
-_RESERVED = {*CHECKS, LUNGS, OPACITY, "boxes"}
+_BOXES = boxes_key(PNEUMONIA)
+_MASK_SYNONYMS = {"lung": LUNGS, PNEUMONIA: OPACITY}
+_HEAT = "heat"  # the name under which a class activation map is stored and served, beside the masks
 
 Say = Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class _Candidates:
+    """The heads that the recipe asks for or the starting model has, before the labels are looked at.
+
+    `class_heads` are the findings and the other class heads, in the network's order. `asked_masks` are those
+    of `masks` that the recipe names. A head's key is its name, or for a mask its `mask_key`.
+    """
+
+    class_heads: list[str]
+    findings: list[str]
+    numbers: list[str]
+    masks: list[str]
+    asked_masks: list[str]
+    boxes: bool
+
+    @property
+    def classes(self) -> list[str]:
+        return [name for name in self.class_heads if name not in self.findings]
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """The manifest's column for each head, by its key."""
+        names = {name: name for name in (*self.findings, *self.classes, *self.numbers)}
+        masks = {mask_key(name): mask_column(name) for name in self.masks}
+        return names | masks | ({_BOXES: _BOXES} if self.boxes else {})
 
 
 def of_one_class(train: Sequence[Row], inherited: Heads) -> list[str]:
@@ -41,110 +71,173 @@ def choose_heads(
     ignored: Sequence[str],
     say: Say,
 ) -> Heads:
-    """The wanted heads that have labels, and those of the model to go on from."""
-    wanted = recipe.heads
-    named = [name.lower() for name in wanted.classes]
-    findings = dict.fromkeys(
-        [*(name for name in named if name == PNEUMONIA), *wanted.findings, *inherited.findings]
+    """The recipe's heads that have labels, and the starting model's. `ignored` labels do not count."""
+    candidates = _candidates(recipe, inherited)
+    _check_names(candidates)
+    counts = {name: Counter(presence_of(row, name) for row in train) for name in candidates.findings}
+    labelled = _labelled(candidates, counts, train, recipe.ellipses) - set(ignored)
+    kept = labelled | (_preserved(recipe, inherited) & candidates.columns.keys())
+    kept -= {mask_key(name) for name in candidates.findings if name not in kept}
+    _require_both_classes({name: each for name, each in counts.items() if name not in {*kept, *ignored}})
+    _require_some_label(labelled & kept, ignored, candidates, say)
+    _report_dropped(candidates, kept, inherited, say)
+
+    findings = tuple(name for name in candidates.findings if name in kept)
+    classes = {
+        name: BINARY if name in findings else _classes(name, train, val, inherited.classes.get(name, ()))
+        for name in candidates.class_heads
+        if name in kept
+    }
+    for name in (name for name in classes if name in labelled and name not in (PNEUMONIA, "grade")):
+        if films := counts.get(name):
+            say(f"The training films of {name}: {films[False]} without it, {films[True]} with it.")
+        else:
+            _report_classes(name, classes[name], train, say)
+    return Heads(
+        classes=classes | (CHECKS if recipe.heads.checks else {}),
+        findings=findings,
+        numbers={
+            name: inherited.numbers.get(name) or _spread(name, train)
+            for name in candidates.numbers
+            if name in kept
+        },
+        masks=tuple(name for name in candidates.masks if mask_key(name) in kept),
+        boxes=_BOXES in kept,
+        box_types=_box_types(recipe.heads.box_types, train, inherited.box_types) if _BOXES in kept else (),
+        finding_boxes=_boxed_findings(recipe, findings, train, inherited),
     )
-    classes = [name for name in named if name not in findings]
-    numbers = dict.fromkeys([*map(str.lower, wanted.numbers), *inherited.numbers])
-    if taken := [name for name in (*classes, *findings, *numbers) if name in _RESERVED]:
-        raise HilumError(f"heads: the name {taken[0]} is taken; give the column another")
-    if twice := [name for name in numbers if name in (*classes, *findings)]:
+
+
+def _candidates(recipe: Recipe, inherited: Heads) -> _Candidates:
+    """Besides the masks that are asked for, look for one of each finding, and for the starting model's."""
+    asked = recipe.heads
+    classes = [name.lower() for name in asked.classes]
+    findings = _unique(*(name for name in classes if name == PNEUMONIA), *asked.findings, *inherited.findings)
+    masks = _unique(*(_MASK_SYNONYMS.get(name, name) for name in asked.masks))
+    further = [*(inherited.masks if masks else ()), *(findings if recipe.locates_findings else ())]
+    return _Candidates(
+        class_heads=_unique(*classes, *findings),
+        findings=findings,
+        numbers=_unique(*map(str.lower, asked.numbers), *inherited.numbers),
+        masks=_unique(*masks, *(name for name in further if name not in (*FIRST_MASKS, PNEUMONIA))),
+        asked_masks=masks,
+        boxes=asked.boxes,
+    )
+
+
+def _unique(*names: str) -> list[str]:
+    return list(dict.fromkeys(names))
+
+
+def _check_names(candidates: _Candidates) -> None:
+    """No two heads may share a key, and a finding's mask must not be taken for an organ's."""
+    keys = {*CHECKS, *FILM_FLAGS, *FIRST_MASKS, *map(mask_key, candidates.masks)}
+    keys |= {*map(boxes_key, (PNEUMONIA, *candidates.findings))}
+    taken = [name for name in (*candidates.class_heads, *candidates.numbers) if name in keys]
+    taken += [name for name in candidates.findings if name in (*ANATOMY, "lung")]
+    if taken := taken or [name for name in candidates.masks if name == _HEAT]:
+        raise HilumError(f"heads: hilum uses the name {taken[0]} for something else; rename that column")
+    if twice := [name for name in candidates.numbers if name in candidates.class_heads]:
         raise HilumError(f"heads: {twice[0]} cannot be learnt both as a number and as classes")
 
-    with_findings = Heads(classes=dict.fromkeys(findings, BINARY), findings=tuple(findings))
-    seen = {name: Counter(class_of(row, name, with_findings) for row in train) for name in findings}
-    masks = _masks(recipe, [*findings], inherited)
-    taught = {name for name in findings if seen[name]["0"] and seen[name]["1"]}
-    taught |= {name for name in (*classes, *numbers) if any(row.class_label(name) for row in train)}
-    taught |= {mask_key(name) for name in masks if any(row.mask(name) for row in train)}
-    if wanted.boxes and any(row.boxes for row in train):
-        taught.add("boxes")
-    if recipe.ellipses and OPACITY in masks and any(row.boxes for row in train):
-        taught.add(OPACITY)
-    columns = {name: name for name in (*findings, *classes, *numbers)}
-    columns |= {mask_key(name): mask_column(name) for name in masks} | (
-        {"boxes": "boxes"} if wanted.boxes else {}
-    )
-    had = {
+
+def _labelled(
+    candidates: _Candidates, counts: dict[str, Counter[bool | None]], train: Sequence[Row], ellipses: bool
+) -> set[str]:
+    """The keys of the heads that the films have labels for. A finding needs films with it and without."""
+    keys = {mask_key(name) for name in candidates.masks if any(row.mask(name) for row in train)}
+    keys |= {
+        name for name, films in counts.items() if films[False] and (films[True] or mask_key(name) in keys)
+    }
+    keys |= {
+        name
+        for name in (*candidates.classes, *candidates.numbers)
+        if any(row.class_label(name) for row in train)
+    }
+    if any(row.boxes for row in train):
+        keys |= {_BOXES, OPACITY} if ellipses else {_BOXES}
+    return keys & candidates.columns.keys()
+
+
+def _preserved(recipe: Recipe, inherited: Heads) -> set[str]:
+    """The keys of the starting model's heads that stay even without labels.
+
+    With neither distillation nor frozen layers, such a head would be forgotten and still decide. So only
+    those of `heads.classes` stay then, with the lungs and pneumonia's mask and boxes.
+    """
+    keys = {
         *inherited.classes,
         *inherited.numbers,
         *map(mask_key, inherited.masks),
-        *["boxes"] * inherited.boxes,
+        *[_BOXES] * inherited.boxes,
     }
-    for name in findings:
-        if (
-            name not in taught | had
-            and seen[name]["0"] + seen[name]["1"]
-            and (name == PNEUMONIA or name not in FINDINGS)
-        ):
+    if recipe.imitate_start or recipe.freeze:
+        return keys
+    return keys & {*recipe.heads.classes, *FIRST_MASKS, _BOXES}
+
+
+def _require_both_classes(dropped: dict[str, Counter[bool | None]]) -> None:
+    """A built-in finding of one class is only dropped, since a recipe may name many of them."""
+    for name, films in dropped.items():
+        if (films[False] or films[True]) and (name == PNEUMONIA or name not in FINDINGS):
             raise HilumError(
                 f"the training films have 1 class in the column {name}: a finding needs films with it (1) "
                 "and films without it (0)"
             )
-    _require_labels(taught, ignored, [*columns.values()], say)
-    kept = taught | (had & set(columns))
-    own = (name for name in (*findings, *classes, *numbers) if name not in {*kept, *FINDINGS, "grade"})
-    if unlabelled := [*own, *(mask_column(name) for name in wanted.own_masks if mask_key(name) not in kept)]:
-        raise HilumError(f"heads: no training film has a label in the column {', '.join(unlabelled)}")
-    optional = {mask_key(name) for name in masks if name not in wanted.masks}
-    if dropped := [name for name in columns if name not in kept | optional]:
-        say(f"There are no labels to learn {', '.join(dropped)} from, so the model will not give that.")
-
-    found = {
-        name: BINARY if name in findings else _classes(name, train, val, inherited.classes.get(name, ()))
-        for name in dict.fromkeys([*named, *findings])
-        if name in kept
-    }
-    for name in (name for name in found if name in taught and name not in (PNEUMONIA, "grade")):
-        counts = seen.get(name) or Counter(row.class_label(name, found[name]) for row in train)
-        words = {"0": "without it", "1": "with it"} if name in findings else {}
-        listed = ", ".join(f"{counts[each]} {words.get(each, each)}" for each in found[name])
-        say(f"The training films of {name}: {listed}.")
-        if len(found[name]) > _MANY_NUMBERS and all(each.replace(".", "").isdigit() for each in found[name]):
-            say(f"Each value of {name} is a class. To learn it as a number, put it in heads.numbers.")
-    located = (name for name in findings if name in kept and name != PNEUMONIA and recipe.locates_findings)
-    return Heads(
-        classes=found | (CHECKS if wanted.checks else {}),
-        findings=tuple(name for name in findings if name in kept),
-        numbers={name: inherited.numbers.get(name) or _spread(name, train) for name in numbers},
-        masks=tuple(
-            name for name in masks if mask_key(name) in kept and (name in kept or name not in findings)
-        ),
-        boxes="boxes" in kept,
-        box_types=_box_types(wanted.box_types, train, inherited.box_types) if "boxes" in kept else (),
-        finding_boxes=tuple(
-            name
-            for name in located
-            if recipe.finding(name).boxes
-            and (name in inherited.finding_boxes or any(row.boxes_of(name) for row in train))
-        ),
-    )
 
 
-def _masks(recipe: Recipe, findings: Sequence[str], inherited: Heads) -> list[str]:
-    """The masks to look for: those wanted, those of findings, and any further ones of the start."""
-    wanted = recipe.heads.masks
-    further = [*(inherited.masks if wanted else ()), *(findings if recipe.locates_findings else ())]
-    return list(
-        dict.fromkeys([*wanted, *(name for name in further if name not in (LUNGS, OPACITY, PNEUMONIA))])
-    )
-
-
-def _require_labels(taught: set[str], ignored: Sequence[str], columns: Sequence[str], say: Say) -> None:
-    taught -= set(ignored)
+def _require_some_label(
+    labelled: Collection[str], ignored: Sequence[str], candidates: _Candidates, say: Say
+) -> None:
     if ignored:
         lack = f"training films have only one class of {', '.join(ignored)}"
-        if not taught:
+        if not labelled:
             raise HilumError(f"the {lack}, and no other label: add films of another class")
         say(f"The {lack}, so those labels are not learnt.")
-    if not taught:
+    if not labelled:
+        columns = (
+            column for key, column in candidates.columns.items() if key not in _masks_of_findings(candidates)
+        )
         raise HilumError(
             f"no training film has a label for any head: the recipe looks in {', '.join(columns)}. "
             "To learn a column of your own, name it in heads.findings, heads.classes or heads.numbers."
         )
+
+
+def _masks_of_findings(candidates: _Candidates) -> set[str]:
+    """The keys of the masks that are looked for only because a finding might have one."""
+    return {mask_key(name) for name in candidates.findings if name not in candidates.asked_masks}
+
+
+def _report_dropped(candidates: _Candidates, kept: Collection[str], inherited: Heads, say: Say) -> None:
+    """A head without labels is left out if hilum knows it by name. Any other name may be misspelt."""
+    dropped = [key for key in candidates.columns if key not in {*kept, *_masks_of_findings(candidates)}]
+    known = {"grade", _BOXES, *inherited.names(), *(FINDINGS.keys() & candidates.findings)}
+    known |= {*map(mask_key, (*ANATOMY, OPACITY, *FINDINGS, *inherited.masks))}
+    if unknown := [candidates.columns[key] for key in dropped if key not in known]:
+        raise HilumError(f"heads: no training film has a label in the column {', '.join(unknown)}")
+    if dropped:
+        say(f"There are no labels to learn {', '.join(dropped)} from, so the model will not give that.")
+
+
+def _report_classes(head: str, classes: Sequence[str], train: Sequence[Row], say: Say) -> None:
+    counts = Counter(row.class_label(head, classes) for row in train)
+    say(f"The training films of {head}: {', '.join(f'{counts[each]} {each}' for each in classes)}.")
+    if len(classes) > _MANY_NUMBERS and all(each.replace(".", "").isdigit() for each in classes):
+        say(f"Each value of {head} is a class. To learn it as a number, put it in heads.numbers.")
+
+
+def _boxed_findings(
+    recipe: Recipe, findings: Sequence[str], train: Sequence[Row], inherited: Heads
+) -> tuple[str, ...]:
+    return tuple(
+        name
+        for name in findings
+        if name != PNEUMONIA
+        and recipe.locates_findings
+        and recipe.finding(name).boxes
+        and (name in inherited.finding_boxes or any(row.boxes_of(name) for row in train))
+    )
 
 
 def _spread(column: str, train: Sequence[Row]) -> tuple[float, float]:

@@ -1,14 +1,14 @@
-"""What a recipe takes over from the model that it goes on from, and from its guide."""
+"""What a recipe takes over from its starting model, and from its guide."""
 
 from hilum.errors import HilumError
-from hilum.model.card import Card, load_card
+from hilum.model.card import CHECKS, Card, load_card
 from hilum.model.folder import GUIDE, model_folder
 from hilum.training.recipe import FASTER_RCNN, UNET, UPSCALING, HeadSettings, Recipe
 from hilum.vocabulary import LUNGS, OPACITY, PNEUMONIA
 
 
 def inherit(recipe: Recipe) -> tuple[Recipe, Card | None]:
-    """The recipe as it will run, and the card of the model that it goes on from, if any."""
+    """The recipe as it will run, and the card of its starting model, if any."""
     start = None
     if recipe.freeze and not recipe.start_from:
         raise HilumError(
@@ -23,7 +23,7 @@ def inherit(recipe: Recipe) -> tuple[Recipe, Card | None]:
                 update=start.network.model_dump(exclude={"auxiliary"}) | _branch(recipe, start)
             ),
             "guide": str(folder / GUIDE) if (folder / GUIDE).exists() else recipe.guide,
-            "heads": _heads(recipe.heads, start),
+            "heads": _heads(recipe.heads, start, recipe.freeze),
             "terms": _joined(start.terms, recipe.terms),
         }
         recipe = recipe.model_copy(update=inherited)
@@ -39,13 +39,16 @@ def inherit(recipe: Recipe) -> tuple[Recipe, Card | None]:
 def _branch(recipe: Recipe, start: Card) -> dict[str, int]:
     """A branch may be added to a network that has no head which would have to move onto it."""
     heads, network = start.heads, start.network
-    is_free = network.width and network.decoder == "pyramid" and network.encoder != UNET
-    is_free = is_free and {*heads.findings} <= {PNEUMONIA} and {*heads.masks} <= {LUNGS, OPACITY}
-    return {"branch": network.branch or (recipe.network.branch if is_free else 0)}
+    may_add = network.width and network.decoder == "pyramid" and network.encoder != UNET
+    may_add = may_add and {*heads.findings} <= {PNEUMONIA} and {*heads.masks} <= {LUNGS, OPACITY}
+    return {"branch": network.branch or (recipe.network.branch if may_add else 0)}
 
 
-def _heads(wanted: HeadSettings, start: Card) -> HeadSettings:
-    """The wanted heads and the start's class heads, less those that its input or network cannot have."""
+def _heads(wanted: HeadSettings, start: Card, freeze: bool) -> HeadSettings:
+    """The wanted heads and the start's class heads, less those that its input or network cannot have.
+
+    A frozen network learns neither the checks nor new types for boxes that it already gives.
+    """
     if (wanted.findings or wanted.numbers) and (
         start.network.encoder == UNET or start.network.decoder == FASTER_RCNN
     ):
@@ -56,7 +59,8 @@ def _heads(wanted: HeadSettings, start: Card) -> HeadSettings:
         raise HilumError(f"the network of {start.name} can have no numbers; start from another model")
     if start.network.encoder == UNET:
         return HeadSettings(classes=(), masks=wanted.masks, boxes=False, checks=False)
-    box_types = (*start.heads.box_types, *wanted.box_types)
+    box_types = (*start.heads.box_types, *(() if freeze and start.heads.boxes else wanted.box_types))
+    can_check = CHECKS.keys() <= start.heads.classes.keys() if freeze else start.input.streams == ((),)
     if start.network.decoder == FASTER_RCNN:
         return HeadSettings(classes=(), masks=(), box_types=box_types, checks=False)
     classes = [
@@ -70,7 +74,7 @@ def _heads(wanted: HeadSettings, start: Card) -> HeadSettings:
         masks=wanted.masks if start.network.width else (),
         boxes=wanted.boxes and start.network.width > 0 and start.network.decoder != UPSCALING,
         box_types=box_types,
-        checks=wanted.checks and start.input.streams == ((),),
+        checks=wanted.checks and can_check,
     )
 
 

@@ -1,4 +1,4 @@
-"""Starting a new head from a linear fit on the features of the model that a run goes on from."""
+"""Starting a new head from a linear fit on the features of a run's starting model."""
 
 from collections.abc import Sequence
 

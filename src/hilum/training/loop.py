@@ -23,23 +23,24 @@ from hilum.training.batch import Batch
 from hilum.training.draws import Draws
 from hilum.training.examples import Examples
 from hilum.training.extra_losses import extra_losses
-from hilum.training.losses import implied_losses, labelled, number_losses, teacher_losses, total
+from hilum.training.losses import implied_losses, labelled, teacher_losses, total
 from hilum.training.network import Network
-from hilum.training.outputs import Outputs
+from hilum.training.outputs import IS_FRONTAL, Outputs
 from hilum.training.recipe import Recipe
 from hilum.training.schedule import Schedule
+from hilum.vocabulary import LUNGS
 
 _AVERAGE_SPAN = 10  # the running average of the weights looks back over about this fraction of the steps
 _LOG_EVERY = 20
-_MOST_WATCHED = 300  # val films whose losses are logged during a run; calibration takes them all
+_MOST_VAL_FILMS = 300  # val films whose losses are logged during a run; calibration takes them all
 
 
 @dataclass(frozen=True)
 class Task:
-    """What one stretch of training learns from: the `examples` in the order of `draws`, and `teachers`.
+    """What one stage of training learns from: the `examples` in the order of `draws`, and `teachers`.
 
-    `val` are the indices of the examples that are only watched. `beyond_lungs` are the keys of the losses
-    whose evidence may lie outside the lungs.
+    `val` are the indices of the examples whose losses are only logged. `beyond_lungs` are the keys of the
+    losses whose evidence may lie outside the lungs.
     """
 
     examples: Examples
@@ -95,7 +96,7 @@ class Loop(lightning.LightningModule):
         )
 
     def val_dataloader(self) -> DataLoader[Batch]:
-        indices = self.task.val[:: len(self.task.val) // _MOST_WATCHED + 1]
+        indices = self.task.val[:: len(self.task.val) // _MOST_VAL_FILMS + 1]
         parts = [indices[start : start + self.part_size] for start in range(0, len(indices), self.part_size)]
         return DataLoader(self.examples, batch_size=None, sampler=parts)
 
@@ -115,21 +116,19 @@ class Loop(lightning.LightningModule):
         part = _own(self.first_part + self.parts_done)
         torch.manual_seed(hash((self.recipe.seed, part)) % 2**32)
         self.parts_done += 1
-        batch, taught, blanked = self._augment(batch, part)
+        batch, targets, blanked = self._augment(batch, part)
         losses, outputs = self.network.losses(batch)
         for extra in self.extras:
             head = self.recipe.first_head
             losses[head] = extra(losses[head], outputs, batch, self.share_done())
         if self.recipe.implied_labels:
             losses |= {head: losses[head] + loss for head, loss in implied_losses(outputs, batch).items()}
-        values = {
-            name.removeprefix("value."): each for name, each in taught.items() if name.startswith("value.")
-        }
-        imitated = teacher_losses(outputs, taught) | number_losses(
-            outputs, values, self.network.heads.numbers
-        )
+        targets = {name: each for name, each in targets.items() if name in outputs}  # frozen heads give none
+        imitated = teacher_losses(outputs, targets, self.network.heads.numbers)
         for head, loss in imitated.items():
-            weight = torch.where(labelled(batch, head), self.recipe.imitation, 1.0) * batch.known["chest"]
+            if head in self._teacher(part).untrained:
+                continue
+            weight = torch.where(labelled(batch, head), self.recipe.imitation, 1.0) * batch.known[IS_FRONTAL]
             losses[head] = self.recipe.label_weight * losses[head] + loss * weight
         losses |= {
             head: losses[head].index_fill(0, blanked, 0) for head in self.task.beyond_lungs if head in losses
@@ -138,7 +137,7 @@ class Loop(lightning.LightningModule):
             self.logger.log_metrics(
                 {f"train/{n}": v.mean().item() for n, v in losses.items()}, self.global_step
             )
-        return total(losses)
+        return total(losses, batch.mask_names)
 
     @torch.no_grad()
     def _augment(self, batch: Batch, part: int) -> tuple[Batch, Outputs, Tensor]:
@@ -149,29 +148,29 @@ class Loop(lightning.LightningModule):
         settings = self.recipe.augment
         with torch.autocast(self.device.type, enabled=False):
             batch = vary_pose(mosaic(batch, settings.mosaic) if settings.mosaic else batch, settings)
-        taught = self._teach(batch.films, part) if self.task.teachers else {}
+        targets = self._soft_targets(batch.films, part) if self.task.teachers else {}
         blanked = some(batch.films, settings.blank_outside * ("lungs" in self.network.heads.masks))
-        films = changed(blanked, lambda f: blank_outside(f, self._lungs(batch, taught, blanked)), batch.films)
+        films = changed(
+            blanked, lambda f: blank_outside(f, self._lungs(batch, targets, blanked, part)), batch.films
+        )
         with torch.autocast(self.device.type, enabled=False):
             batch = replace(batch, films=vary_appearance(films, settings))
-            return (
-                corrupt(batch) if self.recipe.heads.checks and not self.recipe.freeze else batch,
-                taught,
-                blanked,
-            )
+            learns_checks = self.recipe.heads.checks and not self.recipe.freeze
+            return corrupt(batch) if learns_checks else batch, targets, blanked
 
-    def _lungs(self, batch: Batch, taught: Outputs, films: Tensor) -> Tensor:
+    def _lungs(self, batch: Batch, targets: Outputs, films: Tensor, part: int) -> Tensor:
         """Found by a network, since the films that have masks may be of one class."""
-        if "mask.lungs" in taught:
-            return taught["mask.lungs"][films]
+        if "mask.lungs" in targets and LUNGS not in self._teacher(part).untrained:
+            return targets["mask.lungs"][films]
         return self.average(batch.films[films])["mask.lungs"].sigmoid()
 
-    def _teach(self, films: Tensor, part: int) -> Outputs:
-        """One teacher's probabilities and boxes, for the heads that it shares with the student.
+    def _teacher(self, part: int) -> Network:
+        """They take turns. Cross-entropy is linear in its target, so the student still learns their mean."""
+        return self.task.teachers[part % len(self.task.teachers)]
 
-        They take turns: cross-entropy is linear in its target, so their mean is learnt at the cost of one.
-        """
-        teacher = self.task.teachers[part % len(self.task.teachers)]
+    def _soft_targets(self, films: Tensor, part: int) -> Outputs:
+        """A teacher's probabilities and boxes, for the heads that it shares with the student."""
+        teacher = self._teacher(part)
         heads, outputs, predicted = self.network.heads, teacher(films), {}
         for name, classes in teacher.heads.classes.items():
             if heads.classes.get(name) == classes and name in self.examples.classes:

@@ -1,7 +1,7 @@
 """Each head's loss, film by film, against the labels that a film has and against teachers."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 import torch
 from torch import Tensor
@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from hilum.model.model import box_output
 from hilum.training.batch import Batch, has_area
-from hilum.training.outputs import Outputs, boxes_key, cell_centres, mask_key
+from hilum.training.outputs import HAS_PNEUMONIA, Outputs, boxes_key, cell_centres, mask_key
 from hilum.vocabulary import PNEUMONIA
 
 Losses = dict[str, Tensor]
@@ -18,8 +18,8 @@ MaskLoss = Callable[[Tensor, Tensor], Tensor]
 _WEIGHTS = {"lungs": 4.0, "opacity": 1.5, "pneumonia": 0.7, "posture": 0.5, "polarity": 0.5}
 _BOX_SCORE, _BOX_SHAPE, _BOX_TYPE = 8.0, 1.5, 0.5
 _CORE, _BODY = 0.55, 0.8  # cells this far from a box's centre, its edge being 1, learn its score; its shape
-_TAUGHT_MASK = {"lungs": 4.0}
-_TAUGHT_OTHER_MASK, _OTHER_MASK = 2.5, 4.0
+_DISTILLED_MASK = {"lungs": 4.0}
+_DISTILLED_OTHER_MASK, _OTHER_MASK = 2.5, 4.0
 _AUXILIARY = 0.2
 _WEAK = 0.3  # what a label counts for that says only roughly where an opacity is
 
@@ -55,15 +55,15 @@ def number_losses(
 def implied_losses(outputs: Outputs, batch: Batch) -> Losses:
     """What other labels say of masks and boxes that a film lacks."""
     losses = {}
-    unplaced = batch.known["sick"] & ~batch.known["boxes"]
+    unboxed = batch.known[HAS_PNEUMONIA] & ~batch.known["boxes"]
     if "mask.opacity" in outputs:
         logits = outputs["mask.opacity"]
         lungs = outputs["mask.lungs"].detach().sigmoid() if "mask.lungs" in outputs else 1.0
         rough = _boxes_as_mask(logits, batch, lungs) * batch.known["boxes"]
-        rough = rough + _somewhere((logits - 8 * (1 - lungs)).flatten(1), 0.03, 0.7) * unplaced * _WEAK
+        rough = rough + _somewhere((logits - 8 * (1 - lungs)).flatten(1), 0.03, 0.7) * unboxed * _WEAK
         losses["opacity"] = rough * ~batch.known["opacity"] * _WEAK
     if "box.score" in outputs:
-        losses["boxes"] = _somewhere(outputs["box.score"], 0.02, 0.4) * unplaced * _WEAK
+        losses["boxes"] = _somewhere(outputs["box.score"], 0.02, 0.4) * unboxed * _WEAK
     for name in (name for name in batch.finding_boxes if box_output("score", name) in outputs):
         unlocated = ~batch.classes[name][:, 0] & ~batch.known[boxes_key(name)]
         losses[boxes_key(name)] = (
@@ -72,25 +72,29 @@ def implied_losses(outputs: Outputs, batch: Batch) -> Losses:
     return losses
 
 
-def teacher_losses(outputs: Outputs, taught: Outputs) -> Losses:
+def teacher_losses(outputs: Outputs, targets: Outputs, numbers: Mapping[str, tuple[float, float]]) -> Losses:
     """For each head that the teachers have, how far each film's output is from their probabilities."""
     losses = {}
-    for name, target in taught.items():
+    for name, target in targets.items():
         kind, _, head = name.partition(".")
         if kind == "class":
             losses[head] = functional.cross_entropy(outputs[name], target, reduction="none")
+        elif kind == "value":
+            losses |= number_losses(outputs, {head: target}, numbers)
         elif kind == "mask":
-            weight = _TAUGHT_MASK.get(head, _TAUGHT_OTHER_MASK)
+            weight = _DISTILLED_MASK.get(head, _DISTILLED_OTHER_MASK)
             losses[mask_key(head)] = weight * _entropy(outputs[name], target).mean((1, 2))
         elif name.startswith("box.score"):
             finding = head.partition(".")[2] or PNEUMONIA
             corners = box_output("corners", finding)
-            shape = _shape_loss(outputs[corners], taught[corners], target * target)
+            shape = _shape_loss(outputs[corners], targets[corners], target * target)
             losses[boxes_key(finding)] = (
                 _BOX_SCORE * _entropy(outputs[name], target).mean(1) + _BOX_SHAPE * shape
             )
-    if "box.types" in taught:
-        losses["boxes"] += _type_loss(outputs["box.types"], taught["box.types"].mT, taught["box.score"] ** 2)
+    if "box.types" in targets:
+        losses["boxes"] += _type_loss(
+            outputs["box.types"], targets["box.types"].mT, targets["box.score"] ** 2
+        )
     return losses
 
 
@@ -99,12 +103,10 @@ def labelled(batch: Batch, head: str) -> Tensor:
     return batch.classes[head].sum(1) == 1 if head in batch.classes else batch.known[head]
 
 
-def total(losses: Losses) -> Tensor:
-    return torch.stack([_weight(head) * loss.mean() for head, loss in losses.items()]).sum()
-
-
-def _weight(head: str) -> float:
-    return _WEIGHTS.get(head, _OTHER_MASK if head.endswith("_mask") else 1.0)
+def total(losses: Losses, masks: Iterable[str] = ()) -> Tensor:
+    """The weighted sum of the heads' mean losses. `masks` names the network's masks."""
+    weights = dict.fromkeys(map(mask_key, masks), _OTHER_MASK) | _WEIGHTS
+    return torch.stack([weights.get(head, 1.0) * loss.mean() for head, loss in losses.items()]).sum()
 
 
 def _entropy(logits: Tensor, target: Tensor) -> Tensor:

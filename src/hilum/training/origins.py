@@ -33,8 +33,8 @@ def to_learn(rows: Sequence[Row], recipe: Recipe, say: Callable[[str], None]) ->
 def _repeats(row: Row, others: Sequence[Row], heads: Sequence[str]) -> bool:
     """Whether other rows of its film already give all that a row says without its mask."""
 
-    def predicted(row: Row) -> set[tuple[str, str]]:
+    def labels_of(row: Row) -> set[tuple[str, str]]:
         columns = [*map(str.lower, heads), "lung_mask", "boxes"]
         return {(column, label) for column in columns if (label := row.class_label(column))}
 
-    return bool(others) and predicted(row) <= set().union(*map(predicted, others))
+    return bool(others) and labels_of(row) <= set().union(*map(labels_of, others))

@@ -9,6 +9,8 @@ from hilum.vocabulary import LUNGS, OPACITY, PNEUMONIA
 Outputs = dict[str, Tensor]
 
 FIRST_MASKS = (LUNGS, OPACITY)
+# Two keys of `Batch.known` that belong to no head: an upright frontal chest, and a film with pneumonia.
+FILM_FLAGS = IS_FRONTAL, HAS_PNEUMONIA = "is.frontal", "has.pneumonia"
 
 
 def mask_key(mask: str) -> str:

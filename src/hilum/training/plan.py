@@ -4,9 +4,11 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
+from hilum.calibration.observations import without_faulty_labels
 from hilum.data import Manifest, Row, patients_across_splits
 from hilum.data.grouping import assign_groups, group_rows, strata_of
 from hilum.data.origins import as_truth
+from hilum.data.patients import patients_of
 from hilum.errors import HilumError
 from hilum.model.card import Calibration, Card, Heads, OperatingPoint, Source
 from hilum.parallel import silent
@@ -14,7 +16,7 @@ from hilum.training.heads import choose_heads, of_one_class
 from hilum.training.labels import class_of
 from hilum.training.origins import to_learn
 from hilum.training.recipe import UNNAMED, Recipe
-from hilum.vocabulary import PNEUMONIA, FindingSpec, finding_spec
+from hilum.vocabulary import FINDINGS, PNEUMONIA, FindingSpec, finding_spec
 
 _HELD_OUT, _LEAST_PATIENTS = 0.15, 10
 
@@ -23,7 +25,7 @@ _HELD_OUT, _LEAST_PATIENTS = 0.15, 10
 class Plan:
     """`held` are the indices of the train films that a fold leaves out.
 
-    `calibration` is what holds until val gives better: that of the model to go on from, if any.
+    `calibration` is what holds until val gives better: the starting model's, if any.
     `ignored` are that model's class heads whose labels here are all of one class. `specs` describe the
     findings that differ from the vocabulary's defaults.
     """
@@ -39,16 +41,23 @@ class Plan:
 
 
 def plan(recipe: Recipe, manifest: Manifest, start: Card | None, say: Callable[[str], None]) -> Plan:
-    """What a run will learn from. `start` is the card of the model that it goes on from."""
+    """What a run will learn from. `start` is the card of its starting model, if it has one."""
     rows = _with_splits(manifest, say)
     if misplaced := sum(row.synthetic and row.split != "train" for row in rows):
         say(f"{misplaced} synthetic films are outside the split train, and are not used.")
     _refuse_leaks(rows)
-    train, val = _train_and_val([row for row in rows if recipe.source(row.source).weight], recipe, say)
-    inherited, head = start.heads if start else Heads(), recipe.first_head
+    inherited, head = _inherited_heads(recipe, start, say), recipe.first_head
+    rows = [row for row in rows if recipe.source(row.source).weight]
+    unasked = [name for name in inherited.findings if name not in recipe.heads.findings]
+    rows = without_faulty_labels(rows, unasked, say)
+    train, val = _train_and_val(rows, recipe, [*recipe.heads.findings, *unasked], say)
     ignored = of_one_class(train, inherited)
     heads = choose_heads(recipe, train, val, inherited, ignored, say)
-    if head in ignored and (recipe.balance, recipe.semi.method) != ("none", "none"):
+    ignored = [name for name in ignored if name in heads.classes]
+    if unused := [name for name in recipe.findings if name not in (*heads.findings, *FINDINGS)]:
+        say(f"findings.{unused[0]} has no effect, as heads.findings does not name it.")
+    is_learnt = head in heads.classes and head not in ignored
+    if not is_learnt and (recipe.balance, recipe.semi.method) != ("none", "none"):
         raise HilumError(f"balance and semi need training films of two classes in the column {head}")
     if recipe.semi.method != "none" and len({class_of(row, head, heads) is None for row in train}) < 2:
         raise HilumError(
@@ -63,6 +72,19 @@ def plan(recipe: Recipe, manifest: Manifest, start: Card | None, say: Callable[[
     return Plan(train, val, heads, sources, calibration, ignored=ignored, specs=specs)
 
 
+def _inherited_heads(recipe: Recipe, start: Card | None, say: Callable[[str], None]) -> Heads:
+    """The starting model's heads, less any finding whose name the recipe gives to classes or a number."""
+    heads, asked = start.heads if start else Heads(), recipe.heads
+    renamed = {*map(str.lower, (*asked.classes, *asked.numbers))} - {PNEUMONIA, *asked.findings}
+    replaced = [name for name in heads.findings if name in renamed]
+    for name in replaced:
+        say(
+            f"A new head for the column {name} replaces the starting model's finding of that name. "
+            "To go on training the finding, name it in heads.findings."
+        )
+    return heads.without(replaced)
+
+
 def _all_sources(earlier: Sequence[Source], own: Sequence[Source]) -> tuple[Source, ...]:
     """A source that both runs name, under the same terms, is listed once."""
     most: dict[tuple[str, str, int], Source] = {}
@@ -73,18 +95,22 @@ def _all_sources(earlier: Sequence[Source], own: Sequence[Source]) -> tuple[Sour
 
 
 def _first_calibration(heads: Heads, start: Card | None) -> Calibration:
-    """A head that the start has keeps its calibration. A new finding must earn its decisions on val."""
+    """An inherited head keeps its calibration. A new finding has no decisions until val supports them."""
     old, had = (start.calibration, start.heads) if start else (Calibration(), Heads())
     same = {name for name, classes in had.classes.items() if heads.classes.get(name) == classes}
-    new = {
-        name: OperatingPoint(decides=False)
-        for name in heads.findings
-        if name not in (*had.findings, PNEUMONIA)
+    same -= {*had.findings} ^ {*heads.findings}
+    points = {name: point for name, point in old.findings.items() if name in {*same, PNEUMONIA}}
+    points |= {
+        name: OperatingPoint(decides=False) for name in heads.findings if name not in {*same, PNEUMONIA}
     }
-    scalings = {name: scaling for name, scaling in old.scalings.items() if name in same}
-    appearances = old.appearances if "grade" in same else {}
-    return old.model_copy(
-        update={"scalings": scalings, "findings": old.findings | new, "appearances": appearances}
+    has_same_types = heads.box_types == had.box_types
+    return Calibration(
+        films=old.films,
+        scalings={name: scaling for name, scaling in old.scalings.items() if name in same},
+        findings=points,
+        appearances=old.appearances if "grade" in same else {},
+        type_precision=old.type_precision if has_same_types else {},
+        named_types=old.named_types if has_same_types else (),
     )
 
 
@@ -128,13 +154,13 @@ def _refuse_leaks(rows: list[Row]) -> None:
 
 
 def _train_and_val(
-    rows: list[Row], recipe: Recipe, say: Callable[[str], None]
+    rows: list[Row], recipe: Recipe, findings: Sequence[str], say: Callable[[str], None]
 ) -> tuple[list[Row], list[Row]]:
     train, val = ([row for row in rows if row.split == split] for split in ("train", "val"))
     val = as_truth(val)
-    if not val and len({row.patient or row.file for row in train if not row.synthetic}) >= _LEAST_PATIENTS:
-        heads = [*map(str.lower, recipe.heads.classes), *recipe.heads.findings]
-        held = set(deal_rows(train, heads, [1 - _HELD_OUT, _HELD_OUT], recipe.seed)[1])
+    if not val and len(patients_of([row for row in train if not row.synthetic]).groups) >= _LEAST_PATIENTS:
+        classes = [name.lower() for name in recipe.heads.classes]
+        held = set(partition_rows(train, classes, findings, [1 - _HELD_OUT, _HELD_OUT], recipe.seed)[1])
         val = as_truth([train[film] for film in sorted(held)])
         train = [row for film, row in enumerate(train) if film not in held]
         say(f"There is no split val, so {len(val)} films are held out, by patient, for calibration.")
@@ -145,10 +171,10 @@ def _train_and_val(
     return train, val
 
 
-def deal_rows(
-    rows: Sequence[Row], heads: Iterable[str], shares: Sequence[float], seed: int
+def partition_rows(
+    rows: Sequence[Row], classes: Iterable[str], findings: Iterable[str], shares: Sequence[float], seed: int
 ) -> list[list[int]]:
-    """The indices of the rows in each part, with patients kept whole and classes in proportion.
+    """The indices of the rows in each part, with patients kept whole, and labels in proportion.
 
     A patient with only synthetic films is in no part.
     """
@@ -158,5 +184,7 @@ def deal_rows(
         raise HilumError(
             f"the real training films are of {len(groups)} patient(s), too few for {len(shares)} parts"
         )
-    parts = assign_groups(rows, groups, strata_of(rows, ["source", *heads]), shares, seed)
+    columns = ["source", *classes]
+    strata = strata_of(rows, columns, [name for name in findings if name not in columns])
+    parts = assign_groups(rows, groups, strata, shares, seed)
     return [sorted(index for group in part for index in group) for part in parts]

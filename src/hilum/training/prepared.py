@@ -57,15 +57,24 @@ def prepare(
 
     def write() -> None:
         if not path.exists():
-            with replacing(path) as draft:
+            with replacing(path) as temporary:
                 _write(
-                    draft, rows, layout, partial(_fill, settings=settings, heads=heads, guide=guide), progress
+                    temporary,
+                    rows,
+                    layout,
+                    partial(_fill, settings=settings, heads=heads, guide=guide),
+                    progress,
                 )
 
     once(write)
     stored = np.load(path, mmap_mode="r")
-    finding_boxes = {name: stored[boxes_key(name)] for name in heads.finding_boxes}
+    finding_boxes = {name: stored[_field(name)] for name in heads.finding_boxes}
     return Prepared(rows, stored["film"], stored["masks"], stored["boxes"], finding_boxes)
+
+
+def _field(finding: str) -> str:
+    """The field of a finding's boxes in a record. The header of a `.npy` file cannot hold every letter."""
+    return boxes_key(finding).encode("ascii", "backslashreplace").decode()
 
 
 def _layout(rows: Sequence[Row], settings: Input, heads: Heads) -> np.dtype:
@@ -78,7 +87,7 @@ def _layout(rows: Sequence[Row], settings: Input, heads: Heads) -> np.dtype:
         [
             ("film", "u1", (sum(settings.channels), size, size)),
             ("masks", "u1", (len(mask_channels(heads)), size // 2, size // 2)),
-            *((boxes_key(name), "f4", (count, 4)) for name, count in most.items()),
+            *((_field(name), "f4", (count, 4)) for name, count in most.items()),
         ]
     )
 
@@ -132,7 +141,7 @@ def _fill(record: np.void, row: Row, settings: Input, heads: Heads, guide: Model
                 raise HilumError(
                     f"a box lies outside the film, which is {frame.width} by {frame.height} pixels"
                 )
-            record[boxes_key(name)][: len(corners)] = frame.take_boxes(corners).clip(0, 1)
+            record[_field(name)][: len(corners)] = frame.take_boxes(corners).clip(0, 1)
 
 
 def network_input(row: Row, settings: Input, guide: Model | None) -> tuple[np.ndarray, Frame]:

@@ -14,18 +14,18 @@ from hilum.errors import HilumError
 
 Result = TypeVar("Result")
 
-_PATIENCE = timedelta(days=1)  # the others wait while the first prepares an archive, or scores a model
+_TIMEOUT = timedelta(days=1)  # the others wait while the first prepares an archive, or scores a model
 
 
 @contextmanager
 def joined() -> Iterator[None]:
-    """Meet the other processes, if there are any."""
+    """Join the process group, if torchrun started several processes."""
     if count() == 1 or distributed.is_initialized():
         yield
         return
     if torch.cuda.is_available():
         torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
-    distributed.init_process_group("nccl" if torch.cuda.is_available() else "gloo", timeout=_PATIENCE)
+    distributed.init_process_group("nccl" if torch.cuda.is_available() else "gloo", timeout=_TIMEOUT)
     try:
         yield
     finally:

@@ -9,6 +9,7 @@ import numpy as np
 
 from hilum.calibration.fitting import Target, fit_calibration
 from hilum.calibration.observations import labelled_films, observe
+from hilum.calibration.site import on_trained_films
 from hilum.data import Manifest, Row
 from hilum.errors import HilumError
 from hilum.evaluation import Evaluation, evaluate
@@ -65,7 +66,9 @@ def publish(
     card = card.model_copy(update={"calibration": calibration})
     card.save(folder)
 
-    _seen_films(recipe, plan, progress).save(folder)
+    val_hashes = hash_films([film.row.path for film in observed], progress)
+    seen = _training_films(recipe, plan, progress)
+    seen.adding(calibrated=val_hashes).save(folder)
 
     scored = None
     try:
@@ -74,23 +77,21 @@ def publish(
     except HilumError as error:
         say(f"The card has no figures: {error}")
     card.save(folder)
-    for line in summary(card, observed, scored):
+    for line in (*summary(card, observed, scored), *on_trained_films(seen, val_hashes)):
         say(line)
     return card
 
 
-def _seen_films(recipe: Recipe, plan: Plan, progress: Progress) -> SeenFilms:
-    """This run's films, and those of every model that it or its teachers went on from."""
+def _training_films(recipe: Recipe, plan: Plan, progress: Progress) -> SeenFilms:
+    """This run's training films, and the films of its own and its teachers' starting models."""
     starts = [each.start_from for each in (recipe, *map(recipe.teacher, recipe.teachers)) if each.start_from]
     held = set(plan.held)
     trained = [row.path for film, row in enumerate(plan.train) if film not in held]
-    return (SeenFilms.of(*starts) if starts else SeenFilms()).adding(
-        trained=hash_films(trained, progress), calibrated=hash_films([row.path for row in plan.val], progress)
-    )
+    return SeenFilms.of(*starts).adding(trained=hash_films(trained, progress))
 
 
 def _targets(recipe: Recipe, plan: Plan) -> dict[str, Target]:
-    """A finding's own target, else that of the model to go on from, else the recipe's sensitivity."""
+    """A finding's own target, else the starting model's, else the recipe's sensitivity."""
     targets = {}
     for name in plan.heads.findings:
         own, old = recipe.finding(name), plan.calibration.of(name)

@@ -13,7 +13,7 @@ from pydantic import AfterValidator, Field, ValidationError, model_validator
 
 from hilum.errors import HilumError, explain
 from hilum.model.card import Architecture, Input, Settings
-from hilum.vocabulary import ANATOMY, FINDINGS, OPACITY, Code, FindingSpec, finding_name
+from hilum.vocabulary import Code, FindingSpec, finding_name
 
 RECIPES = Path(__file__).parent / "recipes"
 
@@ -77,11 +77,6 @@ class HeadSettings(Settings):
     checks: bool = Field(
         True, description="Learn to recognise rotated, inverted and unreadable films, from corrupted copies."
     )
-
-    @property
-    def own_masks(self) -> list[str]:
-        """The masks that hilum does not know by name."""
-        return [name for name in self.masks if name not in (*ANATOMY, OPACITY, *FINDINGS)]
 
 
 class FindingSettings(Settings):
@@ -295,7 +290,8 @@ class Recipe(Settings):
     imitate_start: bool = Field(
         True,
         description="Where a film has no label for a head, the starting model's prediction is the target "
-        "(distillation), so that head is not forgotten. `false` is quicker.",
+        "(distillation), so that head is not forgotten. `false` is quicker, and leaves out the starting "
+        "model's further findings, masks and numbers that have no labels.",
     )
     freeze: bool = Field(
         False,

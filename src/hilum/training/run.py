@@ -12,7 +12,7 @@ from hilum.errors import HilumError
 from hilum.model.card import Card
 from hilum.model.folder import MEMBERS, WEIGHTS, copy_model
 from hilum.parallel import Progress, silent
-from hilum.training.destination import FOLD_FIGURES, WORK, Destination, opened
+from hilum.training.destination import FOLD_FIGURES, PREPARED, WORK, Destination, opened
 from hilum.training.folds import fold_figures, fold_plans
 from hilum.training.inheritance import inherit
 from hilum.training.loop import Loop
@@ -38,7 +38,7 @@ def train(
 ) -> list[Card]:
     """Train, export and calibrate a model in `out`, or in folders under it one for each member and fold.
 
-    `manifest` may also be its path or a DataFrame. Called again after a kill, it goes on where it was.
+    `manifest` may also be its path or a DataFrame. Called again after a kill, it resumes.
     Another run's model in `out` is replaced only with `overwrite`. Under torchrun, every process calls it.
     """
     manifest = read_manifest(manifest)
@@ -52,7 +52,7 @@ def _train_all(
     members = {Path(name): recipe.member(name) for name in recipe.members} or {Path(): recipe}
     runs = {member: _runs(member, own, manifest, say) for member, own in members.items()}  # before any work
     once(partial(out.claim, {place: run for own in runs.values() for place, run in own.items()}))
-    cards, cache = [], recipe.cache or out.folder / WORK / ".prepared"
+    cards, cache = [], recipe.cache or out.folder / WORK / PREPARED
     for member, own in runs.items():
         for place, (named, part) in own.items():
             stages = Stages(part, out.folder / place / WORK, cache, progress, say)
@@ -60,16 +60,8 @@ def _train_all(
             cards.append(make(named, stages, stages.work / "finished"))
             once(partial(out.install, stages.work / "finished", place))
         if len(own) > 1:
-            once(
-                partial(
-                    _finish_folds,
-                    out,
-                    member,
-                    {place.name: part for place, (_, part) in own.items()},
-                    progress,
-                    say,
-                )
-            )
+            folds = {place.name: part for place, (_, part) in own.items()}
+            once(partial(_finish_folds, out, member, folds, progress, say))
     if recipe.members:
         once(partial(out.write, Path(MEMBERS), "\n".join(recipe.members) + "\n"))
     if not recipe.cache:
@@ -104,7 +96,8 @@ def _finish_folds(
 
 def _train_one(recipe: Recipe, stages: Stages, out: Path) -> Card:
     examples = stages.examples(recipe)
-    loop = stages.teach(recipe, stages.new_network(recipe, examples), examples)
+    network = stages.new_network(recipe, None if stages.has_checkpoint() else examples)
+    loop = stages.teach(recipe, network, examples)
     return once(partial(_finish, recipe, loop, stages, out))
 
 

@@ -39,7 +39,7 @@ def train_in_rounds(train_one: TrainOne, recipe: Recipe, stages: Stages, out: Pa
     val = [row.updated(split="val", boxes=_true_boxes(row, recipe)) for row in whole.val]
     figures: dict[str, float | None] = {}
 
-    def taught(folder: Path, rows: list[Row]) -> float | None:
+    def trained_score(folder: Path, rows: list[Row]) -> float | None:
         if not once((folder / CARD).exists):
             own = recipe.model_copy(update={"name": f"{recipe.name}-{folder.name}"})
             part = _plan(recipe, whole, [*given, *rows], val)
@@ -50,13 +50,13 @@ def train_in_rounds(train_one: TrainOne, recipe: Recipe, stages: Stages, out: Pa
         return figure
 
     best = stages.work / "teacher"
-    to_beat = taught(best, [row.updated(boxes=None) for row in unlabelled])
+    to_beat = trained_score(best, [row.updated(boxes=None) for row in unlabelled])
     if not unlabelled:
         say("There is no training film to annotate, so the teacher is the model.")
     for number in range(1, recipe.annotation.rounds + 1) if unlabelled else ():
         student = stages.work / f"student{number}"
         labelled = once(partial(_annotated, unlabelled, best, recipe, stages, student / MODEL_LABELLED))
-        figure = taught(student, labelled)
+        figure = trained_score(student, labelled)
         if figure is None or to_beat is None:
             say("No val film has a person's boxes to judge a student by, so the first is kept.")
             best = student

@@ -1,4 +1,4 @@
-"""The stretches of training that make one model: its teachers', its own, and any on a teacher's labels."""
+"""The stages of training that make one model: its teachers', any on pseudo-labels, and its own."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -30,6 +30,7 @@ from hilum.vocabulary import ABNORMAL, LUNGS, PNEUMONIA, finding_spec
 
 MODEL_LABELLED = "model-labelled.csv"
 
+_MODEL, _STUDENT = "model", "student"  # the folders of two stages
 _LABELLED_AT_ONCE = 16
 _PROBE_FILMS = 200, 2000  # for the linear fit of new heads: a quarter of what the run will see, within these
 
@@ -56,28 +57,33 @@ class Stages:
             self.progress,
         )
         examples = Examples(prepared, self.plan.heads, recipe.implied_labels, recipe.ellipses)
-        examples.forget(self.plan.ignored)
+        examples.ignore_labels(self.plan.ignored)
         return examples
 
     def new_network(self, recipe: Recipe, examples: Examples | None = None) -> Network:
-        """The network before its first step. Heads that its start lacks are fitted to any `examples`."""
+        """The network before its first step. With `examples`, its new heads start from a linear fit."""
         torch.manual_seed(recipe.seed)
         if not recipe.start_from:
             return new_network(recipe.network, recipe.input, self.plan.heads)
-        folder, bare = (
+        folder, settings = (
             model_folder(recipe.start_from),
             recipe.network.model_copy(update={"pretrained": False}),
         )
         start = load_card(folder)
+        on_branch = [
+            {*heads.findings, *heads.masks} - {PNEUMONIA, *FIRST_MASKS}
+            for heads in (start.heads, self.plan.heads)
+        ]
+        shape = SHAPE if set.intersection(*on_branch) else SHAPE - {"branch"}
         if start.input.channels != recipe.input.channels or any(
-            getattr(start.network, key) != getattr(bare, key) for key in SHAPE - {"branch"}
+            getattr(start.network, key) != getattr(settings, key) for key in shape
         ):
             raise HilumError(
-                f"{recipe.name} must have the input and network of {recipe.start_from}, its start"
+                f"{recipe.name} must have the input and network of {recipe.start_from}, its starting model"
             )
-        network = new_network(bare, recipe.input, self.plan.heads)
+        network = new_network(settings, recipe.input, self.plan.heads)
         loaded = network.load(folder / WEIGHTS, start.heads)
-        if examples and start.network.branch == bare.branch:  # a new branch has no features yet
+        if examples and start.network.branch == settings.branch:  # a new branch has no features yet
             once(partial(self._fit_new_heads, recipe, network, loaded, examples))
         if recipe.freeze:
             network.freeze(loaded)
@@ -86,6 +92,10 @@ class Stages:
                     f"freeze leaves nothing to learn: {recipe.start_from} has all of these heads"
                 )
         return network
+
+    def has_checkpoint(self) -> bool:
+        """Whether the model's own training has begun, so that its first weights no longer matter."""
+        return once(lambda: any((self.work / stage / CHECKPOINT).exists() for stage in (_STUDENT, _MODEL)))
 
     def _fit_new_heads(self, recipe: Recipe, network: Network, loaded: set[str], examples: Examples) -> None:
         names: dict[torch.Tensor, str] = {weights: name for name, weights in network.named_parameters()}
@@ -98,7 +108,7 @@ class Stages:
         fit_new_heads(network, heads, examples, self._films(), most, self.progress)
 
     def teach(self, recipe: Recipe, network: Network, examples: Examples) -> Loop:
-        """Train a network by all of a recipe's methods. The model that it goes on from is a teacher too."""
+        """Train a network by all of a recipe's methods. Its starting model is a teacher too."""
         teachers = []
         if recipe.start_from and recipe.imitate_start and not recipe.freeze and not network.ranks_boxes:
             start = load_card(folder := model_folder(recipe.start_from))
@@ -109,16 +119,21 @@ class Stages:
             else:
                 self.say(f"The teacher {own.name} is left out: it would train for longer than its student.")
         if recipe.semi.method != "teacher-student":
-            return self._fit("model", recipe, network, examples, self._films(), teachers)
+            return self._fit(_MODEL, recipe, network, examples, self._films(), teachers)
 
         head = recipe.first_head
         labelled = self._films()[examples.labels(head)[self._films()] >= 0]
-        guesses = self._pseudo_labels(recipe, head, labelled)
+        pseudo_labels = self._pseudo_labels(recipe, head, labelled)
         student = recipe.model_copy(update={"name": "on the teacher's labels"})
-        taught = self._fit(
-            "student", student, network, examples.relabelled(head, guesses), np.array([*guesses]), teachers
+        pretrained = self._fit(
+            _STUDENT,
+            student,
+            network,
+            examples.relabelled(head, pseudo_labels),
+            np.array([*pseudo_labels]),
+            teachers,
         )
-        return self._fit("model", recipe, _with_weights_of(taught), examples, labelled, teachers)
+        return self._fit(_MODEL, recipe, _with_weights_of(pretrained), examples, labelled, teachers)
 
     def _films(self) -> np.ndarray:
         return np.setdiff1d(np.arange(len(self.plan.train)), self.plan.held)
@@ -153,21 +168,23 @@ class Stages:
     def _beyond_lungs(self) -> list[str]:
         heads = self.plan.heads
         specs = (self.plan.specs.get(name) or finding_spec(name) for name in heads.findings)
-        free = [spec.name for spec in specs if spec.region != LUNGS]
-        masks = [name for name in heads.masks if name in free or name not in (*heads.findings, *FIRST_MASKS)]
-        return [*free, *map(boxes_key, free), *map(mask_key, masks)]
+        anywhere = [spec.name for spec in specs if spec.region != LUNGS]
+        masks = [
+            name for name in heads.masks if name in anywhere or name not in (*heads.findings, *FIRST_MASKS)
+        ]
+        return [*anywhere, *heads.numbers, *map(boxes_key, anywhere), *map(mask_key, masks)]
 
     def _teacher(self, recipe: Recipe, examples: Examples, films: np.ndarray) -> Network:
         weights = self.work / "teachers" / recipe.name / WEIGHTS
-        # A finished teacher goes on from its checkpoint, since the run may have been given more steps.
-        if once(lambda: not weights.exists() or weights.with_name(CHECKPOINT).exists()):
-            loop = self._fit(
-                f"teachers/{recipe.name}", recipe, self.new_network(recipe, examples), examples, films
-            )
+        # A finished teacher resumes from its checkpoint, since the run may have been given more steps.
+        has_begun = once(weights.with_name(CHECKPOINT).exists)
+        if has_begun or not once(weights.exists):
+            network = self.new_network(recipe, None if has_begun else examples)
+            loop = self._fit(f"teachers/{recipe.name}", recipe, network, examples, films)
             once(lambda: loop.average.save(weights))
-        return (
-            saved_network(recipe.network, recipe.input, self.plan.heads, weights).requires_grad_(False).eval()
-        )
+        teacher = saved_network(recipe.network, recipe.input, self.plan.heads, weights)
+        teacher.untrained = examples.unlabelled(films)
+        return teacher.requires_grad_(False).eval()
 
     def _pseudo_labels(self, recipe: Recipe, head: str, labelled: np.ndarray) -> dict[int, int]:
         """A teacher's classes for the unlabelled films that it is surest of, which are also written out."""
@@ -186,11 +203,13 @@ class Stages:
             films = examples[pool[start : start + _LABELLED_AT_ONCE]].films.to(device) / 255
             probabilities.append(teacher(films)[f"class.{head}"].softmax(1).cpu().numpy())
             self.progress("Labelling", start + len(films), len(pool))
-        guesses = {int(pool[film]): label for film, label in top_k(np.concatenate(probabilities), keep)}
+        pseudo_labels = {int(pool[film]): label for film, label in top_k(np.concatenate(probabilities), keep)}
         classes = self.plan.heads.classes[head]
-        rows = (self.plan.train[film].updated(**{head: classes[label]}) for film, label in guesses.items())
+        rows = (
+            self.plan.train[film].updated(**{head: classes[label]}) for film, label in pseudo_labels.items()
+        )
         write_manifest(self.work / MODEL_LABELLED, (row.updated(label_origin="model") for row in rows))
-        return guesses
+        return pseudo_labels
 
 
 def _with_weights_of(loop: Loop) -> Network:

@@ -11,6 +11,7 @@ from hilum.model.card import CHECKS
 from hilum.training.augment.pose import warp
 from hilum.training.augment.sampling import changed, field, some, sometimes, uniform
 from hilum.training.batch import Batch
+from hilum.training.outputs import IS_FRONTAL
 
 _OTHER = CHECKS["posture"].index("other")
 
@@ -20,7 +21,7 @@ def corrupt(batch: Batch) -> Batch:
 
     A corrupted chest loses its other labels. A film that is no chest stays so however it is turned.
     """
-    films, chest = batch.films, batch.known["chest"]
+    films, chest = batch.films, batch.known[IS_FRONTAL]
     to_distort = some(films, 0.03)
     distorted = torch.zeros_like(chest).index_fill(0, to_distort, True).view(-1, 1, 1, 1)
     often = (~chest.view_as(distorted) | distorted) * 0.3

@@ -19,10 +19,15 @@ def vary_pose(batch: Batch, settings: Augment) -> Batch:
     zoom = settings.zoom * (uniform(films, -1, 1) - chosen(films, 1 / 8) * uniform(films, 0, 2.5))
     stretch = settings.zoom * uniform(films, -0.4, 0.4)
     mirror = 1 - 2.0 * chosen(films, settings.flip)
-    upend = 1 - 2.0 * chosen(films, settings.flip_vertical)
+    flip_vertical = 1 - 2.0 * chosen(films, settings.flip_vertical)
     shear = math.tan(math.radians(settings.shear)) * uniform(films, -1, 1)
     shift = torch.cat([2 * settings.shift * uniform(films, -1, 1) for _ in "xy"], 1).flatten(1)
-    x, y, cos, sin = mirror * (zoom + stretch).exp(), upend * (zoom - stretch).exp(), angle.cos(), angle.sin()
+    x, y, cos, sin = (
+        mirror * (zoom + stretch).exp(),
+        flip_vertical * (zoom - stretch).exp(),
+        angle.cos(),
+        angle.sin(),
+    )
     forward = torch.stack([cos * x, (cos * shear - sin) * y, sin * x, (sin * shear + cos) * y], -1)
     return _move(batch, forward.view(-1, 2, 2), shift)
 

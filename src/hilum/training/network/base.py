@@ -29,6 +29,7 @@ class Network(nn.Module):
     """
 
     ranks_boxes = False
+    untrained: Collection[str] = ()  # of a teacher: the keys of the heads that it had no labels for
     cpu_batch = 16  # a CPU takes a larger batch in parts, to bound its memory
 
     def __init__(self, heads: Heads) -> None:
@@ -39,9 +40,8 @@ class Network(nn.Module):
         """Each head's loss for each film against its labels, and the outputs that further losses may use."""
         outputs = self(batch.films)
         numbers = number_losses(outputs, batch.numbers, self.heads.numbers)
-        return label_losses(outputs, batch) | {
-            n: loss * batch.known[n] for n, loss in numbers.items()
-        }, outputs
+        numbers = {name: loss * batch.known[name] for name, loss in numbers.items()}
+        return label_losses(outputs, batch) | numbers, outputs
 
     def last_layers(self, head: str) -> list[nn.Linear]:
         """The linear layers, if any, whose sum is a class head's logits or a numeric head's value."""
@@ -62,8 +62,8 @@ class Network(nn.Module):
             for name, tensor in self.state_dict().items()
             if "auxiliary." not in name  # these heads serve only in training
         }
-        with replacing(path) as draft:
-            draft.write_bytes(save(tensors))
+        with replacing(path) as temporary:
+            temporary.write_bytes(save(tensors))
 
     def load(self, path: Path, saved: Heads) -> set[str]:
         """Take the weights of a network that had the heads `saved`, for all the parts that both have.
@@ -85,9 +85,8 @@ class Network(nn.Module):
                 tensors[name] = tensor
             elif theirs[int(place)] in places:
                 tensors[f"{stream}classes.{places[theirs[int(place)]]}.{part}"] = tensor
-        own = (
-            self.state_dict()
-        )  # a class head that becomes a finding moves onto the branch, and starts afresh
+        # A class head that becomes a finding moves onto the branch, and starts afresh.
+        own = self.state_dict()
         moved = {
             name.rpartition(".")[0]
             for name in tensors
