@@ -29,10 +29,14 @@ def test_a_transformer_trains_and_reads_as_its_torch_network_does(tmp_path, film
     changes = [*SMALL, "network.encoder=vit_tiny_patch16_224", "max_steps=1"]
     train(load_recipe("quick", changes), films, tmp_path)
     dataset = FilmDataset(films, model=tmp_path)
-    expected = load_network(tmp_path).probabilities(torch.stack([dataset[0]["image"], dataset[5]["image"]]))
-    read = [Reader(tmp_path).read(films.rows[index].path).pneumonia.probability for index in (0, 5)]
-    assert read == pytest.approx(expected["pneumonia"].tolist(), abs=1e-5)
-    assert abs(read[0] - read[1]) > 2e-5
+    network, images = load_network(tmp_path), torch.stack([dataset[0]["image"], dataset[5]["image"]])
+    readings = list(Reader(tmp_path).read_many(films.rows[index].path for index in (0, 5)))
+    read = [reading.pneumonia.probability for reading in readings]
+    assert read == pytest.approx(network.probabilities(images)["pneumonia"].tolist(), abs=1e-5)
+    # After one step the probabilities may be alike, but a film's features are still its own.
+    features = network.features(images).detach().numpy()
+    own, other = (np.abs(readings[0].embedding - each).max() for each in features)
+    assert own < other / 10
 
 
 def test_top_k_keeps_the_surest_of_each_class():

@@ -288,3 +288,15 @@ def test_a_users_own_folder_named_training_is_never_taken_over(tmp_path, loop_of
     with pytest.raises(HilumError, match="holds your own files"):
         loop_of(overwrite=True)
     assert [path.name for path in (tmp_path / "out/training").iterdir()] == ["a.png"]
+
+
+def test_a_finding_named_in_any_script_is_learnt_with_its_boxes_in_two_streams(loop_of):
+    def cells(row):
+        boxes = [box._replace(type="导管") for box in row.boxes] or None
+        return {"导管": row.label("pneumonia"), "导管_mask": row.opacity_mask, "finding_boxes": boxes}
+
+    loop = loop_of("heads.findings=[导管]", "network.branch=8", "input.streams=[[],['clahe']]", cells=cells)
+    batch = loop.examples[np.arange(2)]
+    assert batch.boxes.any()
+    assert torch.equal(batch.finding_boxes["导管"], batch.boxes)
+    assert {"class.导管", "mask.导管", "box.score.导管"} <= loop.average(batch.films / 255).keys()

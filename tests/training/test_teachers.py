@@ -16,10 +16,10 @@ from hilum.training.stages import Stages
 CLASSIFIER = ["heads.masks=[]", "heads.boxes=false", "network.width=0"]
 
 
-class Stubborn(Network):
+class Constant(Network):
     def __init__(self, heads, pneumonia):
         super().__init__(heads)
-        self.logits = torch.tensor([1 - pneumonia, pneumonia]).log()
+        self.logits = torch.nn.Parameter(torch.tensor([1 - pneumonia, pneumonia]).log())
 
     def forward(self, films):
         return {"class.pneumonia": self.logits.expand(len(films), -1)}
@@ -30,14 +30,13 @@ def stages_of(recipe, manifest, folder):
 
 
 def test_teachers_that_take_turns_teach_their_mean(tmp_path, tiny, chests):
-    recipe = load_recipe(tiny, [*CLASSIFIER, "max_steps=90", "label_weight=0"])
+    """The student ignores its film too, so nothing rests on chance. Mean logits would give 0.21."""
+    optimiser = "optimiser={kind='sgd', learning_rate=0.15}"
+    recipe = load_recipe(tiny, [*CLASSIFIER, optimiser, "max_steps=90", "batch_size=2", "label_weight=0"])
     stages = stages_of(recipe, read_manifest(chests), tmp_path)
-    examples, films = stages.examples(recipe), np.arange(len(stages.plan.train))
-    teachers = [Stubborn(stages.plan.heads, pneumonia) for pneumonia in (0.05, 0.1, 0.75)]
-    loop = stages._fit("model", recipe, stages.new_network(recipe), examples, films, teachers)
-    predicted = loop.average(examples[films].films / 255)["class.pneumonia"].softmax(1)[:, 1].numpy()
-    labels = examples.labels("pneumonia")[films]
-    assert [predicted[labels == label].mean() for label in (0, 1)] == pytest.approx([0.3, 0.3], abs=0.07)
+    student, *teachers = (Constant(stages.plan.heads, pneumonia) for pneumonia in (0.5, 0.05, 0.1, 0.75))
+    loop = stages._fit("model", recipe, student, stages.examples(recipe), np.arange(8), teachers)
+    assert loop.average.logits.softmax(0)[1].item() == pytest.approx(0.3, abs=0.02)
 
 
 def test_a_sources_positives_are_drawn_as_much_more_often_as_asked(tmp_path, tiny, chests):
