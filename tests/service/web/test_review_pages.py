@@ -406,7 +406,8 @@ def test_a_late_answer_takes_nobody_from_the_film_that_they_have_opened_since(wa
 
 def test_after_a_session_ends_work_goes_on_and_signing_out_still_forgets_the_rater(ward, serve, visit):
     ward.admit(), ward.admit()
-    page = visit(serve(blinded=True, secret=SECRET))
+    page = visit(serve(blinded=True, secret=SECRET), real_time=True)
+    stop_clock(page)  # or a poll could be the first to find that the session has ended
     answer(page, "Sign in", SECRET)
     answer(page, "Who is reading?", "Ada\tL")  # as pasted from a spreadsheet; the server would refuse it
     answer(page, "Who is reading?", "Ada")

@@ -24,7 +24,10 @@ export async function call(path, { query, json, ...options } = {}) {
     throw new Refusal(0, "the server does not answer");
   });
   if (response.status < 400) return response;
-  if (response.status === 401 && path !== "login") dispatchEvent(new Event("check-session"));
+  if (response.status === 401 && path !== "login") {
+    dispatchEvent(new Event("check-session"));
+    throw new Refusal(401, "your session has ended");
+  }
   const { detail } = await response.json().catch(() => ({}));
   throw new Refusal(response.status, detail ?? `the server answered ${response.status}`);
 }

@@ -33,6 +33,7 @@ async function askUntilRight() {
   }
   if (signedIn && !isSame(signedIn, session)) return startAfresh(); // the screen holds another's work
   document.body.classList.remove("locked");
+  dispatchEvent(new Event("signed-in"));
   clearTimeout(expiry);
   if (session.seconds_left)
     expiry = setTimeout(() => dispatchEvent(new Event("check-session")), 1000 * session.seconds_left + 500);

@@ -34,6 +34,7 @@ export class Autosave extends EventTarget {
       signal,
     });
     addEventListener("beforeunload", (event) => this.unsaved && event.preventDefault(), { signal });
+    addEventListener("signed-in", () => this.unsaved && this.save(), { signal });
   }
 
   get unsaved() {
