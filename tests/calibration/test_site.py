@@ -4,14 +4,19 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
-from drawn_models import write_model
+from drawn_chests import write_chests
+from drawn_models import APEX, write_model
 
 from hilum import HilumError, Reader
 from hilum.calibration import Target, calibrate
+from hilum.calibration import site as site_module
+from hilum.calibration.fitting import fit_calibration
+from hilum.calibration.observations import labelled_films
 from hilum.data import Box, Row, read_manifest, write_manifest
 from hilum.model.card import load_card
 from hilum.model.folder import SHIPPED, copy_model
 from hilum.model.seen_films import SeenFilms, hash_films
+from hilum.parallel import silent
 from hilum.reading.detections import Detections
 
 
@@ -202,3 +207,28 @@ def test_calibrating_on_training_films_is_pointed_out(site, two_findings):
     cv2.imwrite("3.png", np.random.default_rng(0).integers(256, size=(64, 64), dtype=np.uint8))
     SeenFilms().adding(trained=hash_films([Path("3.png")])).save(two_findings)
     assert "trained on 1 of the 20 films" in calibrate(rows, Path("out"), two_findings).notes[0]
+
+
+def test_a_frozen_head_keeps_its_calibration_whatever_the_labels(site, two_findings):
+    rows = [Row.of(f"{n}.png", effusion=int(n >= 10), chest_drain=int(n >= 10)) for n in range(20)]
+    ensemble = Reader(two_findings).ensemble
+    films = site_module.observe(ensemble, labelled_films(rows, ensemble.card, must_agree=True), None)
+    (fitted,) = fit_calibration(ensemble, films, {}, frozen=["effusion"])
+    assert (list(fitted.scalings), fitted.of("chest_drain").decides) == (["chest_drain"], True)
+    assert fitted.of("effusion") == ensemble.card.calibration.of("effusion")
+
+
+def test_a_findings_boxes_are_shown_only_if_they_lie_on_the_true_ones(tmp_path):
+    boxes = {name: [(APEX, 0.9)] for name in ("effusion", "mass")}
+    model = write_model(tmp_path / "model", dict.fromkeys(boxes, 0.9), boxes)
+    true = [Box(*np.multiply(APEX, 96), "mass"), Box(5, 60, 40, 90, "effusion")]
+    rows = [row.updated(finding_boxes=true) for row in read_manifest(write_chests(tmp_path, {"val": 4}))]
+    ensemble = Reader(model).ensemble
+    films = site_module.observe(ensemble, labelled_films(rows, ensemble.card, must_agree=True), silent)
+    (fitted,) = fit_calibration(ensemble, films, {})
+    ensemble.card.model_copy(update={"calibration": fitted}).save(model)
+    found = Reader(model).read(rows[0].path).findings
+    assert [(each.decision, len(each.lesions)) for each in found.values()] == [
+        ("positive", 0),
+        ("positive", 1),
+    ]

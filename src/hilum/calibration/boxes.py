@@ -13,6 +13,7 @@ from hilum.reading.detections import Detections
 from hilum.vocabulary import OPACITY
 
 HIT = 0.3  # the overlap at which a box has found a lesion
+_TOUCH = 0.1  # and that at which it points to the right place
 
 
 class BoxedFilm(NamedTuple):
@@ -40,6 +41,12 @@ def best_lesion_threshold(films: Sequence[BoxedFilm]) -> float | None:
     return round(
         float(pairs.score[np.argmax(hits / (np.arange(1, len(hits) + 1) + pairs.true_counts.sum()))]), 4
     )
+
+
+def best_box_hits(films: Sequence[BoxedFilm]) -> float:
+    """The share of the films on which the best detection lies on a true box."""
+    best = [film._replace(found=film.found.picked(np.arange(len(film.found.scores))[:1])) for film in films]
+    return len(_pairs(best).hits(_TOUCH)) / len(films)
 
 
 def measure_types(films: Sequence[BoxedFilm]) -> dict[str, TypePrecision]:

@@ -1,12 +1,12 @@
 """Fitting a model's probabilities and thresholds to labelled films, one finding at a time."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from hilum.calibration.boxes import BoxedFilm, best_lesion_threshold, measure_types
+from hilum.calibration.boxes import BoxedFilm, best_box_hits, best_lesion_threshold, measure_types
 from hilum.calibration.observations import Observation
 from hilum.calibration.thresholds import (
     appearance_level,
@@ -27,6 +27,7 @@ from hilum.vocabulary import PNEUMONIA
 LEAST_FILMS = 10  # of each class, for a threshold; true boxes, for the lesions' threshold and types
 LEAST_AUC = 0.75  # for a finding to have decisions
 DEFAULT_SENSITIVITY = 0.9
+_LEAST_BOXED, _LEAST_HITS = 4, 0.7  # films to judge a finding's boxes by, and the share that must be hit
 
 Scalings = Sequence[Mapping[str, Scaling]]
 
@@ -49,24 +50,27 @@ class Target:
 
 
 def fit_calibration(
-    ensemble: Ensemble, films: Sequence[Observation], targets: Mapping[str, Target]
+    ensemble: Ensemble,
+    films: Sequence[Observation],
+    targets: Mapping[str, Target],
+    frozen: Collection[str] = (),
 ) -> list[Calibration]:
-    """Each model's calibration: refit what has enough labels, and keep the rest.
+    """Each model's calibration: refit what has enough labels and is not `frozen`, and keep the rest.
 
     Scalings are each model's own. Thresholds are fitted to the models' mean probability, and are given to
     them all, so that their mean, which an ensemble uses, is the fitted one.
     """
-    card, scalings = ensemble.card, _fit_scalings(ensemble, films)
+    card, scalings = ensemble.card, _fit_scalings(ensemble, films, frozen)
     points = {name: card.calibration.of(name) for name in card.findings}
     predicted = [ensemble.means(film.logits, scalings) for film in films]
-    for name in card.heads.findings:
+    for name in (name for name in card.heads.findings if name not in frozen):
         known = [index for index, film in enumerate(films) if name in film.labels]
         probabilities = np.array([predicted[index][f"class.{name}"][1] for index in known])
         labelled = [films[index] for index in known]
         points[name] = _fit_point(points[name], targets.get(name, Target()), name, labelled, probabilities)
 
     fitted: dict[str, Any] = {"films": len(films)}
-    for name in card.heads.boxed:
+    for name in (name for name in card.heads.boxed if name not in frozen):
         boxed = [
             BoxedFilm(
                 film.true_boxes[name], found.given(_probability(own, name)), film.row.source, film.patient
@@ -76,11 +80,18 @@ def fit_calibration(
         ]
         if sum(len(film.truth) for film in boxed) >= LEAST_FILMS and (least := best_lesion_threshold(boxed)):
             points[name] = points[name].model_copy(update={"lesion_threshold": least})
+        if name != PNEUMONIA and len(boxed) >= _LEAST_BOXED:
+            points[name] = points[name].model_copy(update={"locates": best_box_hits(boxed) >= _LEAST_HITS})
         types = measure_types(boxed)
         if sum(each.boxes for each in types.values()) >= LEAST_FILMS:
             named = tuple(kind for kind, each in types.items() if each.at_least > each.share)
             fitted |= {"type_precision": types, "named_types": named}
-    if PNEUMONIA in card.heads.findings and "grade" in card.classes and _has_two_classes(films, "grade"):
+    is_graded = PNEUMONIA in card.heads.findings and "grade" in card.classes
+    if (
+        is_graded
+        and not ("grade" in frozen and card.calibration.appearances)
+        and _has_two_classes(films, "grade")
+    ):
         fitted["appearances"] = _appearances(card.classes["grade"], films, predicted, points[PNEUMONIA])
 
     return [
@@ -104,9 +115,11 @@ def _has_two_classes(films: Sequence[Observation], head: str) -> bool:
     return bool(np.count_nonzero(counts >= LEAST_FILMS) >= 2)
 
 
-def _fit_scalings(ensemble: Ensemble, films: Sequence[Observation]) -> Scalings:
+def _fit_scalings(ensemble: Ensemble, films: Sequence[Observation], frozen: Collection[str]) -> Scalings:
     scalings = [dict(model.card.calibration.scalings) for model in ensemble.models]
-    for head in (head for head in ensemble.card.heads.classes if _has_two_classes(films, head)):
+    for head in (
+        head for head in ensemble.card.heads.classes if head not in frozen and _has_two_classes(films, head)
+    ):
         known = [film for film in films if head in film.labels]
         for index, model in enumerate(ensemble.models):
             if head in model.card.heads.classes:
@@ -144,6 +157,7 @@ def _fit_point(
         decides=(high if old.decides else low) >= LEAST_AUC,
         threshold=threshold,
         uncertain=uncertain_band(threshold, probabilities, [film.row.source for film in films]),
+        locates=old.locates,
         lesion_threshold=old.lesion_threshold,
         sensitivity=None if target.specificity else sensitivity,
         specificity=target.specificity,

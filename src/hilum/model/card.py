@@ -174,10 +174,12 @@ class OperatingPoint(Settings):
 
     Probabilities inside `uncertain` give no firm decision. `sensitivity` or `specificity` is what the
     threshold was fitted for. `auc` is that on the held-out films, with the ends of its 95% interval; a
-    finding whose AUC is too low has `decides` false.
+    finding whose AUC is too low has `decides` false, and one whose boxes they do not bear out has `locates`
+    false.
     """
 
     decides: bool = True
+    locates: Annotated[bool, Field(exclude_if=bool)] = True
     threshold: float = 0.5
     uncertain: tuple[float, float] = (0.45, 0.55)
     lesion_threshold: float = 0.3

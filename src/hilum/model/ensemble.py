@@ -133,6 +133,7 @@ def _joint_point(finding: str, cards: Sequence[Card], weights: Sequence[float]) 
 
     return OperatingPoint(
         decides=any(point.decides for point, has in zip(points, classified, strict=True) if has),
+        locates=all(point.locates for point, has in zip(points, boxed, strict=True) if has),
         **lead.model_dump(include={"sensitivity", "specificity", "auc"}),
         threshold=mean("threshold", classified),
         uncertain=mean("uncertain", classified),

@@ -82,6 +82,7 @@ def conclude(spec: FindingSpec, evidence: Evidence, point: OperatingPoint) -> Co
             detections, shown = _box_regions(detections, shown, mask & field, evidence.mask)
     elif decision == "positive" and not boxes_count:
         shown[:1] = True
+    shown &= point.locates
     is_located = shown.any() or (mask is not None and mask.any())
     if decision == "positive" and (mask is not None or boxes_count) and not is_located:
         decision, doubt = "uncertain", f"{spec.label} is likely, yet no {region} was found"

@@ -27,7 +27,7 @@ class Plan:
 
     `calibration` is what holds until val gives better: the starting model's, if any.
     `ignored` are that model's class heads whose labels here are all of one class. `specs` describe the
-    findings that differ from the vocabulary's defaults.
+    findings that differ from the vocabulary's defaults. `frozen` are the heads that keep their calibration.
     """
 
     train: list[Row]
@@ -38,6 +38,7 @@ class Plan:
     held: Sequence[int] = ()
     ignored: Sequence[str] = ()
     specs: dict[str, FindingSpec] = field(default_factory=dict)
+    frozen: Sequence[str] = ()
 
 
 def plan(recipe: Recipe, manifest: Manifest, start: Card | None, say: Callable[[str], None]) -> Plan:
@@ -69,7 +70,8 @@ def plan(recipe: Recipe, manifest: Manifest, start: Card | None, say: Callable[[
     own = [Source(name=name, films=films, terms=recipe.source(name).terms) for name, films in counts.items()]
     sources = _all_sources(start.sources if start else (), own)
     calibration, specs = _first_calibration(heads, start), _specs(recipe, heads, start)
-    return Plan(train, val, heads, sources, calibration, ignored=ignored, specs=specs)
+    frozen = [name for name in inherited.classes if recipe.freeze and _is_unchanged(name, heads, inherited)]
+    return Plan(train, val, heads, sources, calibration, ignored=ignored, specs=specs, frozen=frozen)
 
 
 def _inherited_heads(recipe: Recipe, start: Card | None, say: Callable[[str], None]) -> Heads:
@@ -83,6 +85,13 @@ def _inherited_heads(recipe: Recipe, start: Card | None, say: Callable[[str], No
             "To go on training the finding, name it in heads.findings."
         )
     return heads.without(replaced)
+
+
+def _is_unchanged(head: str, heads: Heads, inherited: Heads) -> bool:
+    new, old = (
+        (each.classes.get(head), head in each.findings, head in each.boxed) for each in (heads, inherited)
+    )
+    return new == old
 
 
 def _all_sources(earlier: Sequence[Source], own: Sequence[Source]) -> tuple[Source, ...]:

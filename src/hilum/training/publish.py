@@ -62,7 +62,7 @@ def publish(
 
     ensemble = Reader(folder).ensemble
     observed = observe(ensemble, labelled_films(plan.val, card, must_agree=False), progress)
-    (calibration,) = fit_calibration(ensemble, observed, _targets(recipe, plan))
+    (calibration,) = fit_calibration(ensemble, observed, _targets(recipe, plan), plan.frozen)
     card = card.model_copy(update={"calibration": calibration})
     card.save(folder)
 
