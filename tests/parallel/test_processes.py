@@ -76,7 +76,7 @@ def test_a_process_that_is_used_again_follows_the_callers_folder(tmp_path, monke
 def test_a_script_needs_no_main_guard_and_leaves_no_process_when_it_is_killed(tmp_path, mishap):
     script = tmp_path / "script.py"
     script.write_text(
-        f"import os, sys, threading; sys.path.append({str(Path(__file__).parent)!r})\n"
+        f"import os, sys, threading; sys.path.append({str(Path(mishaps.__file__).parent)!r})\n"
         "import mishaps, hilum.parallel.processes\n"
         "call = hilum.parallel.processes.Isolated(mishaps.start, 1)\n"
         "print(call('nothing'), flush=True)\n"

@@ -74,7 +74,7 @@ def test_grading_makes_folds_and_detectors_that_read_as_one(tmp_path, films):
     assert [card.name for card in cards] == ["grader-fold1", "grader-fold2", "detector"]
     figures = json.loads((tmp_path / "grader/folds.json").read_text())
     assert set(figures["by"]["fold"]) == {"fold1", "fold2"}
-    assert {"low", "high"} < set(figures["figures"]["pneumonia.auc"])
+    assert {"low", "high"} < set(figures["figures"]["pneumonia.brier"])
 
     film = films.rows[0].path
     reading = Reader(tmp_path, min_score=0).read(film)
