@@ -11,15 +11,15 @@ import timm
 import torch
 from safetensors.torch import load_file, save_file
 
-from hilum import HilumError
-from hilum.data import read_manifest
+from hilum import HilumError, load
+from hilum.data import Row, read_manifest
 from hilum.model.card import Card, Heads, Input
 from hilum.model.folder import WEIGHTS
 from hilum.parallel import silent
 from hilum.training import fit, load_recipe, run, train
 from hilum.training.inheritance import inherit
 from hilum.training.network.encoder import new_encoder
-from hilum.training.plan import plan
+from hilum.training.plan import manifest_of, plan
 from hilum.training.prepared import prepare
 from hilum.training.publish import _without_folders
 from hilum.training.stages import Stages
@@ -300,3 +300,20 @@ def test_a_finding_named_in_any_script_is_learnt_with_its_boxes_in_two_streams(l
     assert batch.boxes.any()
     assert torch.equal(batch.finding_boxes["导管"], batch.boxes)
     assert {"class.导管", "mask.导管", "box.score.导管"} <= loop.average(batch.films / 255).keys()
+
+
+def test_a_white_disc_on_real_films_is_told_before_the_first_step(tmp_path, shared):
+    """The shipped model's pooled features ignore such a mark."""
+    films, random, rows = read_manifest(shared / "films/films.csv"), np.random.default_rng(0), []
+    for place, row in enumerate([row for row in films if row.source in ("rsna", "quex")][:64]):
+        pixels = cv2.resize(np.uint8(load(row.path).pixels * 255), (256, 256), interpolation=cv2.INTER_AREA)
+        if place % 2:
+            cv2.circle(pixels, random.integers(50, 206, 2).tolist(), 13, 255, -1)
+        cv2.imwrite(str(path := tmp_path / f"{place}.png"), pixels)
+        rows.append(Row.of(path, disc=place % 2, split="val" if place % 8 < 2 else "train"))
+    recipe, card = inherit(load_recipe("fine-tune", ["heads.findings=[disc]"]))
+    stages = Stages(plan(recipe, manifest_of(rows), card, print), tmp_path, tmp_path, silent, print)
+    examples, held_out = stages.examples(recipe), np.arange(48, 64)
+    with torch.no_grad():
+        logits = stages.new_network(recipe, examples).eval()(examples[held_out].films / 255)["class.disc"]
+    assert (logits.argmax(1).numpy() == examples.labels("disc")[held_out]).sum() >= 13

@@ -1,6 +1,7 @@
 """A timm encoder, a feature pyramid, and heads for classes, masks and boxes."""
 
 import math
+from collections.abc import Sequence
 from typing import cast
 
 import torch
@@ -14,9 +15,12 @@ from hilum.training.network.branch import Branch
 from hilum.training.network.encoder import new_encoder
 from hilum.training.outputs import FIRST_MASKS, Outputs, boxes_key, cell_centres, mask_key
 from hilum.training.recipe import NetworkSettings
-from hilum.vocabulary import PNEUMONIA
+from hilum.vocabulary import FINDINGS, PNEUMONIA
 
 _EMBEDDING = 512
+# A user's own finding also sees each encoder channel's maximum, since the pooled features learn to ignore
+# devices and marks. The maxima are large, and unscaled they would make each step move the logits too far.
+_PEAK_SCALE = 0.02
 _RARE = -3.0  # the first logit of a box or a mask, so that early steps are not spent on the background
 _REACH = -2.0  # and that of the distance from a cell to a side of its box
 
@@ -39,11 +43,17 @@ class Pyramid(Network):
         self.branch = Branch(c8, c16 + width, c32, settings.branch) if settings.branch else None
         self.branched = [name for name in heads.findings if name != PNEUMONIA] if self.branch else []
         self.fine_masks = [name for name in heads.masks if name in FIRST_MASKS or not self.branch]
+        self.own_findings = [name for name in heads.findings if name not in FINDINGS]
         self.dropout = nn.Dropout(0.2)
         # A column's name need not be a valid attribute, so the layers are found by their place, or its bytes.
         counts, pooled = [len(each) for each in heads.classes.values()], _EMBEDDING if width else c32
         self.classes = nn.ModuleList(
-            nn.Linear(pooled + 2 * settings.branch * (name in self.branched), len(classes))
+            nn.Linear(
+                pooled
+                + 2 * settings.branch * (name in self.branched)
+                + (c8 + c16 + c32) * (name in self.own_findings),
+                len(classes),
+            )
             for name, classes in heads.classes.items()
         )
         self.numbers = nn.ModuleDict({name.encode().hex(): nn.Linear(pooled, 1) for name in heads.numbers})
@@ -73,12 +83,14 @@ class Pyramid(Network):
         f4, f8, f16, f32 = self.encoder(standardised(films))[-4:]
         outputs, size = self._auxiliary_classes(f16, f8) if self.training else {}, films.shape[-1] // 2
         if not self.width:
-            return _as_float(outputs | self._classes(f32, None))
+            return _as_float(outputs | self._classes(f32, None, (f8, f16, f32)))
         p16 = self.merge16(self.top(f32), f16)
         for layer in self.context:
             p16 = p16 + layer(p16)
         dense, coarse = self.branch(f8, torch.cat([f16, p16], 1), f32) if self.branch else (p16, None)
-        outputs |= self._classes(self.pool(torch.cat([f32, _resized(p16, f32.shape[-1])], 1)), coarse)
+        outputs |= self._classes(
+            self.pool(torch.cat([f32, _resized(p16, f32.shape[-1])], 1)), coarse, (f8, f16, f32)
+        )
         if fine := [name for name in self.fine_masks if self._is_needed(self.masks[mask_key(name)])]:
             outputs |= self._masks(fine, self.merge4(self.merge8(p16, f8), f4), size)
         outputs |= self._masks(
@@ -103,7 +115,7 @@ class Pyramid(Network):
         """A frozen head's output would cost a training step time, and teach nothing."""
         return not self.training or is_learning(layer)
 
-    def _classes(self, features: Tensor, branch: Tensor | None) -> Outputs:
+    def _classes(self, features: Tensor, branch: Tensor | None, levels: Sequence[Tensor]) -> Outputs:
         embedding = features.mean((2, 3))
         outputs, plain = {"embedding": embedding}, (embedding, features)
         if branch is not None:
@@ -113,9 +125,12 @@ class Pyramid(Network):
             )
         for name in self.heads.classes:
             (layer,), (pooled, spatial) = self.last_layers(name), wide if name in self.branched else plain
-            outputs[f"class.{name}"] = layer(self.dropout(pooled))
+            extra = levels if name in self.own_findings else ()
+            peaks = (_PEAK_SCALE * level.amax((2, 3)) for level in extra)
+            inputs = torch.cat([self.dropout(pooled), *peaks], 1) if extra else self.dropout(pooled)
+            outputs[f"class.{name}"] = layer(inputs)
             if not self.training and name not in CHECKS:
-                maps = functional.conv2d(spatial, layer.weight[..., None, None])
+                maps = _maps(layer.weight, spatial, extra)
                 outputs[f"map.{name}"] = maps - maps.mean(1, keepdim=True)
         for name, (mean, deviation) in self.heads.numbers.items():
             outputs[f"value.{name}"] = mean + deviation * self.last_layers(name)[0](embedding)[:, 0].float()
@@ -136,6 +151,16 @@ class Pyramid(Network):
             f"mask.{name}": _resized(functional.pixel_shuffle(each, math.isqrt(each.shape[1])), size)[:, 0]
             for name, each in cells.items()
         }
+
+
+def _maps(weights: Tensor, features: Tensor, levels: Sequence[Tensor]) -> Tensor:
+    """Each class's activation map: the sum of those of the features and of any further encoder levels."""
+    kernels, start = weights[..., None, None], features.shape[1]
+    maps = functional.conv2d(features, kernels[:, :start])
+    for level in levels:
+        own = functional.conv2d(level, kernels[:, start : start + level.shape[1]])
+        maps, start = maps + _PEAK_SCALE * _resized(own, maps.shape[-1]), start + level.shape[1]
+    return maps
 
 
 def _boxes(finding: str, score: Tensor, reach: Tensor) -> Outputs:
