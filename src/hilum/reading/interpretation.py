@@ -38,10 +38,10 @@ class Interpretation:
             findings[name], mask = self._finding(spec)
             if mask is None:
                 continue
-            ceiling = lungs.soft if lungs and spec.region == LUNGS else 1
-            soft = cv2.blur(mask.astype(np.float32), (3, 3)).clip(0, ceiling)
-            # Smoothing would erase a line one pixel wide, as a drain may be.
-            fields["mask_arrays"][spec.mask] = self._mask_on_film(soft if spec.region == LUNGS else mask)
+            soft = mask  # smoothing would erase a line one pixel wide, as a drain may be
+            if spec.region == LUNGS:
+                soft = cv2.blur(mask.astype(np.float32), (3, 3)).clip(0, lungs.soft if lungs else 1)
+            fields["mask_arrays"][spec.mask] = self._mask_on_film(soft)
             if (
                 name == PNEUMONIA
                 and lungs

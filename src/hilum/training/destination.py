@@ -135,6 +135,4 @@ def _run_fingerprint(recipe: Recipe, plan: Plan) -> str:
     else:
         settings["findings"] = {name: each.region for name, each in recipe.findings.items() if each.region}
     rows = [*plan.train, *plan.val]
-    return fingerprint(
-        rows, plan.heads, _CHECKPOINT_FORMAT, settings, plan.heads, [row.values for row in rows]
-    )
+    return fingerprint(rows, plan.heads, _CHECKPOINT_FORMAT, settings, [row.values for row in rows])

@@ -1,7 +1,6 @@
 """A whole run: from a recipe and a manifest to a model folder, or a folder of several."""
 
 import shutil
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from hilum.model.folder import MEMBERS, WEIGHTS, copy_model
 from hilum.parallel import Progress, silent
 from hilum.training.destination import FOLD_FIGURES, PREPARED, WORK, Destination, opened
 from hilum.training.folds import fold_figures, fold_plans
+from hilum.training.heads import Say
 from hilum.training.inheritance import inherit
 from hilum.training.loop import Loop
 from hilum.training.network.encoder import with_weights_settled
@@ -23,8 +23,6 @@ from hilum.training.publish import publish
 from hilum.training.recipe import Recipe
 from hilum.training.self_training import train_in_rounds
 from hilum.training.stages import Stages
-
-Say = Callable[[str], None]
 
 
 def train(
