@@ -4,6 +4,7 @@ import itertools
 import math
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Any, cast
@@ -25,6 +26,7 @@ from hilum.training.examples import Examples
 from hilum.training.extra_losses import extra_losses
 from hilum.training.losses import implied_losses, labelled, teacher_losses, total
 from hilum.training.network import Network
+from hilum.training.network.cpu_gradients import QuickGradients
 from hilum.training.outputs import IS_FRONTAL, Outputs
 from hilum.training.recipe import Recipe
 from hilum.training.schedule import Schedule
@@ -117,7 +119,8 @@ class Loop(lightning.LightningModule):
         torch.manual_seed(hash((self.recipe.seed, part)) % 2**32)
         self.parts_done += 1
         batch, targets, blanked = self._augment(batch, part)
-        losses, outputs = self.network.losses(batch)
+        with QuickGradients() if self.device.type == "cpu" else nullcontext():
+            losses, outputs = self.network.losses(batch)
         for extra in self.extras:
             head = self.recipe.first_head
             losses[head] = extra(losses[head], outputs, batch, self.share_done())
