@@ -16,7 +16,7 @@ from scipy import ndimage
 
 from hilum.ct import Volume, load_ct, load_labels, prepare
 from hilum.ct.anatomy import coarse
-from hilum.ct.lesions import flood, simulate
+from hilum.ct.lesions import Severity, flood, simulate
 from hilum.film import Film
 
 SAMPLE = Path(__file__).resolve().parents[1] / "src/hilum/sample/synthetic-chest.dcm"
@@ -91,7 +91,7 @@ def main() -> None:
     ct = load_ct(given.ct)
     lungs = load_labels(given.labels, ct, (1, 2))
     ct = without_contrast(ct, load_labels(given.labels, ct, (3,)))
-    ct = ct.holding(np.stack([*flood(ct, simulate(coarse(lungs), SEED, share=0.2))]))
+    ct = ct.holding(np.stack([*flood(ct, simulate(coarse(lungs), SEED, Severity(share=0.2)))]))
     chest = prepare(thinner_slices(ct, order=3), lungs=thinner_slices(lungs, order=0))
     chest = replace(chest, frame=chest.frame + CLOSER)
     as_dicom(chest.project().film).save_as(SAMPLE, enforce_file_format=True)

@@ -6,7 +6,7 @@ from scipy import ndimage
 from hilum import HilumError, read
 from hilum.ct import Pose, line_integrals, load_ct, load_labels, prepare, sweep
 from hilum.ct.anatomy import coarse
-from hilum.ct.lesions import flood, flooded_region, simulate
+from hilum.ct.lesions import Severity, flood, flooded_region, simulate
 from hilum.ct.tone import radiograph
 
 
@@ -113,8 +113,9 @@ def test_a_threshold_finds_ground_glass_and_nothing_in_clear_lungs(phantom):
 
 
 def test_a_cts_own_lesion_is_in_the_mask_beside_the_simulated_ones():
-    own = LESION._replace(centre=(-60, 5, 65), added_hu=300)  # where none is simulated
-    clear, sick = (prepare(as_ct([*CHEST[:-1], *extra]), lesions="simulated") for extra in ([], [own]))
+    own = LESION._replace(centre=(-60, 5, 65), added_hu=300)  # where this seed simulates none
+    cts = (as_ct([*CHEST[:-1], *extra]) for extra in ([], [own]))
+    clear, sick = (prepare(ct, lesions="simulated", seed=3) for ct in cts)
     added = sick.lesions.millilitres - clear.lesions.millilitres
     assert added == pytest.approx(own.millilitres, rel=0.2)
 
@@ -174,9 +175,16 @@ def test_the_heart_is_magnified_more_on_an_ap_film(real, real_chest):
     assert ap.sum() > 1.03 * pa.sum()
 
 
+def test_seeds_give_lesions_from_a_small_patch_to_most_of_the_lungs():
+    lungs = coarse(prepare(as_ct(CHEST[:-1])).lungs)
+    inside = (lungs.voxels > 0.5).sum()
+    shares = [(simulate(lungs, seed, Severity.draw(seed)).voxels > 0.1).sum() / inside for seed in range(12)]
+    assert 0 < min(shares) < 0.1 and 0.6 < max(shares) < 1
+
+
 def test_simulated_lesions_are_peripheral_ground_glass_and_consolidation_in_both_lungs(real):
     ct, lungs, _ = real
-    fluid = simulate(coarse(lungs), seed=1, share=0.2)
+    fluid = simulate(coarse(lungs), 1, Severity(share=0.2))
     flooded, mask = ct.holding(np.stack([*flood(ct, fluid)])), flooded_region(ct, fluid)
     assert mask.millilitres == pytest.approx(0.2 * lungs.millilitres, rel=0.25)
     assert lungs.voxels[mask.voxels].mean() > 0.9

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from hilum.ct import anatomy
-from hilum.ct.lesions import dense_regions, flood, flooded_region, simulate
+from hilum.ct.lesions import Severity, dense_regions, flood, flooded_region, simulate
 from hilum.ct.outlines import added_density, visible_lesions, visible_lungs
 from hilum.ct.pose import Beam, Pose
 from hilum.ct.projector import line_integrals
@@ -142,7 +142,7 @@ def prepare(
     if lesions == "threshold":
         lesions = dense_regions(cells, lungs)
     elif lesions == "simulated":
-        fluid = simulate(lungs, seed)
+        fluid = simulate(lungs, seed, Severity.draw(seed))
         slices, lesions = flood(ct, fluid), flooded_region(ct, fluid, dense_regions(cells, lungs))
     lesions = _compact(lesions) if isinstance(lesions, Volume) else None
     cut_sides = anatomy.cut_sides(cells, body, lungs)

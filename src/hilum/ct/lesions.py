@@ -1,6 +1,7 @@
 """Lesions for a CT that has no mask: found by a threshold, or simulated."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +15,7 @@ with needs_extra("ct"):
 _GROUND_GLASS = -700  # HU; aerated lung is near -850
 _SOLID = -250  # HU; a vessel is denser, and so is consolidation, which must be 14 mm thick to count
 _FLUID = 30  # HU
-_VISIBLE = 0.15  # the share of the air that fluid has replaced, from which a voxel counts as lesion
+_VISIBLE = 0.1  # the share of the air that fluid has replaced, from which a voxel counts as lesion
 
 
 def dense_regions(cells: Volume, lungs: Volume) -> Volume:
@@ -27,14 +28,26 @@ def dense_regions(cells: Volume, lungs: Volume) -> Volume:
     return cells.holding(ndimage.binary_dilation(ground_glass | consolidation, mask=dense))
 
 
-def simulate(lungs: Volume, seed: int, share: float | None = None) -> Volume:
-    """The share of each cell's air that fluid replaces: about 0.4 in ground glass, 0.95 in consolidation.
+class Severity(NamedTuple):
+    """Simulated lesions take up `share` of the lungs, with this `density` as a share of the greatest.
 
-    The patches favour the periphery and the bases of both lungs, as COVID-19 does, and take up `share` of
-    the lungs (by default 8 to 30%, by the seed).
+    `typical` is how strongly they favour the periphery and the bases of the lungs, as COVID-19 does.
     """
+
+    share: float
+    density: float = 1
+    typical: float = 1
+
+    @classmethod
+    def draw(cls, seed: int) -> "Severity":
+        """From a faint patch to nearly all of both lungs, which is the range of real films' masks."""
+        extent, density, typical = np.random.default_rng([seed, 1]).uniform((0.15, 0.35, 0.3), (0.9, 1, 1))
+        return cls(extent**2, density, typical)
+
+
+def simulate(lungs: Volume, seed: int, severity: Severity) -> Volume:
+    """The share of each cell's air that fluid replaces: up to 0.4 in ground glass, 0.95 in consolidation."""
     random = np.random.default_rng(seed)
-    share = random.uniform(0.08, 0.3) if share is None else share
     inside = lungs.voxels > 0.5
     cells = np.nonzero(inside)
     down, _, across = ((index - index.min()) / max(np.ptp(index), 1) for index in cells)
@@ -43,14 +56,15 @@ def simulate(lungs: Volume, seed: int, share: float | None = None) -> Volume:
         noise = ndimage.gaussian_filter(random.standard_normal(inside.shape, np.float32), mm / lungs.spacing)
         return noise[inside] / noise[inside].std()
 
-    liability = 7 * np.abs(across - 0.5) - 5 * np.abs(down - 0.62) + 0.6 * texture(13) + 0.25 * texture(4)
+    place = 7 * np.abs(across - 0.5) - 5 * np.abs(down - 0.62)
+    liability = severity.typical * place + 0.6 * texture(13) + 0.25 * texture(4)
     for side in (across < 0.5, across >= 0.5):
-        liability[side] -= np.quantile(liability[side], 1 - share * random.uniform(0.8, 1.2))
+        liability[side] -= np.quantile(liability[side], 1 - severity.share * random.uniform(0.8, 1.2))
     core = np.quantile(liability[liability > 0], 0.6)
     ground_glass = np.clip(liability + 0.15, 0, 0.4) * (1 + 0.25 * texture(1.5))
     consolidation = np.clip(4 * (liability - core), 0, 0.95)
     fluid = np.zeros(inside.shape, np.float32)
-    fluid[inside] = np.maximum(ground_glass, consolidation).clip(0, 0.95)
+    fluid[inside] = severity.density * np.maximum(ground_glass, consolidation).clip(0, 0.95)
     return lungs.holding(fluid)
 
 
