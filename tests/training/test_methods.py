@@ -12,7 +12,7 @@ from hilum import Reader
 from hilum.data import read_manifest
 from hilum.data.table import read_table
 from hilum.training import FilmDataset, load_network, load_recipe, train
-from hilum.training.stages import top_k
+from hilum.training.pseudo_labels import top_k
 
 SMALL = ["network.encoder=test_resnet", "network.pretrained=false", "input.size=64", "batch_size=4"]
 
@@ -57,13 +57,17 @@ def test_transfer_to_transfer_takes_one_pass_and_sees_only_the_lungs(tmp_path, f
     assert reader.read(replace(reading.film, pixels=1 - reading.film.pixels)).corrections
 
 
-def test_a_two_stream_teacher_labels_films_for_a_one_stream_student(tmp_path, films):
-    changes = ["max_steps=2", "input.streams=[[]]", 'semi.teacher.input.streams=[[], ["local-phase"]]']
-    train(load_recipe("local-phase", [*SMALL, *changes, "semi.keep=0.4"]), films, tmp_path)
+@pytest.mark.parametrize(("method", "all_kept"), [("noisy-student", True), ("teacher-student", False)])
+def test_a_two_stream_teacher_labels_films_for_a_one_stream_student(tmp_path, films, method, all_kept):
+    films = replace(films, rows=[films.rows[0].updated(split="val"), *films.rows[1:]])
+    changes = [*SMALL, "max_steps=2", f"semi.method={method}", "semi.keep=0.4"]
+    (card,) = train(load_recipe("local-phase", changes), films, tmp_path)
+    assert card.input.streams == ((),)
     guessed = read_table(tmp_path / "training/model-labelled.csv", ["row"])
     unlabelled = {row.line for row in films if not row.label("pneumonia")}
     assert guessed.columns == ("row", "pneumonia") and all(label for _, label in guessed.rows)
-    assert set() < {int(line) for line, _ in guessed.rows} < unlabelled
+    assert set() < (lines := {int(line) for line, _ in guessed.rows}) <= unlabelled
+    assert (lines == unlabelled) == all_kept
     assert Reader(tmp_path).read(films.rows[0].path).pneumonia
 
 

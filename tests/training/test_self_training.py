@@ -84,7 +84,7 @@ def test_only_students_see_the_annotated_films_and_coarse_boxes_judge_nobody(tmp
 def test_films_that_a_person_typed_keep_their_share_of_the_draws(tmp_path, films, monkeypatch):
     monkeypatch.setattr("hilum.training.stages.fit", lambda *arguments: None)
     changes = ["network.encoder=test_resnet", "network.pretrained=false", "input.size=64", "guide=''"]
-    recipe = load_recipe("lesions", changes)
+    recipe = load_recipe("lesions", [*changes, "annotation.typed_share=0.5"])
     given = {row.path.name for row in films if row.boxes and row.boxes[0].type != "opacity"}
     for part in scripted(tmp_path, films, [0.3, 0.2])[1]:
         stages = Stages(part, tmp_path, tmp_path, silent, print)

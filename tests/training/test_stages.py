@@ -392,3 +392,42 @@ def test_the_first_layers_can_be_frozen(loop_of, start):
         name.split(".")[1] for name in before if "encoder." in name and (before[name] != after[name]).any()
     }
     assert changed == {"layer3", "layer4"}
+
+
+def test_a_pretrained_encoders_first_layers_can_be_frozen_but_not_a_random_ones(tmp_path, loop_of):
+    save_file(timm.create_model("test_resnet").state_dict(), weights := tmp_path / "encoder.safetensors")
+    for pretrained, frozen in ((f"'{weights}'", {"conv1", "bn1", "layer1"}), ("false", set())):
+        loop = loop_of(f"network.pretrained={pretrained}", "freeze_stride=4", overwrite=True)
+        parameters = loop.network.named_parameters()
+        assert {name.split(".")[1] for name, each in parameters if not each.requires_grad} == frozen
+
+
+def test_a_noisy_student_learns_its_teachers_probabilities_where_a_film_has_no_label(loop_of):
+    def cells(row):
+        return {} if row.path.stem in ("train0", "train1", "val0", "val1") else {"pneumonia": None}
+
+    loop = loop_of("semi.method=noisy-student", cells=cells)
+    soft, (extra,) = loop.examples.soft_labels, loop.extras
+    assert soft.sum(1) == pytest.approx([0, 0, *[1] * 6, 0, 0])
+    assert 0 < soft[2:8].min() <= soft.max() < 1
+    logits = torch.zeros(8, 2, requires_grad=True)
+    extra(torch.zeros(8), {"class.pneumonia": logits}, loop.examples[np.arange(8)], 0).sum().backward()
+    assert logits.grad[2:].numpy() == pytest.approx(0.5 - soft[2:8], abs=1e-6)
+    assert not logits.grad[:2].any()
+
+
+def test_the_few_films_with_a_mask_keep_their_share_of_the_draws(loop_of):
+    def cells(row):  # the first film's mask is empty
+        return {} if row.path.stem in ("train0", "train1") else {"opacity_mask": None}
+
+    drawn = loop_of("mask_share=0.5", cells=cells).task.draws.take(0, 400)
+    assert (drawn == 1).mean() == pytest.approx(0.5)
+
+
+def test_synthetic_films_keep_their_share_beside_the_real_films_with_a_mask(loop_of):
+    def cells(row):
+        return {"train3": {"synthetic": 1}, "train1": {}}.get(row.path.stem, {"opacity_mask": None})
+
+    # One real mask lowers the synthetic films' share by a 26th.
+    drawn = loop_of("mask_share=0.5", "synthetic_share=0.52", cells=cells).task.draws.take(0, 400)
+    assert [(drawn == film).mean() for film in (3, 1)] == pytest.approx([0.5, 0.25])

@@ -13,7 +13,7 @@ from hilum.outputs import Outputs, output_folder
 from hilum.training.plan import Plan
 from hilum.training.prepared import fingerprint
 from hilum.training.processes import once
-from hilum.training.recipe import Recipe
+from hilum.training.recipe import TAUGHT, Recipe
 
 WORK, PREPARED, FOLD_FIGURES, FIRST_STAGE = "training", ".prepared", "folds.json", "first-stage"
 
@@ -127,7 +127,7 @@ def _stored_fingerprint(work: Path) -> str | None:
 def _run_fingerprint(recipe: Recipe, plan: Plan) -> str:
     """Changes with the films, their labels, the starting weights, and any key that cannot change midway."""
     # Where each stage builds on the last, a longer run has to start again.
-    staged = recipe.semi.method == "teacher-student" or recipe.annotation.rounds
+    staged = recipe.semi.method in TAUGHT or recipe.annotation.rounds
     settings = recipe.model_dump(
         exclude=_MAY_CHANGE if staged else _MAY_CHANGE | _LENGTH, exclude_defaults=True
     )

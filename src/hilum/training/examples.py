@@ -13,11 +13,13 @@ from hilum.training.batch import Batch
 from hilum.training.labels import class_of
 from hilum.training.outputs import HAS_PNEUMONIA, IS_FRONTAL, boxes_key, mask_channels, mask_key
 from hilum.training.prepared import Prepared
-from hilum.vocabulary import ABNORMAL, FINDINGS, PNEUMONIA
+from hilum.vocabulary import ABNORMAL, FINDINGS, OPACITY, PNEUMONIA
 
 
 class Examples(torch.utils.data.Dataset[Batch]):
     """Gives the `Batch` of any films, by their indices. Films and masks are still bytes."""
+
+    soft_labels: np.ndarray | None = None
 
     def __init__(self, prepared: Prepared, heads: Heads, implied: bool, ellipses: bool = False) -> None:
         self.prepared = prepared
@@ -71,9 +73,7 @@ class Examples(torch.utils.data.Dataset[Batch]):
     def _imply_pneumonia(self, heads: Heads) -> None:
         """A marked opacity means pneumonia; no pneumonia means no opacity, no box and the grade negative."""
         given = np.array([row.class_label("pneumonia") or "" for row in self.prepared.rows])
-        drawn = zip(self.known["opacity"], self.prepared.masks, strict=True)
-        opaque = np.array([is_known and masks[1].any() for is_known, masks in drawn])
-        positive = (given == "1") | ((given == "") & (opaque | self.prepared.boxes.any((1, 2))))
+        positive = (given == "1") | ((given == "") & (self.marked(OPACITY) | self.prepared.boxes.any((1, 2))))
         negative = (given == "0") & ~self.prepared.boxes.any((1, 2))
         self.known[HAS_PNEUMONIA] = positive
         self.known["opacity"] |= negative
@@ -90,6 +90,12 @@ class Examples(torch.utils.data.Dataset[Batch]):
     def labels(self, head: str) -> np.ndarray:
         """The index of each film's class, or -1 where that is not known."""
         return np.where(self.classes[head].sum(1) == 1, self.classes[head].argmax(1), -1)
+
+    def marked(self, mask: str) -> np.ndarray:
+        """Which films have this mask, with something in it."""
+        channel = self.mask_names.index(mask)
+        drawn = zip(self.known[mask_key(mask)], self.prepared.masks, strict=True)
+        return np.array([is_known and masks[channel].any() for is_known, masks in drawn])
 
     def targets(self, head: str) -> np.ndarray:
         """Each film's number, or the index of its class; NaN where that is not known."""
@@ -109,6 +115,13 @@ class Examples(torch.utils.data.Dataset[Batch]):
         other, allowed = copy.copy(self), self.classes[head].copy()
         allowed[list(labels)] = np.eye(allowed.shape[1], dtype=bool)[list(labels.values())]
         other.classes = self.classes | {head: allowed}
+        return other
+
+    def with_soft_labels(self, films: np.ndarray, probabilities: np.ndarray) -> "Examples":
+        """A copy whose `soft_labels` are a teacher's probabilities for these films, and otherwise zero."""
+        other = copy.copy(self)
+        other.soft_labels = np.zeros((len(self), probabilities.shape[1]), np.float32)
+        other.soft_labels[films] = probabilities
         return other
 
     def ignore_labels(self, heads: Sequence[str]) -> None:

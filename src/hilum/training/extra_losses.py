@@ -1,4 +1,4 @@
-"""Changes to one class head's loss: class weights, and two ways to learn from unlabelled films."""
+"""Changes to one class head's loss: class weights, and three ways to learn from unlabelled films."""
 
 import math
 
@@ -25,6 +25,8 @@ def extra_losses(recipe: Recipe, examples: Examples, films: np.ndarray) -> list[
         extras.append(PseudoLabel(head))
     if recipe.semi.method == "temporal-ensembling":
         extras.append(TemporalEnsemble(head, *examples.classes[head].shape))
+    if examples.soft_labels is not None:
+        extras.append(SoftLabels(head, examples.soft_labels))
     return extras
 
 
@@ -42,6 +44,21 @@ class ClassWeights(nn.Module):
     def forward(self, loss: Tensor, outputs: Outputs, batch: Batch, done: float) -> Tensor:
         allowed = batch.classes[self.head]
         return loss * (allowed * self.weights).sum(1) / allowed.sum(1)
+
+
+class SoftLabels(nn.Module):
+    """Xie et al. 2020: an augmented film learns what a teacher saw in the plain film."""
+
+    targets: Tensor
+
+    def __init__(self, head: str, targets: np.ndarray) -> None:
+        super().__init__()
+        self.head = head
+        self.register_buffer("targets", torch.from_numpy(targets))
+
+    def forward(self, loss: Tensor, outputs: Outputs, batch: Batch, done: float) -> Tensor:
+        logits = outputs[f"class.{self.head}"]
+        return loss + functional.cross_entropy(logits, self.targets[batch.indices], reduction="none")
 
 
 class PseudoLabel(nn.Module):

@@ -23,7 +23,9 @@ BRANCH = {"branch", "branch_blocks"}
 SHAPE = {"encoder", "decoder", "width", *BRANCH}  # the keys of a network that its stored weights depend on
 IF_AVAILABLE = "if-available"
 UNNAMED = "unnamed"  # the source of films that name none
-MIXED = ("pseudo-label", "temporal-ensembling")  # these learn from both kinds of film in each step
+NOISY_STUDENT = "noisy-student"
+# The semi-supervised methods that have a teacher, and those that learn from both kinds of film in each step.
+TAUGHT, MIXED = ("teacher-student", NOISY_STUDENT), (NOISY_STUDENT, "pseudo-label", "temporal-ensembling")
 
 _TEXT_KEYS = {"name", "description", "terms", "start_from", "guide", "cache", "label", "then"}
 _FOR_BOTH_STAGES = {
@@ -64,6 +66,10 @@ class NetworkSettings(Architecture):
         "the encoder's. `if-available` falls back on random ones.",
     )
     drop_path: Probability = Field(0.0, description="The rate of stochastic depth.")
+
+    @property
+    def is_transformer(self) -> bool:
+        return self.encoder.startswith("vit_")
 
 
 class HeadSettings(Settings):
@@ -179,14 +185,10 @@ class Augment(Settings):
 
 
 class SemiSupervised(Settings):
-    """How to learn from films without a label for the first class head.
+    """How to learn from films without a label for the first class head."""
 
-    For teacher-student, `keep` is each class's share of those films, and `teacher` holds the keys in which
-    the teacher's recipe differs.
-    """
-
-    method: Literal["none", "teacher-student", "pseudo-label", "temporal-ensembling"] = Field(
-        "none", description="How to learn from films that have no label."
+    method: Literal["none", "noisy-student", "teacher-student", "pseudo-label", "temporal-ensembling"] = (
+        Field("none", description="How to learn from films that have no label.")
     )
     keep: float = Field(
         0.25,
@@ -195,7 +197,9 @@ class SemiSupervised(Settings):
         description="In `teacher-student`, the greatest share of the unlabelled films that each class keeps.",
     )
     teacher: dict[str, Any] = Field(
-        {}, description="The keys in which that teacher differs. Its heads must be the student's."
+        {},
+        description="The keys in which the teacher of `noisy-student` or `teacher-student` differs. Its "
+        "heads must be the student's.",
     )
 
 
@@ -300,6 +304,19 @@ class Recipe(Settings):
         description="`S1` learns real films only, `S2` adds synthetic films, `S3` adds adjusted masks from "
         "CTs instead, and `S4` adds both.",
     )
+    mask_share: float = Field(
+        0.0,
+        ge=0,
+        lt=1,
+        description="The least share of the real films' draws for those whose `opacity_mask` is not empty.",
+    )
+    synthetic_share: float = Field(
+        0.0,
+        ge=0,
+        lt=1,
+        description="The least share of the draws for synthetic films, if no real film has such a mask. With "
+        "n real masks it is divided by 1 + n / 25.",
+    )
     transferred_masks: bool = Field(False, description="Also learn masks from CTs that nobody has adjusted.")
     start_from: str | None = Field(
         None,
@@ -325,8 +342,9 @@ class Recipe(Settings):
     )
     freeze_stride: Literal[0, 4, 8, 16, 32] = Field(
         0,
-        description="Keep the first layers of the starting model's encoder as they are, as far as its "
-        "features at this stride. They take much of a step's time, and have the least to learn.",
+        description="Keep the first layers of the starting model's encoder, or of a pretrained convolutional "
+        "one, as they are, as far as its features at this stride. They take much of a step's time, and have "
+        "the least to learn.",
     )
     guide: str | None = Field(
         None,
@@ -453,7 +471,8 @@ class Recipe(Settings):
 
     def teacher(self, name: str) -> "Recipe":
         """The recipe of a teacher that the network imitates."""
-        recipe = self._variant(f"teacher {name}", {**_ALONE, "name": name}, self.teachers[name])
+        reset = {**_ALONE, "name": name, "freeze_stride": 0}
+        recipe = self._variant(f"teacher {name}", reset, self.teachers[name])
         if (recipe.input, recipe.heads, recipe.network.decoder) != (
             self.input,
             self.heads,
@@ -463,7 +482,7 @@ class Recipe(Settings):
         return recipe
 
     def labeller(self) -> "Recipe":
-        """The recipe of the teacher that labels films, in the method teacher-student."""
+        """The recipe of the teacher that labels films, in a semi-supervised method."""
         start = None if {"input", "network"} & set(self.semi.teacher) else self.start_from
         reset = {**_ALONE, "name": "teacher", "start_from": start}
         recipe = self._variant("semi.teacher", reset, self.semi.teacher)

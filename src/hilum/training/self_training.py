@@ -17,6 +17,7 @@ from hilum.training.plan import Plan, manifest_of, plan
 from hilum.training.processes import once
 from hilum.training.recipe import Recipe
 from hilum.training.stages import MODEL_LABELLED, Stages
+from hilum.vocabulary import PNEUMONIA
 
 _FIGURE = "boxes.ap50"
 
@@ -32,6 +33,8 @@ def train_in_rounds(train_one: TrainOne, recipe: Recipe, stages: Stages, out: Pa
     pool = _pool(whole.train, recipe)
     given = [row for index, row in enumerate(whole.train) if index not in pool]
     unlabelled = [whole.train[index] for index in sorted(pool)]
+    # The clear films of a coarse source alone would teach the teacher that all of that source is clear.
+    for_teacher = [row for row in given if row.boxes or not recipe.annotation.is_coarse(row.source)]
     if not any(row.boxes for row in given):
         raise HilumError(
             "the teacher has no box to learn from: all are a model's, or of a source in annotation.coarse. "
@@ -43,7 +46,7 @@ def train_in_rounds(train_one: TrainOne, recipe: Recipe, stages: Stages, out: Pa
     def trained_score(folder: Path, rows: list[Row]) -> float | None:
         if not once((folder / CARD).exists):
             own = recipe.model_copy(update={"name": f"{recipe.name}-{folder.name}"})
-            part = _plan(recipe, whole, [*given, *rows], val)
+            part = _plan(recipe, whole, rows, val)
             train_one(own, replace(stages, plan=part, work=folder / "training"), folder)
         figure = figures[folder.name] = once(partial(_figure, folder))
         if figure is not None:
@@ -51,13 +54,13 @@ def train_in_rounds(train_one: TrainOne, recipe: Recipe, stages: Stages, out: Pa
         return figure
 
     best = stages.work / "teacher"
-    to_beat = trained_score(best, [row.updated(boxes=None) for row in unlabelled])
+    to_beat = trained_score(best, [*for_teacher, *(row.updated(boxes=None) for row in unlabelled)])
     if not unlabelled:
         say("There is no training film to annotate, so the teacher is the model.")
     for number in range(1, recipe.annotation.rounds + 1) if unlabelled else ():
         student = stages.work / f"student{number}"
         labelled = once(partial(_annotated, unlabelled, best, recipe, stages, student / MODEL_LABELLED))
-        figure = trained_score(student, labelled)
+        figure = trained_score(student, [*given, *labelled])
         if figure is None or to_beat is None:
             say("No val film has a person's boxes to judge a student by, so the first is kept.")
             best = student
@@ -88,7 +91,8 @@ def _true_boxes(row: Row, recipe: Recipe) -> str | None:
 def _plan(recipe: Recipe, whole: Plan, rows: list[Row], val: list[Row]) -> Plan:
     """A detector spends no time on films of which no boxes are known, short of losing its whole val."""
     if whole.heads.names() == ["boxes"]:
-        rows = [row for row in rows if row.boxes is not None]
+        implied = recipe.implied_labels
+        rows = [row for row in rows if row.boxes is not None or (implied and row.finding(PNEUMONIA) is False)]
         val = [row for row in val if row.boxes is not None] or val
     return plan(recipe, manifest_of([*rows, *val]), inherit(recipe)[1], lambda note: None)
 

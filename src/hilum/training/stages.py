@@ -8,13 +8,11 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from hilum.data import Row
 from hilum.errors import HilumError
-from hilum.model.card import Heads, load_card
+from hilum.model.card import load_card
 from hilum.model.folder import WEIGHTS, model_folder
 from hilum.model.model import Model
 from hilum.parallel import Progress
-from hilum.training.draws import at_least, halved, mini_sets, weighted
 from hilum.training.examples import Examples
 from hilum.training.fit import CHECKPOINT, fit
 from hilum.training.linear_probe import fit_new_heads
@@ -26,13 +24,14 @@ from hilum.training.outputs import FIRST_MASKS, boxes_key, mask_key
 from hilum.training.plan import Plan
 from hilum.training.prepared import prepare
 from hilum.training.processes import once
-from hilum.training.recipe import BRANCH, MIXED, SHAPE, Recipe
-from hilum.vocabulary import ABNORMAL, LUNGS, PNEUMONIA, finding_spec
+from hilum.training.pseudo_labels import class_probabilities, top_k
+from hilum.training.recipe import BRANCH, NOISY_STUDENT, SHAPE, TAUGHT, Recipe
+from hilum.training.sampling import draws_of
+from hilum.vocabulary import LUNGS, PNEUMONIA, finding_spec
 
 MODEL_LABELLED = "model-labelled.csv"
 
 _MODEL, _STUDENT = "model", "student"  # the folders of two stages
-_LABELLED_AT_ONCE = 16
 _PROBE_FILMS = 200, 2000  # for the linear fit of new heads: a quarter of what the run will see, within these
 
 
@@ -65,7 +64,10 @@ class Stages:
         """The network before its first step. With `examples`, its new heads start from a linear fit."""
         torch.manual_seed(recipe.seed)
         if not recipe.start_from:
-            return new_network(recipe.network, recipe.input, self.plan.heads)
+            network = new_network(recipe.network, recipe.input, self.plan.heads)
+            if recipe.freeze_stride and recipe.network.pretrained and not recipe.network.is_transformer:
+                network.freeze(network.early_layers(recipe.freeze_stride))
+            return network
         folder, settings = (
             model_folder(recipe.start_from),
             recipe.network.model_copy(update={"pretrained": False}),
@@ -121,12 +123,20 @@ class Stages:
                 teachers.append(self._teacher(own, examples, self._films()))
             else:
                 self.say(f"The teacher {own.name} is left out: it would train for longer than its student.")
-        if recipe.semi.method != "teacher-student":
+        if recipe.semi.method not in TAUGHT:
             return self._fit(_MODEL, recipe, network, examples, self._films(), teachers)
 
         head = recipe.first_head
         labelled = self._films()[examples.labels(head)[self._films()] >= 0]
-        pseudo_labels = self._pseudo_labels(recipe, head, labelled)
+        pool = np.setdiff1d(self._films(), labelled)
+        probabilities = self._teachers_classes(recipe, labelled, pool)
+        keep = 1 if recipe.semi.method == NOISY_STUDENT else recipe.semi.keep
+        pseudo_labels = {int(pool[film]): label for film, label in top_k(probabilities, keep)}
+        once(partial(self._save_classes, head, pseudo_labels))
+        if recipe.semi.method == NOISY_STUDENT:
+            examples = examples.with_soft_labels(pool, probabilities)
+            return self._fit(_MODEL, recipe, network, examples, self._films(), teachers)
+
         student = recipe.model_copy(update={"name": "on the teacher's labels"})
         pretrained = self._fit(
             _STUDENT,
@@ -150,22 +160,7 @@ class Stages:
         films: np.ndarray,
         teachers: Sequence[Network] = (),
     ) -> Loop:
-        if recipe.balance == "mini-sets":
-            if (examples.labels(recipe.first_head)[films] < 0).all():
-                raise HilumError(
-                    f"{recipe.name} has no film with a label for {recipe.first_head}, to balance"
-                )
-            draws = mini_sets(films, examples.labels(recipe.first_head)[films], recipe.seed)
-        else:
-            weights = np.array([_weight(recipe, self.plan.train[film], self.plan.heads) for film in films])
-            if not weights.any():
-                raise HilumError(f"{recipe.name} has no film to learn from: all its sources have weight 0")
-            if share := recipe.annotation.typed_share:
-                typed = np.array([_is_typed(self.plan.train[film], self.plan.heads) for film in films])
-                weights = at_least(weights, typed, share)
-            if recipe.semi.method in MIXED:
-                weights = halved(weights, examples.labels(recipe.first_head)[films] >= 0)
-            draws = weighted(films, weights, recipe.seed)
+        draws = draws_of(recipe, self.plan, examples, films)
         val = np.arange(len(self.plan.train), len(examples))
         loop = Loop(recipe, network, Task(examples, draws, val, teachers, self._beyond_lungs()))
         fit(loop, self.work / stage, self.progress)
@@ -192,58 +187,24 @@ class Stages:
         teacher.untrained = examples.unlabelled(films)
         return teacher.requires_grad_(False).eval()
 
-    def _pseudo_labels(self, recipe: Recipe, head: str, labelled: np.ndarray) -> dict[int, int]:
-        """A teacher's classes for the unlabelled films that it is surest of, which are also written out."""
-        examples, pool = self.examples(recipe.labeller()), np.setdiff1d(self._films(), labelled)
+    def _teachers_classes(self, recipe: Recipe, labelled: np.ndarray, pool: np.ndarray) -> np.ndarray:
+        """The probabilities that a teacher of the `labelled` films gives to the classes of the `pool`."""
+        head, examples = recipe.first_head, self.examples(recipe.labeller())
         if not len(pool):
-            raise HilumError(f"teacher-student has no film to label: {head} is given or implied for them all")
+            raise HilumError(
+                f"{recipe.semi.method} has no film to label: {head} is given or implied for them all"
+            )
         teacher = self._teacher(recipe.labeller(), examples, labelled)
-        return once(lambda: self._label(teacher, examples, pool, head, recipe.semi.keep))
+        mirror = recipe.semi.method == NOISY_STUDENT and recipe.augment.flip > 0
+        return once(partial(class_probabilities, teacher, examples, pool, head, mirror, self.progress))
 
-    def _label(
-        self, teacher: Network, examples: Examples, pool: np.ndarray, head: str, keep: float
-    ) -> dict[int, int]:
-        device = "cuda" if torch.cuda.is_available() else "cpu"
-        teacher, probabilities = teacher.to(device), []
-        for start in range(0, len(pool), _LABELLED_AT_ONCE):
-            films = examples[pool[start : start + _LABELLED_AT_ONCE]].films.to(device) / 255
-            probabilities.append(teacher(films)[f"class.{head}"].softmax(1).cpu().numpy())
-            self.progress("Labelling", start + len(films), len(pool))
-        pseudo_labels = {int(pool[film]): label for film, label in top_k(np.concatenate(probabilities), keep)}
+    def _save_classes(self, head: str, labels: dict[int, int]) -> None:
         classes = self.plan.heads.classes[head]
-        rows = (
-            self.plan.train[film].updated(**{head: classes[label]}) for film, label in pseudo_labels.items()
-        )
+        rows = (self.plan.train[film].updated(**{head: classes[label]}) for film, label in labels.items())
         save_labels(self.work / MODEL_LABELLED, rows, head)
-        return pseudo_labels
 
 
 def _with_weights_of(loop: Loop) -> Network:
     """The loop's network, with what was frozen still frozen, and with the running average as its weights."""
     loop.network.load_state_dict(loop.average.state_dict())
     return loop.network
-
-
-def _weight(recipe: Recipe, row: Row, heads: Heads) -> float:
-    source = recipe.source(row.source)
-    named = (name for name in heads.findings if name not in (PNEUMONIA, ABNORMAL))
-    has_finding = source.with_findings != 1 and any(map(row.finding, named))
-    return (
-        source.weight
-        * (source.positives if row.finding(PNEUMONIA) else 1)
-        * (source.with_findings if has_finding else 1)
-    )
-
-
-def _is_typed(row: Row, heads: Heads) -> bool:
-    return any(box.type.casefold() in heads.box_types and box.origin != "model" for box in row.boxes or ())
-
-
-def top_k(probabilities: np.ndarray, keep: float) -> list[tuple[int, int]]:
-    """`(film, class)` for the surest of the films put in each class: at most `keep` of all the films each."""
-    most, likeliest = max(round(keep * len(probabilities)), 1), probabilities.argmax(1)
-    return [
-        (film, label)
-        for label in range(probabilities.shape[1])
-        for film in [each for each in np.argsort(-probabilities[:, label]) if likeliest[each] == label][:most]
-    ]

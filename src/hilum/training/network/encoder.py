@@ -25,7 +25,7 @@ _LEAST_LOADED = 0.9
 
 def new_encoder(settings: NetworkSettings, channels: int, size: int) -> tuple[nn.Module, list[int]]:
     """The encoder for films of this size, and the channels of its last four levels."""
-    if settings.encoder.startswith("vit_"):
+    if settings.is_transformer:
         tokens = _from_timm(settings, in_chans=channels, img_size=size, patch_size=PATCH, num_classes=0)
         transformer = Transformer(tokens, channels)
         return transformer, transformer.widths

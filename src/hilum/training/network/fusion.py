@@ -1,6 +1,7 @@
 """Several streams of one film, each through its own network (Qi et al. 2021)."""
 
 from collections.abc import Sequence
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -28,6 +29,13 @@ class LateFusion(Network):
             if head in self.heads.numbers
             else [layer for each in streams for layer in each.last_layers(head)]
         )
+
+    def early_layers(self, stride: int) -> set[str]:
+        return {
+            f"streams.{number}.{name}"
+            for number, stream in enumerate(self.streams)
+            for name in cast(Network, stream).early_layers(stride)
+        }
 
 
 def _fuse(name: str, outputs: list[Tensor]) -> Tensor:
