@@ -1,32 +1,31 @@
 """Does a detector gain from a second source's boxes, and from films that a teacher annotated?
 
-As in the paper, every film has a lesion. Every model gets the same steps, and is scored as it ends.
+Each source comes with some of its clear films. Every model gets the same steps, and is scored as it ends.
 """
 
 import random
-from concurrent.futures import Future, as_completed
-from dataclasses import replace
+from concurrent.futures import Future
+from contextlib import suppress
 from pathlib import Path
 
-from trial import Trial, finished, print_intervals, with_interval
+from trial import Figures, Trial, finished, mean, print_table, ratio
 
-from hilum.annotation import AnnotationSettings, annotate
+from hilum.annotation import AnnotationSettings
+from hilum.annotation.rows import annotation_of, with_labels
+from hilum.annotation.teacher import Teacher
 from hilum.data import Manifest, Row, read_manifest, write_manifest
-from hilum.evaluation import Metric
+from hilum.film import load
 from hilum.model.card import load_card
+from hilum.reading.screening import Unsuitable
 from hilum.vocabulary import OPACITY
 
-SIIM_FILMS = 1274  # as many as the paper annotated
-TYPED = ["annotation.rounds=0", "guide=''"]
-MERGED = [*TYPED, "heads.box_types=[]"]
+SIIM_FILMS, SIIM_CLEAR = 1274, 400  # the first is as many as the paper annotated
+ALONE = ["annotation.rounds=0", "guide=''"]
 STUDENTS = {
-    "student": AnnotationSettings(coarse="use", teacher_types=True, splitting=True),
-    "student-hidden": AnnotationSettings(coarse="hide", teacher_types=True, splitting=True),
-    "student-unsplit": AnnotationSettings(coarse="use", teacher_types=True, splitting=False),
-    "student-weighted": AnnotationSettings(coarse="use", teacher_types=True, splitting=False),
+    "student": AnnotationSettings(coarse="use", teacher_types=True),
+    "student-paper": AnnotationSettings(coarse="use", teacher_types=True, splitting=True),
 }
-# Here the annotated films are drawn less often than those of rsna, which they outnumber.
-WEIGHTED = {"student-weighted": ["sources.siim.weight=0.1"]}
+ARMS = ["baseline", "teacher", *STUDENTS, "siim-as-it-is"]
 # The paper's Table 9, in per cent at each IoU: its student, and NIH's own model.
 TABLE_9 = {
     10: (45.3, 63.3),
@@ -38,118 +37,111 @@ TABLE_9 = {
     70: (0.6, 0.8),
 }
 
-Arms = dict[str, list[Future[Path]]]
-Scored = dict[str, dict[str, dict[str, Metric]]]
+
+def boxed(films: Manifest, *sources: str) -> list[Row]:
+    return [row for row in films if row.source in sources and row.boxes]
 
 
-def boxed(trial: Trial, split: str, *sources: str) -> list[Row]:
-    return [row for row in trial.films.select(split) if row.source in sources and row.boxes]
+def clear(films: Manifest, source: str, most: int) -> list[Row]:
+    rows = [row for row in films if row.source == source and row.boxes == ()]
+    return random.Random(0).sample(rows, min(most, len(rows)))
 
 
-def typed(trial: Trial, split: str) -> list[Row]:
-    return [row for row in boxed(trial, split, "cohen", "nih") if OPACITY not in {b.type for b in row.boxes}]
+def typed(films: Manifest) -> list[Row]:
+    return [row for row in boxed(films, "cohen", "nih") if OPACITY not in {box.type for box in row.boxes}]
 
 
-def nih_pneumonia(trial: Trial) -> list[Row]:
-    """The films of Table 9, with their pneumonia boxes alone."""
-    films = ((row, [box for box in row.boxes if box.type == OPACITY]) for row in boxed(trial, "test", "nih"))
-    return [row.updated(boxes=boxes) for row, boxes in films if boxes]
+def known(films: Manifest, source: str) -> list[Row]:
+    return [row for row in films if row.source == source and row.boxes is not None]
 
 
-def annotated(films: Manifest, teacher: Path, settings: AnnotationSettings, path: Path) -> Path:
-    if not path.exists():
-        print(f"annotating {path}", flush=True)
-        write_manifest(path, annotate(films, teacher, settings))
-    return path
+def nih_pneumonia(films: Manifest) -> list[Row]:
+    """NIH's films with untyped boxes, with those boxes alone. Table 9's are among those of test."""
+    rows = ((row, [box for box in row.boxes if box.type == OPACITY]) for row in boxed(films, "nih"))
+    return [row.updated(boxes=boxes) for row, boxes in rows if boxes]
 
 
-def queue(trial: Trial) -> Arms:
+def annotated(rows: list[Row], model: Path, folder: Path) -> dict[str, list[Row]]:
+    """The films that get boxes by each student's rules, for all of which the teacher reads a film once."""
+    paths = {name: folder / f"{name}.csv" for name in STUDENTS}
+    if not all(path.exists() for path in paths.values()):
+        print(f"annotating {folder}", flush=True)
+        teacher, labelled = Teacher(model), {name: [] for name in STUDENTS}
+        for row in rows:
+            with suppress(Unsuitable):
+                output = teacher.predict(load(row.path))
+                for name, settings in STUDENTS.items():
+                    annotation = annotation_of(row, output, teacher, settings)
+                    labelled[name].append(with_labels(row, annotation, settings, teacher.name))
+        for name, path in paths.items():
+            write_manifest(path, [row for row in labelled[name] if row.boxes])
+    return {name: list(read_manifest(path)) for name, path in paths.items()}
+
+
+def queue(trial: Trial) -> dict[str, list[Future[Path]]]:
     """Every arm has the same val, which sets only the lesion threshold."""
-    few, rsna, siim = typed(trial, "train"), boxed(trial, "train", "rsna"), boxed(trial, "train", "siim")
-    siim = random.Random(0).sample(siim, min(SIIM_FILMS, len(siim)))
-    val = [*typed(trial, "val"), *boxed(trial, "val", "rsna")]
-    plain = {
-        "teacher": (TYPED, [*few, *rsna]),
-        "baseline": (TYPED, few),
-        "siim-as-it-is": (TYPED, [*few, *rsna, *siim]),
-        "cohen-nih": (MERGED, few),
-        "rsna": (MERGED, rsna),
-        "together": (MERGED, [*few, *rsna]),
+    train, val, wanted = trial.films.select("train"), trial.films.select("val"), trial.given.arms
+    few = [*typed(train), *clear(train, "nih", len(typed(train))), *typed(val), *known(val, "rsna")]
+    given = [*few, *boxed(train, "rsna"), *clear(train, "rsna", len(boxed(train, "rsna")))]
+    siim, negatives = (
+        random.Random(0).sample(boxed(train, "siim"), SIIM_FILMS),
+        clear(train, "siim", SIIM_CLEAR),
+    )
+    plain = {"teacher": given, "baseline": few, "siim-as-it-is": [*given, *siim, *negatives]}
+    students = [name for name in STUDENTS if name in wanted]
+    arms = {
+        name: trial.models(name, "lesions", ALONE, rows)
+        for name, rows in plain.items()
+        if name in wanted or (name == "teacher" and students)
     }
-    arms = {name: trial.models(name, "lesions", keys, [*rows, *val]) for name, (keys, rows) in plain.items()}
-
-    pool = replace(trial.films, rows=siim)
-    labels = {
-        trial.pool.submit(annotated, pool, teacher, settings, trial.out / name / f"labels{seed}.csv"): (
-            name,
-            seed,
-        )
-        for seed, teacher in zip(trial.seeds, finished(arms["teacher"]), strict=True)
-        for name, settings in STUDENTS.items()
-    }
-    students = {}
-    for done in as_completed(labels):
-        name, seed = labels[done]
-        rows = [row for row in read_manifest(done.result()) if row.label("annotated_by") and row.boxes]
-        print(
-            f"{name}, seed {seed}: {sum(len(row.boxes) for row in rows)} boxes on {len(rows)} films",
-            flush=True,
-        )
-        keys = [*TYPED, *WEIGHTED.get(name, [])]
-        students[name, seed] = trial.model(name, "lesions", keys, [*few, *rsna, *rows, *val], seed)
-    return arms | {name: [students[name, seed] for seed in trial.seeds] for name in STUDENTS}
+    for seed, teacher in zip(trial.seeds, finished(arms["teacher"]), strict=True) if students else ():
+        labelled = trial.pool.submit(annotated, siim, teacher, trial.out / "labels" / f"seed{seed}").result()
+        for name in students:
+            rows = [*given, *labelled[name], *negatives]
+            arms.setdefault(name, []).append(trial.model(name, "lesions", ALONE, rows, seed))
+    return {name: arms[name] for name in ARMS if name in arms}
 
 
-def score(trial: Trial, arms: Arms) -> Scored:
-    """Each arm's figures on each test set. Typed AP needs every box named, whatever val bore out."""
-    tests = {
-        "cohen-nih": typed(trial, "test"),
-        "rsna": boxed(trial, "test", "rsna"),
-        "siim": boxed(trial, "test", "siim"),
-        "nih-pneumonia": nih_pneumonia(trial),
-    }
-    scored: Scored = {}
-    for name, queued in arms.items():
-        models = finished(queued)
-        for folder in models:
-            load_card(folder).naming_all_types().save(folder)
-        scored[name] = {
-            test: trial.score(f"{name}/{test}", models, rows).overall.figures for test, rows in tests.items()
-        }
-    print("\nTest films:", ", ".join(f"{test} {len(rows)}" for test, rows in tests.items()))
-    return scored
-
-
-def print_table_9(scored: Scored) -> None:
-    ours = [(arm, kind) for kind in ("ap", "found") for arm in ("student", "teacher")]
-    names = [f"{arm}, {'AP' if kind == 'ap' else 'boxes found'}" for arm, kind in ours]
-    print(f"\n| IoU | {' | '.join(names)} | The paper's student | NIH's model |\n" + "| --- " * 7 + "|")
+def print_table_9(ours: dict[str, Figures]) -> None:
+    columns = [(arm, kind) for kind in ("ap", "found") for arm in ours]
+    names = [f"{arm}, {'AP' if kind == 'ap' else 'boxes found'}" for arm, kind in columns]
+    print(f"\n| IoU | The paper's student | NIH's model | {' | '.join(names)} |")
+    print("| --- " * (len(names) + 3) + "|")
     for iou, (paper, nih) in TABLE_9.items():
-        figures = (scored[arm]["nih-pneumonia"][f"boxes.{kind}{iou}"] for arm, kind in ours)
-        cells = (with_interval(f.value, f.low, f.high, ".1%") for f in figures)
-        print(f"| {iou / 100} | {' | '.join(cells)} | {paper}% | {nih}% |")
-    for arm in ("student", "teacher"):
-        false = scored[arm]["nih-pneumonia"]["boxes.false_per_film"].value
-        print(f"\nThe {arm} finds those boxes at its threshold from val, with {false:.2f} false ones a film.")
+        cells = (mean(ours[arm][f"boxes.{kind}{iou}"], ".1%") for arm, kind in columns)
+        print(f"| {iou / 100} | {paper}% | {nih}% | {' | '.join(cells)} |")
+    for arm, figures in ours.items():
+        print(
+            f"\nFalse boxes a film, at the {arm}'s threshold: {mean(figures['boxes.false_per_film'], '.2f')}"
+        )
 
 
 def main() -> None:
-    trial = Trial.from_arguments(__doc__, steps=450, size=192)
-    with trial.pool:
-        scored = score(trial, queue(trial))
-
-    def merged(arm: str) -> dict[str, Metric]:
-        return {f"{test}, merged": figures["boxes.ap50"] for test, figures in scored[arm].items()}
-
-    print_intervals(
-        "AP50, trained merged", {arm: merged(arm) for arm in ("cohen-nih", "rsna", "together")}, True
-    )
-    arms = {
-        arm: {"cohen-nih, typed": scored[arm]["cohen-nih"]["boxes.by_type.ap50"]} | merged(arm)
-        for arm in ("baseline", "teacher", *STUDENTS, "siim-as-it-is")
+    trial = Trial.from_arguments(__doc__, ARMS, steps=500)
+    arms, films = queue(trial), trial.held_out()
+    sets = {
+        "cohen-nih": typed(films),
+        "rsna": known(films, "rsna"),
+        "siim": known(films, "siim"),
+        "nih-pneumonia": nih_pneumonia(films),
     }
-    print_intervals("AP50", arms, ratio=True)
-    print_table_9(scored)
+    scored = {}
+    for name, queued in arms.items():
+        for folder in finished(queued):  # typed AP needs every box named, whatever val bore out
+            load_card(folder).naming_all_types().save(folder)
+        scored[name] = {
+            key: trial.score(f"{name}/{key}", finished(queued), rows) for key, rows in sets.items()
+        }
+    print("\nFilms:", ", ".join(f"{key} {len(rows)}" for key, rows in sets.items()))
+    table = {
+        name: {"cohen-nih, typed": own["cohen-nih"]["boxes.by_type.ap50"]}
+        | {key: figures["boxes.ap50"] for key, figures in own.items()}
+        for name, own in scored.items()
+    }
+    print_table("AP50, and ratios", table, compare=ratio)
+    pairs = [*((name, "teacher") for name in STUDENTS), ("student", "siim-as-it-is")]
+    print_table("AP50, and differences", table, pairs)
+    print_table_9({name: scored[name]["nih-pneumonia"] for name in ("student", "teacher") if name in scored})
 
 
 if __name__ == "__main__":

@@ -1,14 +1,13 @@
 """Do a teacher's labels and local-phase features make up for having few labels?
 
 The task is from one hospital, at one resolution: normal, other abnormality or pneumonia, by radiologists.
-A teacher and its student's two stages each take --steps, so an arm of one stage takes three times as many.
+--steps counts the steps of one encoder, over all of an arm's stages and streams.
 """
 
 import random
-from argparse import ArgumentParser
 from collections import defaultdict
 
-from trial import LARGE, Trial, arm_options, finished, print_table
+from trial import Trial, named, print_table, uncalibrated
 
 from hilum.data import Row
 from hilum.film import film_size, load, save_image
@@ -16,73 +15,47 @@ from hilum.geometry import resize
 
 SOURCES = ("nih", "nih_small", "rsna")
 CLASSES = {("0", "0"): "normal", ("1", "0"): "other", ("1", "1"): "pneumonia"}  # by abnormal and pneumonia
-CXR, ENHANCED, BOTH = "[[]]", '[["local-phase-2"]]', '[[], ["local-phase-2"]]'
+RESOLUTION = 512  # films are shrunk to this, and smaller ones left out
+VAL = 10  # films of each class: a run needs a val, but no arm keeps what it learns from one
+FIGURES = {"Accuracy": "diagnosis.accuracy", "AUC": "diagnosis.auc"}
 
-Method = tuple[list[str], int]  # changes to the recipe, and the length of a stage in units of --steps
-
-
-def taught(teacher: str, student: str, keep: float = 0.25) -> Method:
-    return [f"semi.teacher.input.streams={teacher}", f"input.streams={student}", f"semi.keep={keep}"], 1
-
-
-def apart(students: str) -> Method:
-    return [f"input.streams={students}", "streams_apart=true", "semi.keep=0.25"], 1
-
-
-def alone(method: str, streams: str = CXR, length: int = 3) -> Method:
-    return [f"semi.method={method}", f"input.streams={streams}"], length
-
-
+BOTH, ALONE = 'input.streams=[[], ["local-phase-2"]]', "semi.method=none"
+TOP_K = ["semi.method=teacher-student", "semi.keep=0.25", "semi.teacher={}", "streams_apart=true"]
+# Changes to the recipe, and the share of --steps for each stage. The recipe's teacher runs for 15 epochs.
 METHODS = {
-    "supervised": alone("none"),
-    "supervised-short": alone("none", length=1),  # as good as `supervised` if that has reached its plateau
-    "CXR-TS": taught(CXR, CXR),
-    "MF-TS": taught(BOTH, BOTH),
-    "MF-TS-apart": apart(BOTH),
-    # Two controls: the features without unlabelled films, and an ensemble without the features.
-    "MF-supervised": alone("none", BOTH),
-    "two-CXR-TS": apart("[[], []]"),
-    "MF-T": taught(BOTH, CXR),
-    "Enh-TS": taught(ENHANCED, ENHANCED),
-    "MF-TS-K0.15": taught(BOTH, BOTH, 0.15),
-    "MF-TS-K0.35": taught(BOTH, BOTH, 0.35),
-    "pseudo-label": alone("pseudo-label"),
-    "temporal-ensembling": alone("temporal-ensembling"),
+    "supervised": ([ALONE], 1),
+    "supervised-short": ([ALONE, "epochs=15"], 1 / 2),
+    "recipe": ([], 8 / 13),
+    "plain-teacher": (["semi.teacher.input.streams=[[]]"], 8 / 13),
+    "MF-TS": ([*TOP_K, BOTH], 1 / 6),
+    "two-CXR-TS": ([*TOP_K, "input.streams=[[], []]"], 1 / 6),
+    "MF-supervised": ([ALONE, BOTH, "epochs=15", "streams_apart=true"], 1 / 2),
 }
-ARMS = {
-    f"{name}-{percent}": (method, percent)
-    for percent in (100, 30, 10)
-    for name, method in METHODS.items()
-    if percent < 100 or "supervised" in name
-}
-USUAL = [
-    *("supervised-100", "supervised-short-100"),
-    *(f"{name}-30" for name in ("supervised", "MF-TS", "MF-TS-apart")),
-    *(
-        f"{name}-10"
-        for name in ("supervised", "CXR-TS", "MF-TS", "MF-TS-apart", "MF-supervised", "two-CXR-TS")
-    ),
+ARMS = [
+    *(f"{name}-10" for name in METHODS),
+    *("supervised-short-30", "recipe-30", "supervised-short-100", "supervised-100"),
 ]
-
-
-def options(parser: ArgumentParser) -> None:
-    arm_options(parser, ARMS, USUAL)
-    parser.add_argument(
-        "--resolution", type=int, default=512, help="films are shrunk to this, and smaller ones left out"
-    )
+PAIRS = [
+    ("supervised-100", "supervised-short-10"),
+    ("supervised-100", "supervised-short-100"),
+    ("recipe-10", "supervised-10"),
+    *((f"{name}-10", "supervised-short-10") for name in ("recipe", "MF-TS", "MF-supervised")),
+    ("recipe-10", "plain-teacher-10"),
+    ("MF-TS-10", "two-CXR-TS-10"),
+    ("recipe-30", "supervised-short-30"),
+    ("recipe-30", "supervised-100"),
+]
 
 
 def films_of(trial: Trial, split: str) -> dict[str, list[Row]]:
     """Each class's films, as copies at one resolution, with the class in the column `diagnosis`."""
-    side, classes = trial.given.resolution, defaultdict(list)
+    classes = defaultdict(list)
     for row in trial.films.select(split):
         name = CLASSES.get((row.label("abnormal"), row.label("pneumonia")))
-        if not name or row.source not in SOURCES or len(classes[name]) == trial.given.most:
-            continue
-        if min(film_size(row.path)) >= side:
+        if name and row.source in SOURCES and min(film_size(row.path)) >= RESOLUTION:
             copy = trial.out.absolute() / "shrunk" / f"{row.source}-{row.path.stem}.png"
             if not copy.exists():
-                save_image(copy, resize(load(row.path).pixels, side, side))
+                save_image(copy, resize(load(row.path).pixels, RESOLUTION, RESOLUTION))
             classes[name].append(Row.of(str(copy), patient=row.patient, split=split, diagnosis=name))
     return classes
 
@@ -98,21 +71,23 @@ def with_labels(classes: dict[str, list[Row]], percent: int, seed: int) -> list[
 
 
 def main() -> None:
-    trial = Trial.from_arguments(__doc__, steps=400, size=224, more=options, encoder=LARGE, seeds=3)
-    given, train = trial.given, films_of(trial, "train")
-    val, held = (with_labels(films_of(trial, split), 100, 0) for split in ("val", given.score))
-    queued = {name: [] for name in given.arms}
+    trial = Trial.from_arguments(__doc__, ARMS, steps=780)
+    train, val = (
+        films_of(trial, "train"),
+        [row for rows in films_of(trial, "val").values() for row in rows[:VAL]],
+    )
+    queued = {arm: [] for arm in trial.given.arms}
     for seed in trial.seeds:
-        for name, models in queued.items():
-            (changes, length), percent = ARMS[name]
-            rows = with_labels(train, percent, seed)
-            rows = [row for row in rows if row.label("diagnosis") or "semi.method=none" not in changes]
-            changes = [*changes, "heads.classes=[diagnosis]", "guide=''", f"max_steps={length * given.steps}"]
-            models.append(trial.model(name, "local-phase", changes, [*rows, *val], seed))
-    scored = {
-        name: trial.score(f"{name}/{given.score}", finished(each), held) for name, each in queued.items()
-    }
-    print_table(f"{len(held)} films of {given.score}", scored, ["diagnosis.accuracy", "diagnosis.auc"])
+        for arm, models in queued.items():
+            method, _, percent = arm.rpartition("-")
+            (changes, share), rows = METHODS[method], with_labels(train, int(percent), seed)
+            rows = [row for row in rows if row.label("diagnosis") or ALONE not in changes]
+            steps = round(share * trial.given.steps)
+            changes = [*changes, "heads.classes=[diagnosis]", "guide=''", f"max_steps={steps}"]
+            models.append(trial.model(arm, "local-phase", changes, [*rows, *val], seed))
+    rows = with_labels(films_of(trial, trial.held_out().rows[0].split), 100, 0)
+    scored = {arm: named(trial.score(arm, uncalibrated(each), rows), FIGURES) for arm, each in queued.items()}
+    print_table(f"{sum(map(len, train.values()))} training films, {len(rows)} scored", scored, PAIRS)
 
 
 if __name__ == "__main__":

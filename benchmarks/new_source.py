@@ -2,7 +2,7 @@
 
 import random
 
-from trial import Trial, finished, print_table
+from trial import Trial, finished, named, print_table
 
 # A source goes with those that may hold its films or its hospitals: quex is gathered from the others.
 LEFT_OUT = {
@@ -30,13 +30,22 @@ def arms(films) -> dict[str, tuple[str, list[str], list]]:
 
 
 def main() -> None:
-    trial = Trial.from_arguments(__doc__, steps=2000, size=384, encoder="tf_efficientnetv2_b0.in1k")
-    models = {name: trial.models(name, *arm) for name, arm in arms(trial.films).items()}
+    names = ["all-sources", "default-open", *(f"no-{source}" for source in LEFT_OUT)]
+    trial = Trial.from_arguments(
+        __doc__, names, steps=2000, size=384, encoder="tf_efficientnetv2_b0.in1k", seeds=1, score="test"
+    )
+    recipes = arms(trial.films)
+    models = {name: trial.models(name, *recipes[name]) for name in trial.given.arms}
     for source in LEFT_OUT:
-        test = [row for row in trial.films.select("test") if row.source == source]
-        names = ("all-sources", f"no-{source}", "default-open")
-        scored = {arm: trial.score(f"{source}-{arm}", finished(models[arm]), test) for arm in names}
-        print_table(source, scored, FIGURES + ["boxes.ap50"] * (source != "kermany"))
+        rows = [row for row in trial.held_out() if row.source == source]
+        titles = {name: name for name in FIGURES + ["boxes.ap50"] * (source != "kermany")}
+        scored = {
+            arm: named(trial.score(f"{source}-{arm}", finished(models[arm]), rows), titles)
+            for arm in ("all-sources", f"no-{source}", "default-open")
+            if arm in models
+        }
+        if scored:
+            print_table(source, scored)
 
 
 if __name__ == "__main__":

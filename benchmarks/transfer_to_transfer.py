@@ -1,65 +1,57 @@
-"""Do masked, contrast-enhanced lungs and mini-sets help with a class that is rare, at 1 to 28?"""
+"""Do masked, contrast-enhanced lungs and mini-sets help with a class that is rare, at 1 to 28?
+
+The class is the grade `typical` within SIIM, which is not confounded with the hospital as `triage` is.
+"""
 
 import random
 
-from trial import Trial, finished, print_table
+from trial import Trial, named, print_table, uncalibrated
 
-from hilum.model.card import Calibration, load_card
+from hilum.data import Manifest, Row
 
-RATIO, COMMON, VAL, TEST = 28, 2800, 150, 600
-LUNGS = 'input.streams=[["remove-text", "lce", "lungs"]]'
+RATIO, VAL = 28, 100
+PLAIN = ["input.streams=[[]]", "guide=''"]
 ARMS = {
-    "plain": ["input.streams=[[]]", "balance=none", "guide=''"],
-    "lce-lungs": [LUNGS, "balance=none"],
-    "lce-lungs-mini-sets": [LUNGS, "balance=mini-sets"],
-    "lce-lungs-class-weights": [LUNGS, "balance=class-weights"],
+    "plain": [*PLAIN, "balance=none"],
+    "mini-sets": PLAIN,
+    "recipe": [],
+    "unaugmented": [f"augment.{key}=0" for key in ("rotate", "zoom", "shift", "flip", "tone", "texture")],
+    "all-labels": [*PLAIN, "balance=none"],  # with every film of the rare class, to show the room
 }
-# The rare class against the rest: the paper's label, and one that is not confounded with hospital.
-TASKS = {"triage": ("covid", None), "grade": ("typical", "siim")}
+FIGURES = {
+    "AUC": "rare.yes.auc",
+    "Sensitivity": "rare.yes.sensitivity",
+    "Specificity": "rare.yes.specificity",
+}
 
 
-def rows_of(trial: Trial, column: str) -> tuple[list, list]:
-    """Train and val at 1 to 28 and 1 to 1, and an even test; the label is the column `rare`."""
-    rare, source = TASKS[column]
-    generator = random.Random(0)
-
-    def sample(split: str, is_rare: bool, count: int) -> list:
-        rows = [
-            row.updated(rare="yes" if is_rare else "no")
-            for row in trial.films.select(split)
-            if row.label(column) and (row.label(column) == rare) == is_rare and source in (None, row.source)
-        ]
-        return generator.sample(rows, min(count, len(rows)))
-
-    common = sample("train", False, COMMON)
-    learn = [*common, *sample("train", True, len(common) // RATIO)]
-    learn += [*sample("val", False, VAL // 2), *sample("val", True, VAL // 2)]
-    return learn, [*sample("test", False, TEST // 2), *sample("test", True, TEST // 2)]
+def classes(films: Manifest) -> tuple[list[Row], list[Row]]:
+    """The common films and the rare ones, with their label in the column `rare`."""
+    graded = [row for row in films if row.source == "siim" and row.label("grade")]
+    common = [row.updated(rare="no") for row in graded if row.label("grade") != "typical"]
+    return common, [row.updated(rare="yes") for row in graded if row.label("grade") == "typical"]
 
 
 def main() -> None:
-    trial = Trial.from_arguments(__doc__, steps=350, size=192)
-    # Every arm gets the same steps, about one pass of mini-sets. Scores are left as the network gives them.
-    shared = ["heads.classes=[rare]", "epochs=100"]
-    films = {column: rows_of(trial, column) for column in TASKS}
+    trial = Trial.from_arguments(__doc__, ARMS, steps=280)  # about one pass of mini-sets
+    common, rare = classes(trial.films.select("train"))
+    few = random.Random(0).sample(rare, len(common) // RATIO)
+    val = [row for each in classes(trial.films.select("val")) for row in each[: VAL // 2]]
     queued = {
-        (column, arm): trial.models(f"{column}-{arm}", "transfer-to-transfer", shared + changes, learn)
-        for column, (learn, _) in films.items()
-        for arm, changes in ARMS.items()
+        arm: trial.models(
+            arm,
+            "transfer-to-transfer",
+            ["heads.classes=[rare]", "epochs=100", *ARMS[arm]],
+            [*common, *(rare if arm == "all-labels" else few), *val],
+        )
+        for arm in trial.given.arms
     }
-    for column, (_, test) in films.items():
-        scored = {}
-        for arm in ARMS:
-            models = finished(queued[column, arm])
-            for folder in models:
-                uncalibrate(folder)
-            scored[arm] = trial.score(f"{column}-{arm}", models, test)
-        print_table(column, scored, ["rare.yes.auc", "rare.yes.sensitivity", "rare.yes.specificity"])
-
-
-def uncalibrate(folder) -> None:
-    """Calibration on an even val would undo the imbalance whose effect is being measured."""
-    load_card(folder).model_copy(update={"calibration": Calibration()}).save(folder)
+    rows, scored = [row for each in classes(trial.held_out()) for row in each], {}
+    for arm, models in queued.items():
+        # Calibration on an even val would undo the imbalance whose effect is being measured.
+        scored[arm] = named(trial.score(arm, uncalibrated(models), rows), FIGURES)
+    pairs = [*((arm, "plain") for arm in [*ARMS][1:]), ("recipe", "mini-sets"), ("recipe", "unaugmented")]
+    print_table(f"{len(common)} and {len(few)} training films, {len(rows)} scored", scored, pairs)
 
 
 if __name__ == "__main__":
