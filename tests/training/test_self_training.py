@@ -81,6 +81,14 @@ def test_only_students_see_the_annotated_films_and_coarse_boxes_judge_nobody(tmp
     assert {row.source for row in student.val if row.boxes} == {"own"}
 
 
+def test_clear_films_are_negatives_but_a_coarse_sources_only_for_the_student(tmp_path, films):
+    cells = {"train0": {"boxes": None}, "train2": {"source": "siim"}}
+    films = replace(films, rows=[row.updated(**cells.get(row.path.stem, {})) for row in films])
+    _, plans = scripted(tmp_path, films, [0.3, 0.2])
+    learnt = [{row.path.stem for row in part.train} & {*cells} for part in plans]
+    assert learnt == [{"train0"}, {"train0", "train2"}]
+
+
 def test_films_that_a_person_typed_keep_their_share_of_the_draws(tmp_path, films, monkeypatch):
     monkeypatch.setattr("hilum.training.stages.fit", lambda *arguments: None)
     changes = ["network.encoder=test_resnet", "network.pretrained=false", "input.size=64", "guide=''"]
