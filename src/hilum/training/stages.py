@@ -189,12 +189,13 @@ class Stages:
 
     def _teachers_classes(self, recipe: Recipe, labelled: np.ndarray, pool: np.ndarray) -> np.ndarray:
         """The probabilities that a teacher of the `labelled` films gives to the classes of the `pool`."""
-        head, examples = recipe.first_head, self.examples(recipe.labeller())
+        head, labeller = recipe.first_head, recipe.labeller()
         if not len(pool):
             raise HilumError(
                 f"{recipe.semi.method} has no film to label: {head} is given or implied for them all"
             )
-        teacher = self._teacher(recipe.labeller(), examples, labelled)
+        examples = self.examples(labeller)
+        teacher = self._teacher(labeller, examples, labelled)
         mirror = recipe.semi.method == NOISY_STUDENT and recipe.augment.flip > 0
         return once(partial(class_probabilities, teacher, examples, pool, head, mirror, self.progress))
 
