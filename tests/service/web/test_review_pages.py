@@ -29,7 +29,8 @@ def opened(page, name):
 
 def choose(page, heading, answer):
     page.get_by_role("dialog", name=heading).get_by_role("button", name=answer, exact=True).click()
-    expect(page.get_by_role("dialog", name=heading)).to_have_count(0)
+    # A dialog is hidden at once, but the page acts on its answer only when it removes it.
+    expect(page.get_by_role("dialog", name=heading, include_hidden=True)).to_have_count(0)
 
 
 def stop_clock(page):
