@@ -23,7 +23,7 @@ def gradients(network, films, context):
 @pytest.mark.parametrize("padding", [0, 2])
 def test_a_depthwise_convolution_has_torchs_gradients(kernel, stride, padding):
     torch.manual_seed(0)
-    layer = nn.Conv2d(4, 4, kernel, stride, padding, groups=4, bias=False).double()
+    layer = nn.Conv2d(4, 4, kernel, stride, padding, groups=4, bias=kernel == 7).double()
     films = torch.randn(2, 4, 11, 14, dtype=torch.float64)
     quick, plain = (gradients(layer, films, context) for context in (QuickGradients(), nullcontext()))
     assert quick[0].grad_fn.name() != plain[0].grad_fn.name()

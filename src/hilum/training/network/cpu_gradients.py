@@ -26,10 +26,11 @@ class QuickGradients(TorchFunctionMode):
         self, function: Callable[..., Any], types: Any, args: Sequence[Any] = (), kwargs: Any = None
     ) -> Any:
         if function is functional.conv2d and len(args) == 7 and _is_depthwise(*args):
-            features, kernel, _, stride, padding, *_ = args
+            features, kernel, bias, stride, padding, *_ = args
             if torch.is_autocast_enabled("cpu"):
                 features = features.to(torch.get_autocast_dtype("cpu"))
-            return _Depthwise.apply(features, kernel.to(features.dtype), stride, padding)
+            output = _Depthwise.apply(features, kernel.to(features.dtype), stride, padding)
+            return output if bias is None else output + bias.to(output.dtype)[:, None, None]
         if function is Tensor.mean and args[1:] == ((2, 3),) and args[0].dtype != torch.float16:
             # The gradient of a mean is written out channels first, and is then slow to add to the others.
             return args[0].sum((2, 3), **(kwargs or {})) / (args[0].shape[2] * args[0].shape[3])
@@ -45,10 +46,8 @@ def _is_depthwise(
     dilation: Pair,
     groups: int,
 ) -> bool:
-    """With a bias, a dilation or an unusual padding, the layer is left to torch."""
-    is_plain = (
-        bias is None and dilation == (1, 1) and isinstance(padding, tuple) and isinstance(stride, tuple)
-    )
+    """With a dilation or an unusual padding, the layer is left to torch."""
+    is_plain = dilation == (1, 1) and isinstance(padding, tuple) and isinstance(stride, tuple)
     return (
         is_plain and kernel.shape[:2] == (groups, 1) and groups > 1 and max(padding) < min(kernel.shape[2:])
     )
