@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -7,6 +9,7 @@ from drawn_chests import draw_chest, lungs_mask
 from hilum.geometry import bounds
 from hilum.training.augment import blank_outside, corrupt, mosaic, vary_pose
 from hilum.training.batch import Batch
+from hilum.training.outputs import cell_centres
 from hilum.training.recipe import Augment
 
 
@@ -75,3 +78,27 @@ def test_a_mosaic_has_each_films_box_on_its_pixels_and_no_class():
     assert tiled.classes["pneumonia"].all()
     batch.known["boxes"][2] = False
     assert torch.equal(mosaic(batch, probability=1).films, batch.films)
+
+
+def test_a_teachers_masks_and_boxes_move_as_labels_do_onto_a_coarser_grid():
+    box, cells = torch.tensor([0.2, 0.35, 0.45, 0.7]), cell_centres(24, "cpu")
+    image = np.zeros((256, 256), np.float32)
+    image[90:179, 51:115] = 1
+    inside = ((cells > box[:2]) & (cells < box[2:])).all(1)
+    elsewhere = torch.cat([cells - 0.1, cells + 0.1], 1)
+    batch = batch_of(image, 30, tuple(box.tolist()))
+    targets = {
+        "mask.opacity": batch.masks[:, 1],
+        "box.score.mass": (0.8 * inside).expand(30, -1),
+        "box.corners.mass": torch.where(inside[:, None], box, elsewhere).expand(30, -1, -1),
+    }
+    torch.manual_seed(0)
+    moved = vary_pose(replace(batch, targets=targets), Augment(rotate=15, flip_vertical=0.5))
+    assert torch.equal(moved.targets["mask.opacity"], moved.masks[:, 1])
+    scores, corners = moved.targets["box.score.mass"], moved.targets["box.corners.mass"]
+    films, found = torch.nonzero(scores > 0.05, as_tuple=True)
+    torch.testing.assert_close(corners[films, found], moved.boxes[films, 0], atol=1e-4, rtol=0)
+    middles = scores @ cell_centres(16, "cpu") / scores.sum(1, keepdim=True)
+    torch.testing.assert_close(
+        middles, (moved.boxes[:, 0, :2] + moved.boxes[:, 0, 2:]) / 2, atol=0.025, rtol=0
+    )

@@ -15,11 +15,12 @@ from safetensors.torch import load_file, save_file
 
 from hilum import HilumError, load
 from hilum.data import Row, read_manifest
-from hilum.model.card import Card, Heads, Input
+from hilum.model.card import Card, Heads, Input, load_card
 from hilum.model.folder import WEIGHTS
 from hilum.parallel import silent
 from hilum.training import fit, load_recipe, run, train
 from hilum.training.inheritance import inherit
+from hilum.training.network import saved_network
 from hilum.training.network.encoder import new_encoder
 from hilum.training.plan import manifest_of, plan
 from hilum.training.prepared import prepare
@@ -368,6 +369,16 @@ def test_a_second_stage_adds_findings_to_the_first_and_keeps_its_exclusions(two_
     assert 0 < (own - copied).abs().max() < 0.01
 
 
+def test_a_third_stage_goes_on_from_the_second_at_another_size(two_stages, tmp_path):
+    third = 'extends = "second.toml"\nfreeze = false\nresize = 96\npredict_once = true'
+    (tmp_path / "third.toml").write_text(third)
+    stages = f"then=[{tmp_path / 'second.toml'}, {tmp_path / 'third.toml'}]"
+    loop = two_stages(stages, cells=lambda row: {"effusion": row.label("pneumonia")})
+    cards = [load_card(tmp_path / "out" / folder) for folder in ("first-stage", "second-stage", "")]
+    assert [(card.input.size, len(card.heads.findings)) for card in cards] == [(64, 1), (64, 2), (96, 2)]
+    assert "class.effusion" in loop.examples[np.arange(2)].targets
+
+
 def test_a_second_stage_without_labels_is_left_out(two_stages, tmp_path):
     notes = []
     assert two_stages(say=notes.append).network.heads.findings == ("pneumonia",)
@@ -376,6 +387,49 @@ def test_a_second_stage_without_labels_is_left_out(two_stages, tmp_path):
     with pytest.raises(HilumError, match="holds a model"):
         two_stages(cells=lambda row: {"effusion": row.label("pneumonia")})
     assert not (tmp_path / "out" / "first-stage").exists()
+
+
+def test_stored_predictions_are_the_starting_models_at_its_own_size(loop_of, start):
+    changes = f"start_from={start}", "predict_once=true", "precision=32-true"
+    own = loop_of(*changes, out="same size").examples[np.arange(8)]
+    card = load_card(start)
+    with torch.no_grad():
+        expected = saved_network(card.network, card.input, card.heads, start / WEIGHTS).eval()(
+            own.films / 255
+        )
+    resized = loop_of(*changes, "resize=128").examples[np.arange(8)]
+    assert (resized.films.shape[-1], resized.targets["mask.lungs"].shape[-1]) == (128, 64)
+    for found, wanted in (
+        (resized.targets["class.pneumonia"], expected["class.pneumonia"].softmax(1)),
+        (resized.targets["box.corners"], expected["box.corners"]),
+        (own.targets["mask.lungs"], expected["mask.lungs"].sigmoid()),
+    ):
+        torch.testing.assert_close(found, wanted, atol=0.003, rtol=0)
+
+
+def test_a_teacher_that_predicts_once_has_its_own_size_and_teaches_only_on_its_sources(loop_of):
+    sources = cycle(["near", "far"])
+    teacher = "teachers.large={input.size=96, sources.far.weight=0}"
+    loop = loop_of("predict_once=true", teacher, cells=lambda row: {"source": next(sources)})
+    targets = loop.examples[np.arange(8)].targets
+    assert list(targets) == ["class.pneumonia"]
+    assert targets["class.pneumonia"].sum(1).tolist() == pytest.approx([1, 0] * 4)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        (["resize=128"], "resize needs predict_once"),
+        (["resize=128", "predict_once=true"], "needs that model as start_from"),
+        (["predict_once=true", "augment.mosaic=0.5"], "no mosaic"),
+        (["predict_once=true", "teachers.a.heads.boxes=true"], "only its student's classes"),
+        (["predict_once=true", "teachers.a.heads.findings=[mass]"], "only its student's classes"),
+        (["predict_once=true", "teachers.a.sources.unnamed.weight=0"], "no source to learn from"),
+    ],
+)
+def test_what_stored_predictions_cannot_do_is_refused(loop_of, changes, message):
+    with pytest.raises(HilumError, match=message):
+        loop_of(*changes)
 
 
 def test_a_run_does_not_go_on_from_a_starting_model_that_has_changed(loop_of, start):

@@ -7,8 +7,10 @@ import pytest
 import torch
 
 from hilum.data import read_manifest
+from hilum.model.card import Input
 from hilum.parallel import silent
 from hilum.training import load_recipe
+from hilum.training.distillation import Predictor, StoredTargets
 from hilum.training.network import Network
 from hilum.training.plan import plan
 from hilum.training.stages import Stages
@@ -48,3 +50,23 @@ def test_a_sources_positives_are_drawn_as_much_more_often_as_asked(tmp_path, tin
     drawn = stages.teach(recipe, stages.new_network(recipe), examples).task.draws.take(0, 4000)
     times, labels = np.bincount(drawn), examples.labels("pneumonia")[: len(stages.plan.train)]
     assert times[labels == 1].mean() / times[labels == 0].mean() == pytest.approx(3, rel=0.05)
+
+
+def test_a_student_learns_the_mean_of_the_teachers_that_saw_a_film(tmp_path, tiny, chests):
+    optimiser = "optimiser={kind='sgd', learning_rate=0.15}"
+    recipe = load_recipe(tiny, [*CLASSIFIER, optimiser, "max_steps=120", "batch_size=2", "label_weight=0"])
+    stages = stages_of(recipe, read_manifest(chests), tmp_path)
+    heads, stored = stages.plan.heads, []
+    for pneumonia, films in ((0.1, np.arange(1, 12)), (0.5, np.array([2, 5, 11, 13]))):
+        predictor = Predictor(Constant(heads, pneumonia), Input(size=64), None, heads, "32-true")
+        stored.append((tmp_path / f"{pneumonia}.npy", films))
+        predictor.write(stored[-1][0], [stages.plan.train[film] for film in films], 32, silent)
+    targets = StoredTargets(stored)
+    expected = [[0.7, 0.3], [0.9, 0.1], [0, 0], [0.5, 0.5], [0, 0]]
+    assert targets[np.array([5, 1, 0, 13, 14])]["class.pneumonia"].numpy() == pytest.approx(
+        np.array(expected)
+    )
+
+    examples = stages.examples(recipe).with_targets(targets)
+    loop = stages._fit("model", recipe, Constant(heads, 0.8), examples, np.array([0, 2, 5, 11]))
+    assert loop.average.logits.softmax(0)[1].item() == pytest.approx(0.3, abs=0.02)

@@ -151,6 +151,13 @@ class Heads(Settings):
         classes = {name: each for name, each in self.classes.items() if name not in findings}
         return self.model_copy(update={"classes": classes, **rest})
 
+    def only_classes(self, names: Collection[str]) -> "Heads":
+        """Those of the class heads and findings that are named, with no masks, boxes or numbers."""
+        return Heads(
+            classes={name: each for name, each in self.classes.items() if name in names},
+            findings=tuple(name for name in self.findings if name in names),
+        )
+
     def sided_label(self) -> str | None:
         """The first head, class or type that names a side, which a film's mirror image has on the other."""
         classes = (name for each in self.classes.values() for name in each)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from lightning_utilities import apply_to_collection
 from torch import Tensor
 
-from hilum.training.outputs import FIRST_MASKS
+from hilum.training.outputs import FIRST_MASKS, Outputs
 
 
 @dataclass
@@ -16,6 +16,7 @@ class Batch:
     `masks` are `(n, mask, size / 2, size / 2)`, in the order of `mask_names`. `boxes` are pneumonia's,
     `(n, most, 4)` from 0 to 1 and filled up with empty ones, and `types` the index of each one's type, or -1.
     `finding_boxes` are the like for other findings, and `numbers` the values of the numeric heads.
+    `targets` are the teachers' stored predictions, named as a network's outputs are.
 
     `known` says which films have each mask, each finding's boxes and each number, and holds the `FILM_FLAGS`.
     """
@@ -30,6 +31,7 @@ class Batch:
     mask_names: tuple[str, ...] = FIRST_MASKS
     finding_boxes: dict[str, Tensor] = field(default_factory=dict)
     numbers: dict[str, Tensor] = field(default_factory=dict)
+    targets: Outputs = field(default_factory=dict)
 
     def lesions(self) -> Tensor:
         """Which of `boxes` are not empty."""

@@ -15,7 +15,7 @@ from hilum.training.prepared import fingerprint
 from hilum.training.processes import once
 from hilum.training.recipe import TAUGHT, Recipe
 
-WORK, PREPARED, FOLD_FIGURES, FIRST_STAGE = "training", ".prepared", "folds.json", "first-stage"
+WORK, PREPARED, FOLD_FIGURES = "training", ".prepared", "folds.json"
 
 _FINGERPRINT = "run.txt"
 _CHECKPOINT_FORMAT = 2

@@ -10,6 +10,7 @@ import torch
 from hilum.data import Row
 from hilum.model.card import CHECKS, Heads
 from hilum.training.batch import Batch
+from hilum.training.distillation import StoredTargets
 from hilum.training.labels import class_of
 from hilum.training.outputs import HAS_PNEUMONIA, IS_FRONTAL, boxes_key, mask_channels, mask_key
 from hilum.training.prepared import Prepared
@@ -20,6 +21,7 @@ class Examples(torch.utils.data.Dataset[Batch]):
     """Gives the `Batch` of any films, by their indices. Films and masks are still bytes."""
 
     soft_labels: np.ndarray | None = None
+    stored_targets: StoredTargets | None = None
 
     def __init__(self, prepared: Prepared, heads: Heads, implied: bool, ellipses: bool = False) -> None:
         self.prepared = prepared
@@ -124,6 +126,12 @@ class Examples(torch.utils.data.Dataset[Batch]):
         other.soft_labels[films] = probabilities
         return other
 
+    def with_targets(self, targets: StoredTargets) -> "Examples":
+        """A copy whose batches hold the teachers' stored predictions."""
+        other = copy.copy(self)
+        other.stored_targets = targets
+        return other
+
     def ignore_labels(self, heads: Sequence[str]) -> None:
         """Take every film for unlabelled in these class heads."""
         for head in heads:
@@ -148,6 +156,7 @@ class Examples(torch.utils.data.Dataset[Batch]):
             numbers={
                 name: torch.from_numpy(np.nan_to_num(each[indices])) for name, each in self.numbers.items()
             },
+            targets=self.stored_targets[indices] if self.stored_targets else {},
         )
 
 

@@ -5,9 +5,7 @@ import signal
 import time
 import warnings
 from pathlib import Path
-from typing import Literal
 
-import torch
 from lightning import Trainer
 from lightning.pytorch.callbacks import LambdaCallback
 from lightning.pytorch.loggers import TensorBoardLogger
@@ -17,6 +15,7 @@ from hilum.errors import HilumError
 from hilum.parallel import Progress
 from hilum.training import processes
 from hilum.training.loop import Loop
+from hilum.training.precision import chosen_precision, device
 
 CHECKPOINT = "last.ckpt"
 
@@ -43,10 +42,10 @@ def fit(loop: Loop, folder: Path, progress: Progress) -> int:
             saved = time.monotonic()
 
     trainer = Trainer(
-        accelerator="cuda" if torch.cuda.is_available() else "cpu",
+        accelerator=device(),
         **processes.layout(),
         use_distributed_sampler=False,
-        precision=_precision() if recipe.precision == "auto" else recipe.precision,
+        precision=chosen_precision(recipe.precision),
         benchmark=True,
         max_steps=loop.steps,
         accumulate_grad_batches=loop.parts,
@@ -77,10 +76,3 @@ def _save(trainer: Trainer, checkpoint: Path) -> None:
     temporary = checkpoint.with_suffix(".temporary")
     trainer.save_checkpoint(temporary, weights_only=False)  # every process takes part, and the first writes
     processes.once(lambda: temporary.replace(checkpoint))
-
-
-def _precision() -> Literal["32-true", "bf16-mixed", "16-mixed"]:
-    if not torch.cuda.is_available():
-        has = torch.cpu.get_capabilities()
-        return "bf16-mixed" if has.get("avx512_bf16") or has.get("amx_bf16") else "32-true"
-    return "bf16-mixed" if torch.cuda.is_bf16_supported(including_emulation=False) else "16-mixed"

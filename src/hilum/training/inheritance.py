@@ -14,11 +14,13 @@ def inherit(recipe: Recipe) -> tuple[Recipe, Card | None]:
         raise HilumError(
             "freeze keeps a model's layers as they are, so the recipe needs that model as start_from"
         )
+    if recipe.resize and not recipe.start_from:
+        raise HilumError("resize changes a model's input, so the recipe needs that model as start_from")
     if recipe.start_from:
         folder = model_folder(recipe.start_from)
         start = load_card(folder)
         inherited = {
-            "input": start.input,
+            "input": start.input.model_copy(update={"size": recipe.resize or start.input.size}),
             "network": recipe.network.model_copy(
                 update=start.network.model_dump(exclude={"auxiliary"}) | _branch(recipe, start)
             ),
@@ -27,6 +29,12 @@ def inherit(recipe: Recipe) -> tuple[Recipe, Card | None]:
             "terms": _joined(start.terms, recipe.terms),
         }
         recipe = recipe.model_copy(update=inherited)
+        if recipe.input != start.input and recipe.network.is_transformer:
+            raise HilumError(
+                f"{start.name} cannot be resized, as a transformer's weights suit one size alone"
+            )
+        if recipe.predict_once and recipe.network.decoder != "pyramid":
+            raise HilumError(f"predict_once needs the decoder pyramid, which {start.name} does not have")
     if recipe.guide:
         folder = model_folder(recipe.guide)
         guide = load_card(folder)

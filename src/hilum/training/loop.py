@@ -17,10 +17,10 @@ from torch import Tensor, nn
 from torch.optim.swa_utils import AveragedModel
 from torch.utils.data import DataLoader
 
-from hilum.model.model import box_output
 from hilum.training import processes
 from hilum.training.augment import blank_outside, changed, corrupt, mosaic, some, vary_appearance, vary_pose
 from hilum.training.batch import Batch
+from hilum.training.distillation import soft_targets
 from hilum.training.draws import Draws
 from hilum.training.examples import Examples
 from hilum.training.extra_losses import extra_losses
@@ -129,7 +129,7 @@ class Loop(lightning.LightningModule):
         targets = {name: each for name, each in targets.items() if name in outputs}  # frozen heads give none
         imitated = teacher_losses(outputs, targets, self.network.heads.numbers)
         for head, loss in imitated.items():
-            if head in self._teacher(part).untrained:
+            if head in self._untrained(part):
                 continue
             weight = torch.where(labelled(batch, head), self.recipe.imitation, 1.0) * batch.known[IS_FRONTAL]
             losses[head] = self.recipe.label_weight * losses[head] + loss * weight
@@ -151,7 +151,9 @@ class Loop(lightning.LightningModule):
         settings = self.recipe.augment
         with torch.autocast(self.device.type, enabled=False):
             batch = vary_pose(mosaic(batch, settings.mosaic) if settings.mosaic else batch, settings)
-        targets = self._soft_targets(batch.films, part) if self.task.teachers else {}
+        targets = batch.targets
+        if self.task.teachers:
+            targets = soft_targets(self._teacher(part), batch.films, self.network.heads)
         blanked = some(batch.films, settings.blank_outside * ("lungs" in self.network.heads.masks))
         films = changed(
             blanked, lambda f: blank_outside(f, self._lungs(batch, targets, blanked, part)), batch.films
@@ -163,7 +165,7 @@ class Loop(lightning.LightningModule):
 
     def _lungs(self, batch: Batch, targets: Outputs, films: Tensor, part: int) -> Tensor:
         """Found by a network, since the films that have masks may be of one class."""
-        if "mask.lungs" in targets and LUNGS not in self._teacher(part).untrained:
+        if "mask.lungs" in targets and LUNGS not in self._untrained(part):
             return targets["mask.lungs"][films]
         return self.average(batch.films[films])["mask.lungs"].sigmoid()
 
@@ -171,23 +173,8 @@ class Loop(lightning.LightningModule):
         """They take turns. Cross-entropy is linear in its target, so the student still learns their mean."""
         return self.task.teachers[part % len(self.task.teachers)]
 
-    def _soft_targets(self, films: Tensor, part: int) -> Outputs:
-        """A teacher's probabilities and boxes, for the heads that it shares with the student."""
-        teacher = self._teacher(part)
-        heads, outputs, predicted = self.network.heads, teacher(films), {}
-        for name, classes in teacher.heads.classes.items():
-            if heads.classes.get(name) == classes and name in self.examples.classes:
-                predicted[f"class.{name}"] = outputs[f"class.{name}"].softmax(1)
-        for name in (name for name in teacher.heads.masks if name in heads.masks):
-            predicted[f"mask.{name}"] = outputs[f"mask.{name}"].sigmoid()
-        for name in (name for name in teacher.heads.numbers if name in heads.numbers):
-            predicted[f"value.{name}"] = outputs[f"value.{name}"]
-        for name in (name for name in teacher.heads.boxed if name in heads.boxed):
-            score, corners = box_output("score", name), box_output("corners", name)
-            predicted |= {score: outputs[score].sigmoid(), corners: outputs[corners]}
-        if heads.box_types and heads.box_types == teacher.heads.box_types:
-            predicted["box.types"] = outputs["box.types"].softmax(2)
-        return predicted
+    def _untrained(self, part: int) -> Collection[str]:
+        return self._teacher(part).untrained if self.task.teachers else ()
 
     def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
         self.schedule.set_rates(optimizer, self.share_done())

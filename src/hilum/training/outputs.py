@@ -27,6 +27,11 @@ def mask_channels(heads: Heads) -> tuple[str, ...]:
     return tuple(dict.fromkeys([*FIRST_MASKS, *heads.masks]))
 
 
+def cells_across(size: int) -> int:
+    """The side of the grid of boxes, for an input of this size."""
+    return size // 16
+
+
 def cell_centres(cells: int, device: torch.device) -> Tensor:
     """`x, y` from 0 to 1 of each cell of a square grid, row by row."""
     steps = (torch.arange(cells, device=device, dtype=torch.float32) + 0.5) / cells

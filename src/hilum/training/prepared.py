@@ -2,7 +2,7 @@
 
 import hashlib
 import importlib.metadata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -54,19 +54,8 @@ def prepare(
     makers = importlib.metadata.version("hilum"), settings.needs_lungs and guide and guide.name
     layout, places = _layout(rows, settings, heads), [row.path.absolute() for row in rows]
     path = folder / f"{fingerprint(rows, heads, settings, layout, makers, places)}.npy"
-
-    def write() -> None:
-        if not path.exists():
-            with replacing(path) as temporary:
-                _write(
-                    temporary,
-                    rows,
-                    layout,
-                    partial(_fill, settings=settings, heads=heads, guide=guide),
-                    progress,
-                )
-
-    once(write)
+    fill = partial(_fill, settings=settings, heads=heads, guide=guide)
+    once(lambda: write_records(path, _records(rows, layout, fill, progress), len(rows)))
     stored = np.load(path, mmap_mode="r")
     finding_boxes = {name: stored[_field(name)] for name in heads.finding_boxes}
     return Prepared(rows, stored["film"], stored["masks"], stored["boxes"], finding_boxes)
@@ -92,15 +81,9 @@ def _layout(rows: Sequence[Row], settings: Input, heads: Heads) -> np.dtype:
     )
 
 
-def _write(
-    path: Path,
-    rows: Sequence[Row],
-    layout: np.dtype,
-    fill: Callable[[np.void, Row], None],
-    progress: Progress,
-) -> None:
-    """Written as a stream, since a memory map on a full disk would end the process with a bus error."""
-
+def _records(
+    rows: Sequence[Row], layout: np.dtype, fill: Callable[[np.void, Row], None], progress: Progress
+) -> Iterator[np.ndarray]:
     def record_of(row: Row) -> np.ndarray | str:
         record = np.zeros(1, layout)
         try:
@@ -110,22 +93,30 @@ def _write(
         return record
 
     problems = []
-    with path.open("wb") as file:
-        header = {
-            "descr": np.lib.format.dtype_to_descr(layout),
-            "fortran_order": False,
-            "shape": (len(rows),),
-        }
-        np.lib.format.write_array_header_2_0(file, header)
-        for done, record in enumerate(threaded(record_of, rows), 1):
-            if isinstance(record, str):
-                problems.append(record)
-            else:
-                file.write(record.tobytes())
-            progress("Preparing films", done, len(rows))
+    for done, record in enumerate(threaded(record_of, rows), 1):
+        if isinstance(record, str):
+            problems.append(record)
+        else:
+            yield record
+        progress("Preparing films", done, len(rows))
     if problems:
         listed = "\n  ".join(problems[:20])
         raise HilumError(f"{rows[0].manifest}: {len(problems)} film(s) cannot be used:\n  {listed}")
+
+
+def write_records(path: Path, parts: Iterable[np.ndarray], count: int) -> None:
+    """Make a `.npy` file of `count` records from `parts`, unless it is there already.
+
+    It is written as a stream, since a memory map on a full disk would end the process with a bus error.
+    """
+    if path.exists():
+        return
+    with replacing(path) as temporary, temporary.open("wb") as file:
+        for part in parts:
+            if not file.tell():
+                header = np.lib.format.header_data_from_array_1_0(part) | {"shape": (count,)}
+                np.lib.format.write_array_header_2_0(file, header)
+            file.write(part.tobytes())
 
 
 def _fill(record: np.void, row: Row, settings: Input, heads: Heads, guide: Model | None) -> None:

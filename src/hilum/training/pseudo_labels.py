@@ -6,6 +6,7 @@ import torch
 from hilum.parallel import Progress
 from hilum.training.examples import Examples
 from hilum.training.network import Network
+from hilum.training.precision import device
 
 _AT_ONCE = 16
 
@@ -17,11 +18,10 @@ def class_probabilities(
 
     With `mirror`, it is the mean over the film and its mirror image.
     """
-    device = "cuda" if torch.cuda.is_available() else "cpu"
-    teacher, found = teacher.to(device).to(memory_format=torch.channels_last), []
+    teacher, found = teacher.to(device()).to(memory_format=torch.channels_last), []
     for start in range(0, len(pool), _AT_ONCE):
         batch = examples[pool[start : start + _AT_ONCE]]
-        films, excluded = batch.films.to(device) / 255, ~batch.classes[head]
+        films, excluded = batch.films.to(device()) / 255, ~batch.classes[head]
         views = (films, films.flip(-1)) if mirror else (films,)
         logits = torch.stack([teacher(view)[f"class.{head}"] for view in views]).cpu()
         found.append(logits.masked_fill(excluded, -torch.inf).softmax(-1).mean(0).numpy())

@@ -10,7 +10,7 @@ from functools import reduce
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field, ValidationError, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
 
 from hilum.errors import HilumError, explain
 from hilum.model.card import Architecture, Input, Settings
@@ -24,11 +24,12 @@ SHAPE = {"encoder", "decoder", "width", *BRANCH}  # the keys of a network that i
 IF_AVAILABLE = "if-available"
 UNNAMED = "unnamed"  # the source of films that name none
 NOISY_STUDENT = "noisy-student"
+EARLIER_STAGES = ("first-stage", "second-stage", "third-stage")  # the folders of all stages but the last
 # The semi-supervised methods that have a teacher, and those that learn from both kinds of film in each step.
 TAUGHT, MIXED = ("teacher-student", NOISY_STUDENT), (NOISY_STUDENT, "pseudo-label", "temporal-ensembling")
 
-_TEXT_KEYS = {"name", "description", "terms", "start_from", "guide", "cache", "label", "then"}
-_FOR_BOTH_STAGES = {
+_TEXT_KEYS = {"name", "description", "terms", "start_from", "guide", "cache", "label"}
+_FOR_ALL_STAGES = {
     "name",
     "terms",
     "seed",
@@ -45,6 +46,8 @@ _ALONE: dict[str, Any] = {
     "annotation": {},
     "start_from": None,
     "freeze": False,
+    "predict_once": False,
+    "resize": None,
 }
 
 Name = Annotated[str, Field(pattern=r"^[\w-]+$")]
@@ -52,6 +55,10 @@ FindingName = Annotated[str, AfterValidator(finding_name), Field(min_length=1)]
 Share = Annotated[float, Field(gt=0, lt=1)]
 Probability = Annotated[float, Field(ge=0, le=1)]
 Place = Annotated[Path, AfterValidator(Path.expanduser)]
+
+
+def _as_list(names: object) -> object:
+    return [names] * bool(names) if isinstance(names, str) else names
 
 
 class NetworkSettings(Architecture):
@@ -95,6 +102,10 @@ class HeadSettings(Settings):
     checks: bool = Field(
         True, description="Learn to recognise rotated, inverted and unreadable films, from corrupted copies."
     )
+
+    @property
+    def class_heads(self) -> list[str]:
+        return [name.lower() for name in (*self.findings, *self.classes)]
 
 
 class FindingSettings(Settings):
@@ -242,7 +253,7 @@ class SourceSettings(Settings):
     with_findings: float = Field(
         1.0, gt=0, description="A further factor for its films with another named finding."
     )
-    later: bool = Field(False, description="Leave the source to the recipe named by `then`.")
+    later: bool = Field(False, description="Leave the source to the recipes named by `then`.")
     terms: str = Field("not stated", description="Its terms of use, for the card.")
 
 
@@ -324,17 +335,33 @@ class Recipe(Settings):
         " are kept; one that gets a new class starts afresh with your classes. `val` and the "
         "folds must not hold films that it learnt from.",
     )
-    then: str = Field(
-        "",
-        description="A recipe that goes on from this one's model as a second stage, if the manifest has "
-        "labels for its findings. It takes over this one's name, terms, seed, precision, time limits and "
-        "excluded sources, and sees no more films. Folds and ensembles have no second stage.",
+    then: Annotated[tuple[str, ...], BeforeValidator(_as_list)] = Field(
+        (),
+        max_length=len(EARLIER_STAGES),
+        description="A recipe, or a list of them, each of which goes on from the model before it as a later "
+        "stage, if the manifest has labels for its findings. It takes over this one's name, terms, seed, "
+        "precision, time limits and excluded sources, and sees no more films. Folds and ensembles have no "
+        "later stage.",
     )
     imitate_start: bool = Field(
         True,
         description="Where a film has no label for a head, the starting model's prediction is the target "
         "(distillation), so that head is not forgotten. `false` is quicker, and leaves out the starting "
         "model's further findings, masks and numbers that have no labels.",
+    )
+    predict_once: bool = Field(
+        False,
+        description="The teachers and the starting model predict each film once, before training, and the "
+        "network imitates their mean in every step. A teacher may then have its own input. It teaches only "
+        "classes and findings, only on the sources that it learnt from, and begins from `start_from` unless "
+        "it has its own network.",
+    )
+    resize: int | None = Field(
+        None,
+        ge=64,
+        le=2048,
+        multiple_of=32,
+        description="An input size to take the place of the starting model's. It needs `predict_once`.",
     )
     freeze: bool = Field(
         False,
@@ -445,6 +472,10 @@ class Recipe(Settings):
             "streams_apart needs a plain classifier, with network.width 0 and no start_from": (
                 self.streams_apart and (network.width or self.start_from)
             ),
+            "resize needs predict_once, and no freeze": self.resize
+            and (self.freeze or not self.predict_once),
+            "predict_once needs the decoder pyramid, and no mosaic": self.predict_once
+            and (network.decoder != "pyramid" or self.augment.mosaic),
             "annotation.rounds needs heads.boxes, and no folds": self.annotation.rounds
             and (not heads.boxes or self.folds > 1),
         }
@@ -455,7 +486,7 @@ class Recipe(Settings):
     @property
     def first_head(self) -> str:
         """The head that `balance` and `semi` are about."""
-        return next(map(str.lower, (*self.heads.findings, *self.heads.classes)), "")
+        return next(iter(self.heads.class_heads), "")
 
     @property
     def locates_findings(self) -> bool:
@@ -472,6 +503,8 @@ class Recipe(Settings):
     def teacher(self, name: str) -> "Recipe":
         """The recipe of a teacher that the network imitates."""
         reset = {**_ALONE, "name": name, "freeze_stride": 0}
+        if self.predict_once:
+            return self._teacher_of_classes(name, reset)
         recipe = self._variant(f"teacher {name}", reset, self.teachers[name])
         if (recipe.input, recipe.heads, recipe.network.decoder) != (
             self.input,
@@ -479,6 +512,27 @@ class Recipe(Settings):
             self.network.decoder,
         ):
             raise HilumError(f"teacher {name} must have the same input, decoder and heads as its student")
+        return recipe
+
+    def _teacher_of_classes(self, name: str, reset: dict[str, Any]) -> "Recipe":
+        own = self.teachers[name]
+        heads = self.heads.model_dump(include={"classes", "findings"})
+        reset = reset | {
+            "heads": heads | {"masks": (), "boxes": False, "checks": False},
+            "start_from": None if "network" in own else self.start_from,
+            "imitate_start": False,
+        }
+        recipe = self._variant(f"teacher {name}", reset, own)
+        asked = recipe.heads
+        if (
+            asked.masks
+            or asked.boxes
+            or asked.numbers
+            or not {*asked.class_heads} <= {*self.heads.class_heads}
+        ):
+            raise HilumError(
+                f"with predict_once, teacher {name} may have only its student's classes and findings"
+            )
         return recipe
 
     def labeller(self) -> "Recipe":
@@ -494,19 +548,19 @@ class Recipe(Settings):
         """The recipe of one model of an ensemble."""
         return self._variant(f"member {name}", {"name": name, "members": {}}, self.members[name])
 
-    def second_stage(self, start: Path) -> "Recipe":
-        """The recipe named by `then`, to go on from this one's model in the folder `start`."""
-        second = load_recipe(self.then)
+    def later_stage(self, name: str, start: Path) -> "Recipe":
+        """A recipe named by `then`, to go on from the model in the folder `start`."""
+        later = load_recipe(name)
         sources = {
-            name: {"terms": own.terms} | ({} if own.weight else {"weight": 0})
-            for name, own in self.sources.items()
+            source: {"terms": own.terms} | ({} if own.weight else {"weight": 0})
+            for source, own in self.sources.items()
         }
-        steps = min(second.max_steps, math.ceil(self.max_steps * self.batch_size / second.batch_size))
-        shared = self.model_dump(include=_FOR_BOTH_STAGES)
-        own = shared | {"start_from": str(start), "then": "", "max_steps": steps}
-        masks = [*self.heads.masks, *(name for name in second.heads.masks if name not in (LUNGS, OPACITY))]
+        steps = min(later.max_steps, math.ceil(self.max_steps * self.batch_size / later.batch_size))
+        shared = self.model_dump(include=_FOR_ALL_STAGES)
+        own = shared | {"start_from": str(start), "then": (), "max_steps": steps}
+        masks = [*self.heads.masks, *(mask for mask in later.heads.masks if mask not in (LUNGS, OPACITY))]
         merged = {"heads": {"masks": masks}} | ({"sources": sources} if sources else {})
-        return second._variant(f"recipe {self.then}", own, merged)
+        return later._variant(f"recipe {name}", own, merged)
 
     def _variant(self, what: str, reset: dict[str, Any], own: dict[str, Any]) -> "Recipe":
         return _validate(_merge(self.model_dump() | reset, own), what)
@@ -534,8 +588,8 @@ def load_recipe(recipe: str | Path, changes: Sequence[str] = ()) -> Recipe:
     for member in loaded.members:
         loaded.member(member)
     loaded.labeller()
-    if loaded.then:
-        recipe_file(loaded.then)
+    for stage in loaded.then:
+        recipe_file(stage)
     return loaded
 
 

@@ -1,6 +1,7 @@
 """A whole run: from a recipe and a manifest to a model folder, or a folder of several."""
 
 import shutil
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from hilum.errors import HilumError
 from hilum.model.card import Card, load_card
 from hilum.model.folder import MEMBERS, WEIGHTS, copy_model, model_folder
 from hilum.parallel import Progress, silent
-from hilum.training.destination import FIRST_STAGE, FOLD_FIGURES, PREPARED, WORK, Destination, opened
+from hilum.training.destination import FOLD_FIGURES, PREPARED, WORK, Destination, opened
 from hilum.training.folds import fold_figures, fold_plans
 from hilum.training.heads import Say
 from hilum.training.inheritance import inherit
@@ -21,7 +22,7 @@ from hilum.training.network.encoder import with_weights_settled
 from hilum.training.plan import Plan, plan, unmirrored
 from hilum.training.processes import joined, once
 from hilum.training.publish import publish
-from hilum.training.recipe import Recipe
+from hilum.training.recipe import EARLIER_STAGES, Recipe
 from hilum.training.self_training import train_in_rounds
 from hilum.training.stages import Stages
 from hilum.training.streams import train_apart
@@ -43,31 +44,30 @@ def train(
     """
     manifest, out = read_manifest(manifest), Path(out).expanduser()
     with joined(), opened(out, recipe, [manifest.path], overwrite) as destination:
-        if second := _second_stage(recipe, manifest, out / FIRST_STAGE, say):
-            if not once((out / FIRST_STAGE).exists):
-                once(partial(destination.claim, {}))  # refuses another run's folder before any work
-            with opened(out / FIRST_STAGE, recipe, [manifest.path], overwrite) as first:
-                _train_all(recipe, manifest, first, progress, say)
-            recipe = second
-        return _train_all(recipe, manifest, destination, progress, say)
+        stages = [recipe, *_later_stages(recipe, manifest, out, say)]
+        if stages[1:] and not once((out / EARLIER_STAGES[0]).exists):
+            once(partial(destination.claim, {}))  # refuses another run's folder before any work
+        for stage, folder in zip(stages[:-1], EARLIER_STAGES, strict=False):
+            with opened(out / folder, stage, [manifest.path], overwrite) as earlier:
+                _train_all(stage, manifest, earlier, progress, say)
+        return _train_all(stages[-1], manifest, destination, progress, say)
 
 
-def _second_stage(recipe: Recipe, manifest: Manifest, start: Path, say: Say) -> Recipe | None:
-    if not recipe.then:
-        return None
-    second = recipe.second_stage(start)
-    rows = [row for row in manifest if row.split in ("train", None) and second.source(row.source).weight]
-    inherited = load_card(model_folder(recipe.start_from)).heads.findings if recipe.start_from else ()
-    new = {*second.heads.findings} - {*recipe.heads.findings, *inherited}
-    if recipe.members or recipe.folds > 1:
-        say(f"Folds and ensembles have no second stage, so the recipe {recipe.then} is left out.")
-    elif not any({True, False} <= {presence_of(row, name) for row in rows} for name in new):
-        say(
-            f"The films have no labels of a further finding, so the second stage, {recipe.then}, is left out."
-        )
-    else:
-        return second
-    return None
+def _later_stages(recipe: Recipe, manifest: Manifest, out: Path, say: Say) -> Iterator[Recipe]:
+    """The recipes named by `then`, as far as the first for which there is nothing to learn."""
+    for place, name in enumerate(recipe.then):
+        later = recipe.later_stage(name, out / EARLIER_STAGES[place])
+        rows = [row for row in manifest if row.split in ("train", None) and later.source(row.source).weight]
+        inherited = load_card(model_folder(recipe.start_from)).heads.findings if recipe.start_from else ()
+        new = {*later.heads.findings} - {*recipe.heads.findings, *inherited}
+        left_out = f"so what follows is left out: {', '.join(recipe.then[place:])}."
+        if recipe.members or recipe.folds > 1:
+            say(f"Folds and ensembles have no later stage, {left_out}")
+            return
+        if not any({True, False} <= {presence_of(row, finding) for row in rows} for finding in new):
+            say(f"The films have no labels of a further finding, {left_out}")
+            return
+        yield later
 
 
 def _train_all(

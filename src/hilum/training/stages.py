@@ -1,7 +1,7 @@
 """The stages of training that make one model: its teachers', any on pseudo-labels, and its own."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -9,10 +9,11 @@ import numpy as np
 import torch
 
 from hilum.errors import HilumError
-from hilum.model.card import load_card
+from hilum.model.card import Heads, Input, load_card
 from hilum.model.folder import WEIGHTS, model_folder
 from hilum.model.model import Model
 from hilum.parallel import Progress
+from hilum.training.distillation import Predictor, StoredTargets
 from hilum.training.examples import Examples
 from hilum.training.fit import CHECKPOINT, fit
 from hilum.training.linear_probe import fit_new_heads
@@ -22,7 +23,7 @@ from hilum.training.network import Network, new_network, saved_network
 from hilum.training.network.base import is_learning
 from hilum.training.outputs import FIRST_MASKS, boxes_key, mask_key
 from hilum.training.plan import Plan
-from hilum.training.prepared import prepare
+from hilum.training.prepared import fingerprint, prepare
 from hilum.training.processes import once
 from hilum.training.pseudo_labels import class_probabilities, top_k
 from hilum.training.recipe import BRANCH, NOISY_STUDENT, SHAPE, TAUGHT, Recipe
@@ -114,15 +115,9 @@ class Stages:
 
     def teach(self, recipe: Recipe, network: Network, examples: Examples) -> Loop:
         """Train a network by all of a recipe's methods. Its starting model is a teacher too."""
-        teachers = []
-        if recipe.start_from and recipe.imitate_start and not recipe.freeze and not network.ranks_boxes:
-            start = load_card(folder := model_folder(recipe.start_from))
-            teachers.append(saved_network(start.network, start.input, start.heads, folder / WEIGHTS))
-        for own in map(recipe.teacher, recipe.teachers):
-            if own.max_steps <= recipe.max_steps or (self.work / "teachers" / own.name / WEIGHTS).exists():
-                teachers.append(self._teacher(own, examples, self._films()))
-            else:
-                self.say(f"The teacher {own.name} is left out: it would train for longer than its student.")
+        teachers = [] if recipe.predict_once else self._teachers(recipe, network, examples)
+        if recipe.predict_once:
+            examples = examples.with_targets(self._stored_targets(recipe, examples))
         if recipe.semi.method not in TAUGHT:
             return self._fit(_MODEL, recipe, network, examples, self._films(), teachers)
 
@@ -147,6 +142,56 @@ class Stages:
             teachers,
         )
         return self._fit(_MODEL, recipe, _with_weights_of(pretrained), examples, labelled, teachers)
+
+    def _teachers(self, recipe: Recipe, student: Network, examples: Examples) -> list[Network]:
+        """The networks that predict in each step, which see the student's own films."""
+        start = [_start(recipe)[0]] if _imitates_start(recipe) and not student.ranks_boxes else []
+        return [
+            *start,
+            *(self._teacher(own, examples, self._films()) for own in self._worth_training(recipe)),
+        ]
+
+    def _worth_training(self, recipe: Recipe) -> Iterator[Recipe]:
+        for own in map(recipe.teacher, recipe.teachers):
+            if own.max_steps <= recipe.max_steps or (self.work / "teachers" / own.name / WEIGHTS).exists():
+                yield own
+            else:
+                self.say(f"The teacher {own.name} is left out: it would train for longer than its student.")
+
+    def _stored_targets(self, recipe: Recipe, examples: Examples) -> StoredTargets:
+        stored = [self._predicted_by_start(recipe, self._films())] if _imitates_start(recipe) else []
+        stored += [self._predicted_by_teacher(own, recipe) for own in self._worth_training(recipe)]
+        return StoredTargets(stored)
+
+    def _predicted_by_start(self, recipe: Recipe, films: np.ndarray) -> tuple[Path, np.ndarray]:
+        """The file of the starting model's predictions for some films, and those films."""
+        network, settings = _start(recipe)
+        return self._predicted(recipe, network, settings, self.plan.heads, films), films
+
+    def _predicted_by_teacher(self, own: Recipe, student: Recipe) -> tuple[Path, np.ndarray]:
+        """Train a teacher of classes. Gives the file of its predictions, and the films of its sources."""
+        films = np.array([film for film in self._films() if own.source(self.plan.train[film].source).weight])
+        heads = self.plan.heads.only_classes(own.heads.class_heads)
+        if not len(films) or not heads.classes:
+            raise HilumError(
+                f"the teacher {own.name} has no source to learn from, or no class or finding to learn"
+            )
+        ignored = [head for head in self.plan.ignored if head in heads.classes]
+        rows = [self.plan.train[film] for film in films]
+        stages = replace(self, plan=replace(self.plan, train=rows, heads=heads, held=(), ignored=ignored))
+        teacher = stages._teacher(own, stages.examples(own), stages._films())
+        taught = heads.only_classes({*heads.classes} - {*teacher.untrained})
+        return self._predicted(student, teacher, own.input, taught, films), films
+
+    def _predicted(
+        self, student: Recipe, teacher: Network, settings: Input, heads: Heads, films: np.ndarray
+    ) -> Path:
+        rows, mask_size = [self.plan.train[film] for film in films], student.input.size // 2
+        guide = Model(student.guide) if settings.needs_lungs else None
+        path = self.cache / f"{fingerprint(rows, heads, teacher.digest(), settings, heads, mask_size)}.npy"
+        predictor = Predictor(teacher, settings, guide, heads, student.precision)
+        once(partial(predictor.write, path, rows, mask_size, self.progress))
+        return path
 
     def _films(self) -> np.ndarray:
         return np.setdiff1d(np.arange(len(self.plan.train)), self.plan.held)
@@ -203,6 +248,16 @@ class Stages:
         classes = self.plan.heads.classes[head]
         rows = (self.plan.train[film].updated(**{head: classes[label]}) for film, label in labels.items())
         save_labels(self.work / MODEL_LABELLED, rows, head)
+
+
+def _imitates_start(recipe: Recipe) -> bool:
+    return bool(recipe.start_from) and recipe.imitate_start and not recipe.freeze
+
+
+def _start(recipe: Recipe) -> tuple[Network, Input]:
+    """The starting model's network, and its input."""
+    card = load_card(folder := model_folder(recipe.start_from))
+    return saved_network(card.network, card.input, card.heads, folder / WEIGHTS), card.input
 
 
 def _with_weights_of(loop: Loop) -> Network:

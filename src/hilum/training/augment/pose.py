@@ -9,6 +9,7 @@ from torch.nn import functional
 
 from hilum.training.augment.sampling import chosen, uniform
 from hilum.training.batch import Batch
+from hilum.training.outputs import Outputs, cells_across
 from hilum.training.recipe import Augment
 
 
@@ -43,12 +44,38 @@ def _move(batch: Batch, forward: Tensor, shift: Tensor) -> Batch:
         masks=warp(batch.masks, sampling),
         boxes=_move_boxes(batch.boxes, forward, shift),
         finding_boxes={name: _move_boxes(each, forward, shift) for name, each in batch.finding_boxes.items()},
+        targets=_move_targets(batch.targets, sampling, forward, shift, cells_across(batch.films.shape[-1])),
     )
 
 
-def warp(images: Tensor, sampling: Tensor, bend: Tensor | None = None) -> Tensor:
+def _move_targets(targets: Outputs, sampling: Tensor, forward: Tensor, shift: Tensor, cells: int) -> Outputs:
+    """Move a teacher's masks, and bring the boxes of its grid onto the student's, which is `cells` across.
+
+    A cell between several of the teacher's takes their boxes in proportion to their scores.
+    """
+
+    def on_grid(values: Tensor) -> Tensor:
+        planes = values.mT.unflatten(2, (math.isqrt(values.shape[1]), -1))
+        return warp(planes, sampling, size=cells).flatten(2).mT
+
+    moved = dict(targets)
+    if masks := [name for name in targets if name.startswith("mask.")]:
+        planes = warp(torch.stack([targets[name] for name in masks], 1), sampling)
+        moved |= dict(zip(masks, planes.unbind(1), strict=True))
+    for name in (name for name in targets if name.startswith("box.score")):
+        corners, weight = name.replace("score", "corners", 1), targets[name][..., None]
+        score = on_grid(weight)
+        mean = on_grid(weight * targets[corners]) / score.clamp(min=1e-9)
+        moved |= {name: score[..., 0], corners: _move_boxes(mean, forward, shift)}
+    if "box.types" in targets:
+        moved["box.types"] = on_grid(targets["box.types"])
+    return moved
+
+
+def warp(images: Tensor, sampling: Tensor, bend: Tensor | None = None, size: int | None = None) -> Tensor:
     """Fill each pixel from where the affine `sampling` puts it, plus `bend`; both count from -1 to 1."""
-    steps = (torch.arange(images.shape[-1], device=images.device) + 0.5) * (2 / images.shape[-1]) - 1
+    size = size or images.shape[-1]
+    steps = (torch.arange(size, device=images.device) + 0.5) * (2 / size) - 1
     x, y, offset = sampling[:, None, None].unbind(-1)
     grid = x * steps[:, None] + (y * steps[:, None, None] + offset)
     grid = grid if bend is None else grid + bend.permute(0, 2, 3, 1)

@@ -1,5 +1,6 @@
 """What the loop and the export ask of any network, and the parts that all share."""
 
+import hashlib
 from collections.abc import Collection
 from pathlib import Path
 
@@ -58,6 +59,13 @@ class Network(nn.Module):
         for module in self.modules():
             if module is not self and [*module.parameters()] and not is_learning(module):
                 module.eval()
+
+    def digest(self) -> str:
+        """A text that changes when any of the weights does."""
+        digest = hashlib.sha256()
+        for tensor in self.state_dict().values():
+            digest.update(tensor.cpu().numpy().tobytes())
+        return digest.hexdigest()
 
     def save(self, path: Path) -> None:
         """Kernels and matrices go as float16; the few vectors, whose range is wider, stay float32."""
