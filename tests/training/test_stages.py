@@ -407,6 +407,23 @@ def test_stored_predictions_are_the_starting_models_at_its_own_size(loop_of, sta
         torch.testing.assert_close(found, wanted, atol=0.003, rtol=0)
 
 
+@pytest.mark.parametrize(
+    ("changes", "is_stored"),
+    [
+        ([], True),
+        (["max_steps=1"], False),
+        (["epochs=1"], False),
+        (["max_minutes=60"], False),
+        (["augment.mosaic=0.5"], False),
+    ],
+)
+@pytest.mark.skipif(torch.cuda.is_available(), reason="a GPU predicts in every step")
+def test_a_starting_model_predicts_once_where_films_are_drawn_twice(loop_of, start, changes, is_stored):
+    loop = loop_of(f"start_from={start}", "max_steps=2", "batch_size=8", *changes)
+    assert ("class.pneumonia" in loop.examples[np.arange(2)].targets) == is_stored
+    assert len(loop.task.teachers) == (0 if is_stored else 1)
+
+
 def test_a_teacher_that_predicts_once_has_its_own_size_and_teaches_only_on_its_sources(loop_of):
     sources = cycle(["near", "far"])
     teacher = "teachers.large={input.size=96, sources.far.weight=0}"

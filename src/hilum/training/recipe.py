@@ -354,7 +354,8 @@ class Recipe(Settings):
         description="The teachers and the starting model predict each film once, before training, and the "
         "network imitates their mean in every step. A teacher may then have its own input. It teaches only "
         "classes and findings, only on the sources that it learnt from, and begins from `start_from` unless "
-        "it has its own network.",
+        "it has its own network. On a CPU, a starting model that is the only teacher does this unasked, if "
+        "the run has no `max_minutes` and draws each film at least twice on average.",
     )
     resize: int | None = Field(
         None,
@@ -475,7 +476,7 @@ class Recipe(Settings):
             "resize needs predict_once, and no freeze": self.resize
             and (self.freeze or not self.predict_once),
             "predict_once needs the decoder pyramid, and no mosaic": self.predict_once
-            and (network.decoder != "pyramid" or self.augment.mosaic),
+            and not self.can_predict_once,
             "annotation.rounds needs heads.boxes, and no folds": self.annotation.rounds
             and (not heads.boxes or self.folds > 1),
         }
@@ -499,6 +500,11 @@ class Recipe(Settings):
     def source(self, name: str | None) -> SourceSettings:
         named = (each for key, each in self.sources.items() if key.casefold() == (name or UNNAMED).casefold())
         return next(named, None) or SourceSettings()
+
+    @property
+    def can_predict_once(self) -> bool:
+        """Whether stored predictions can be moved along with their films."""
+        return self.network.decoder == "pyramid" and not self.augment.mosaic
 
     def teacher(self, name: str) -> "Recipe":
         """The recipe of a teacher that the network imitates."""

@@ -23,6 +23,7 @@ from hilum.training.network import Network, new_network, saved_network
 from hilum.training.network.base import is_learning
 from hilum.training.outputs import FIRST_MASKS, boxes_key, mask_key
 from hilum.training.plan import Plan
+from hilum.training.precision import device
 from hilum.training.prepared import fingerprint, prepare
 from hilum.training.processes import once
 from hilum.training.pseudo_labels import class_probabilities, top_k
@@ -34,6 +35,7 @@ MODEL_LABELLED = "model-labelled.csv"
 
 _MODEL, _STUDENT = "model", "student"  # the folders of two stages
 _PROBE_FILMS = 200, 2000  # for the linear fit of new heads: a quarter of what the run will see, within these
+_LEAST_DRAWS = 2  # of each film on average, for storing the starting model's predictions to save time
 
 
 @dataclass(frozen=True)
@@ -115,9 +117,11 @@ class Stages:
 
     def teach(self, recipe: Recipe, network: Network, examples: Examples) -> Loop:
         """Train a network by all of a recipe's methods. Its starting model is a teacher too."""
-        teachers = [] if recipe.predict_once else self._teachers(recipe, network, examples)
-        if recipe.predict_once:
-            examples = examples.with_targets(self._stored_targets(recipe, examples))
+        teachers = []
+        if recipe.predict_once or self._is_quicker_stored(recipe):
+            examples = examples.with_targets(self._stored_targets(recipe))
+        else:
+            teachers = self._teachers(recipe, network, examples)
         if recipe.semi.method not in TAUGHT:
             return self._fit(_MODEL, recipe, network, examples, self._films(), teachers)
 
@@ -158,7 +162,21 @@ class Stages:
             else:
                 self.say(f"The teacher {own.name} is left out: it would train for longer than its student.")
 
-    def _stored_targets(self, recipe: Recipe, examples: Examples) -> StoredTargets:
+    def _is_quicker_stored(self, recipe: Recipe) -> bool:
+        """Whether the only teacher is the starting model, and it would predict each film several times.
+
+        A GPU's pass costs little, and a run that ends by the clock may draw few films.
+        """
+        draws_a_film = min(recipe.max_steps * recipe.batch_size / len(self._films()), recipe.epochs or np.inf)
+        return (
+            _imitates_start(recipe)
+            and recipe.can_predict_once
+            and not (recipe.teachers or recipe.max_minutes)
+            and device() == "cpu"
+            and draws_a_film >= _LEAST_DRAWS
+        )
+
+    def _stored_targets(self, recipe: Recipe) -> StoredTargets:
         stored = [self._predicted_by_start(recipe, self._films())] if _imitates_start(recipe) else []
         stored += [self._predicted_by_teacher(own, recipe) for own in self._worth_training(recipe)]
         return StoredTargets(stored)
