@@ -1,6 +1,6 @@
 """hilum beside TorchXRayVision, from files to results, on the same cores.
 
-    python benchmarks/read.py ../shared/films/rsna [--quick]
+    python benchmarks/read.py ../shared/films/rsna [--quick] [--model DIR]
 
 The folder holds 1024 px DICOM films; the 3000 px films are enlarged from them. hilum writes whole readings
 and masks, and its time includes opening its model. TorchXRayVision only computes, with random weights, its
@@ -58,11 +58,11 @@ def measure(work, films, warm=1, workers=0):
     return speed, peak / (1e6 if sys.platform == "darwin" else 1e3)
 
 
-def time_hilum(films, out):
+def time_hilum(films, out, model):
     from hilum import read_batch
 
     def work(films):
-        run = read_batch(films, out, workers=cores())
+        run = read_batch(films, out, model=model, workers=cores())
         assert run.read == len(films), f"not every film got a whole reading: {run.counts}"
 
     return measure(work, films, 2 * cores(), cores())
@@ -156,7 +156,7 @@ def compare(work, ours, *peer):
         row(work, mine, f"{speed:.2f} films/s, {memory:.0f} MB", f"{ours[0] / speed:.1f}")
 
 
-def main(folder, quick, scratch):
+def main(folder, quick, model, scratch):
     films, out = sorted(folder.glob("*.dcm")), scratch / "out"
     if not films:
         sys.exit(f"{folder} has no .dcm file")
@@ -165,7 +165,7 @@ def main(folder, quick, scratch):
     row(*["---"] * 4)
 
     batch = links(films, many, scratch / "batch")
-    ours = apart(time_hilum, batch, out)
+    ours = apart(time_hilum, batch, out, model)
     compare("1024 px DICOM, against DenseNet121-224", ours, batch[: 8 * few])
     compare("The same, with the peer's optional OpenCV resizer", ours, batch[: 8 * few], False, "cv2")
     compare("The same, against DenseNet121-224 and PSPNet", ours, batch[: few // 2], True)
@@ -173,9 +173,9 @@ def main(folder, quick, scratch):
     apart(write_large, films[0], scratch)
     for name in LARGE:
         batch = links([scratch / f"{name}.dcm"], many // 4, scratch / name)
-        compare(f"3000 px 16-bit DICOM, {name}", apart(time_hilum, batch, out), batch[: 2 * few])
+        compare(f"3000 px 16-bit DICOM, {name}", apart(time_hilum, batch, out, model), batch[: 2 * few])
 
-    cold = seconds(repeats, "-m", "hilum", "read", films[0], "--out", out)
+    cold = seconds(repeats, "-m", "hilum", "read", films[0], "--out", out, "--model", model)
     peer = seconds(repeats, "-c", PEER_ONE_FILM, films[0])
     row("One film from a cold start", f"{cold:.2f} s", f"{peer:.2f} s", f"{peer / cold:.1f}")
     row("`hilum --help`", f"{seconds(repeats, '-m', 'hilum', '--help'):.2f} s", "", "")
@@ -185,6 +185,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--quick", action="store_true", help="a few films, only to see that it runs")
+    parser.add_argument("--model", default="default", help="a model's folder")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        main(options.folder, options.quick, Path(scratch))
+        main(options.folder, options.quick, options.model, Path(scratch))
