@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -5,6 +7,7 @@ import torch
 from hilum.training.batch import Batch
 from hilum.training.extra_losses import ClassWeights, PseudoLabel, TemporalEnsemble
 from hilum.training.losses import implied_losses, label_losses, teacher_losses, total
+from hilum.training.outputs import boxes_key
 
 BOX = torch.tensor([0.2, 0.3, 0.45, 0.7])
 
@@ -53,6 +56,29 @@ def test_a_box_without_a_mask_raises_the_mask_inside_it_and_lowers_it_outside():
         found["mask.lungs"].fill_(9)
     implied_losses(found, batch)["opacity"].sum().backward()
     assert found["mask.opacity"].grad[0, 16, 10] < 0 < found["mask.opacity"].grad[0, 16, 28]
+
+
+def test_a_findings_box_score_gains_nothing_by_staying_high_in_one_place_on_every_film():
+    has_effusion = torch.arange(10) == 0  # and that film has no box
+    batch = replace(
+        one_labelled_and_one_not(),
+        types=torch.full((10, 1), -1),
+        classes={"effusion": torch.stack([~has_effusion, has_effusion], 1)},
+        finding_boxes={"effusion": torch.zeros(10, 1, 4)},
+    )
+    batch.known[boxes_key("effusion")] = ~has_effusion
+    same_on_all = torch.full((576,), -3.0, requires_grad=True)
+    optimiser = torch.optim.Adam([same_on_all], 0.05)
+    for _ in range(150):
+        found = {
+            "class.effusion": torch.zeros(10, 2),
+            "box.score.effusion": same_on_all.expand(10, -1),
+            "box.corners.effusion": BOX.expand(10, 576, 4),
+        }
+        optimiser.zero_grad()
+        (total(label_losses(found, batch)) + total(implied_losses(found, batch))).backward()
+        optimiser.step()
+    assert same_on_all.sigmoid().max().item() == pytest.approx(0.1, abs=0.03)  # the finding's prevalence
 
 
 def test_a_student_that_agrees_with_its_teachers_has_nothing_to_learn():

@@ -22,6 +22,7 @@ _DISTILLED_MASK = {"lungs": 4.0}
 _DISTILLED_OTHER_MASK, _OTHER_MASK = 2.5, 4.0
 _AUXILIARY = 0.2
 _WEAK = 0.3  # what a label counts for that says only roughly where an opacity is
+_FEW_CELLS = 0.005  # the share of a film's cells that a finding without a box is taken to cover
 
 
 def label_losses(outputs: Outputs, batch: Batch, mask_loss: MaskLoss | None = None) -> Losses:
@@ -65,9 +66,12 @@ def implied_losses(outputs: Outputs, batch: Batch) -> Losses:
     if "box.score" in outputs:
         losses["boxes"] = _somewhere(outputs["box.score"], 0.02, 0.4) * unboxed * _WEAK
     for name in (name for name in batch.finding_boxes if box_output("score", name) in outputs):
-        unlocated = ~batch.classes[name][:, 0] & ~batch.known[boxes_key(name)]
-        losses[boxes_key(name)] = (
-            _somewhere(outputs[box_output("score", name)], 0.005, 0.3) * unlocated * _WEAK
+        logits, (may_lack, may_have) = outputs[box_output("score", name)], batch.classes[name].T
+        unlocated = ~may_lack & ~batch.known[boxes_key(name)]
+        # The same few cells must be low on films without the finding. Otherwise the cheapest answer is to
+        # keep one place high on every film, such as a corner.
+        losses[boxes_key(name)] = _WEAK * (
+            _somewhere(logits, _FEW_CELLS, 0.3) * unlocated + _nowhere(logits, _FEW_CELLS) * ~may_have
         )
     return losses
 
@@ -200,5 +204,13 @@ def _boxes_as_mask(logits: Tensor, batch: Batch, lungs: Tensor | float) -> Tenso
 
 def _somewhere(logits: Tensor, share: float, least: float) -> Tensor:
     """Pushes the highest `share` of the logits up to the probability `least`."""
-    highest = logits.topk(math.ceil(share * logits.shape[1]), sorted=False).values.mean(1)
-    return (math.log(least) - functional.logsigmoid(highest)).clamp(min=0)
+    return (math.log(least) - functional.logsigmoid(_highest(logits, share))).clamp(min=0)
+
+
+def _nowhere(logits: Tensor, share: float) -> Tensor:
+    """Pushes the highest `share` of the logits down."""
+    return functional.softplus(_highest(logits, share))
+
+
+def _highest(logits: Tensor, share: float) -> Tensor:
+    return logits.topk(math.ceil(share * logits.shape[1]), sorted=False).values.mean(1)
